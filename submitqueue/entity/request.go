@@ -70,6 +70,8 @@ type Submission struct {
 	Message    string    `json:"message,omitempty"`
 	Submitter  string    `json:"submitter,omitempty"`
 	AcceptedAt time.Time `json:"accepted_at"`
+	// RetryOf is the number of the request that this one retries, or 0.
+	RetryOf int64 `json:"retry_of,omitempty"`
 }
 
 // Heads returns the commit of each change.

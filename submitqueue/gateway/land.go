@@ -14,15 +14,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
-	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
-	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // resolveTimeout bounds the wait for a remote that neither answers nor refuses.
@@ -62,6 +58,7 @@ func (s *server) Retry(ctx context.Context, call *pb.RetryRequest) (_ *pb.Reques
 	if old.Submitter, err = actor(ctx, call.Actor); err != nil {
 		return nil, err
 	}
+	old.RetryOf = old.ID.Number
 	return s.submit(ctx, old.Submission, idempotency{})
 }
 
@@ -105,40 +102,6 @@ func (s *server) resolve(ctx context.Context, queue string, names []string) ([]e
 	return changes, nil
 }
 
-// submit returns the request for a submission, making one if there is none.
-func (s *server) submit(ctx context.Context, submission entity.Submission, key idempotency) (*pb.Request, error) {
-	queue := submission.ID.Queue
-	if settings, err := s.queue(ctx, queue); err != nil {
-		return nil, err
-	} else if settings.WatchOnly {
-		return nil, entity.Errorf(entity.ErrInvalid, "queue %s has no build, so it lands nothing; only stovepipe watches it", queue)
-	}
-	var r entity.Request
-	var fresh bool
-	err := s.Storage.InTx(ctx, func(ctx context.Context) error {
-		fresh = false
-		log, err := s.requests.Lock(ctx, queue)
-		if err != nil {
-			return err
-		}
-		if r, err = s.answered(ctx, queue, key); !errors.Is(err, entity.ErrNotFound) {
-			return err
-		}
-		if r, err = s.activeWithAll(ctx, submission); errors.Is(err, entity.ErrNotFound) {
-			r, err = s.accept(ctx, submission, log)
-			fresh = true
-		}
-		if err != nil || key.key == "" {
-			return err
-		}
-		return s.requests.SaveReceipt(ctx, queue, key.key, storage.Receipt{Digest: key.digest, Request: r.ID.Number})
-	})
-	if fresh && err == nil {
-		metrics.Accepted.In(s.Scope, queue).Inc(1)
-	}
-	return wire.Request(r), err
-}
-
 // activeWithAll returns an active request that has every one of the changes.
 func (s *server) activeWithAll(ctx context.Context, submission entity.Submission) (entity.Request, error) {
 	candidates, err := s.requests.ActiveWith(ctx, submission.ID.Queue, submission.Changes[0])
@@ -154,28 +117,6 @@ func (s *server) activeWithAll(ctx context.Context, submission entity.Submission
 		}
 	}
 	return entity.Request{}, entity.ErrNotFound
-}
-
-func (s *server) accept(ctx context.Context, submission entity.Submission, log storage.Log) (r entity.Request, err error) {
-	queue := submission.ID.Queue
-	if log.Active >= entity.MaxActiveRequests {
-		return r, entity.Errorf(entity.ErrLimit, "queue %s is at its limit of %d active requests", queue, entity.MaxActiveRequests)
-	}
-	if submission.ID.Number, err = s.Counter.Next(ctx, queue); err != nil {
-		return r, err
-	}
-	submission.AcceptedAt = log.Now
-	r = entity.Request{
-		Submission: submission,
-		Progress:   entity.Progress{Version: 1, Status: entity.Accepted, Reason: "waiting for the orchestrator", UpdatedAt: log.Now},
-	}
-	if err := s.requests.Accept(ctx, r); err != nil {
-		return r, err
-	}
-	if err := s.enrol(ctx, r); err != nil {
-		return r, err
-	}
-	return r, stage.Send(ctx, s.publisher, queue, stage.Letter{Topic: topickey.Start, Body: &pb.StartOrder{Request: wire.Request(r)}})
 }
 
 // idempotency is a caller's key, which may be empty, and what it is being used for.

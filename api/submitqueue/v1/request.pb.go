@@ -46,9 +46,11 @@ type Request struct {
 	// Set once a cancel has come after the push was handed over.
 	TooLate bool `protobuf:"varint,12,opt,name=too_late,json=tooLate,proto3" json:"too_late,omitempty"`
 	// Rises with each change of the request.
-	Version       int64                  `protobuf:"varint,13,opt,name=version,proto3" json:"version,omitempty"`
-	AcceptedAt    *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=accepted_at,json=acceptedAt,proto3" json:"accepted_at,omitempty"`
-	UpdatedAt     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	Version    int64                  `protobuf:"varint,13,opt,name=version,proto3" json:"version,omitempty"`
+	AcceptedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=accepted_at,json=acceptedAt,proto3" json:"accepted_at,omitempty"`
+	UpdatedAt  *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// The number of the request that this one retries, or 0.
+	RetryOf       int64 `protobuf:"varint,16,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *Request) GetUpdatedAt() *timestamppb.Timestamp {
 		return x.UpdatedAt
 	}
 	return nil
+}
+
+func (x *Request) GetRetryOf() int64 {
+	if x != nil {
+		return x.RetryOf
+	}
+	return 0
 }
 
 // A change is a branch, pull request or revision, pinned to one commit.
@@ -469,7 +478,7 @@ var File_submitqueue_v1_request_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1csubmitqueue/v1/request.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdc\x03\n" +
+	"\x1csubmitqueue/v1/request.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x03\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x16\n" +
@@ -488,7 +497,8 @@ const file_submitqueue_v1_request_proto_rawDesc = "" +
 	"\vaccepted_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"acceptedAt\x129\n" +
 	"\n" +
-	"updated_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\"l\n" +
+	"updated_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x19\n" +
+	"\bretry_of\x18\x10 \x01(\x03R\aretryOf\"l\n" +
 	"\x06Change\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +

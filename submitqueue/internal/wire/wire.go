@@ -57,6 +57,7 @@ func Request(r entity.Request) *pb.Request {
 		Message:    r.Message,
 		Submitter:  r.Submitter,
 		AcceptedAt: Time(r.AcceptedAt),
+		RetryOf:    r.RetryOf,
 		Version:    r.Version,
 		Status:     string(r.Status),
 		Reason:     Text(r.Reason),
@@ -84,6 +85,7 @@ func ParseRequest(m *pb.Request) (entity.Request, error) {
 			Message:    m.Message,
 			Submitter:  m.Submitter,
 			AcceptedAt: m.AcceptedAt.AsTime(),
+			RetryOf:    m.RetryOf,
 		},
 		Progress: entity.Progress{
 			Version:   m.Version,
