@@ -47,11 +47,3 @@ func (p Push) Requests() []int64 {
 	}
 	return numbers
 }
-
-// A Copy ties a submitted commit to the first-parent commit that carries it to
-// trunk. The two are equal after a fast-forward.
-type Copy struct {
-	Source, Landed SHA
-	// Request is the number of the request that brought it.
-	Request int64
-}

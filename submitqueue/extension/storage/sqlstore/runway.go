@@ -29,10 +29,18 @@ func (s runwayStore) SaveMerge(ctx context.Context, queue string, push int64, m 
 	return s.exec(ctx, `UPDATE runway_merges SET doc = ? WHERE queue = ? AND push = ?`, asDoc(&m), queue, push)
 }
 
+// A copyDoc is the part of a copy that has no column of its own.
+type copyDoc struct {
+	Ref   string `json:"ref,omitempty"`
+	Added bool   `json:"added,omitempty"`
+}
+
 func (s runwayStore) AddCopies(ctx context.Context, queue string, copies []entity.Copy) error {
-	return insertAll(ctx, s.tables, `INSERT INTO runway_copies (queue, source, landed, request)`,
+	return insertAll(ctx, s.tables, `INSERT INTO runway_copies (queue, source, landed, request, doc)`,
 		s.db.Upsert([]string{"queue", "source", "landed"}, "request = request"), copies,
-		func(c entity.Copy) []any { return []any{queue, string(c.Source), string(c.Landed), c.Request} })
+		func(c entity.Copy) []any {
+			return []any{queue, string(c.Source), string(c.Landed), c.Request, asDoc(&copyDoc{Ref: c.Ref, Added: c.Added})}
+		})
 }
 
 func (s runwayStore) CopiesOf(ctx context.Context, queue string, sources []entity.SHA) ([]entity.Copy, error) {
@@ -45,17 +53,19 @@ func (s runwayStore) CopiesIn(ctx context.Context, queue string, landed []entity
 
 func (s runwayStore) copiesBy(ctx context.Context, queue, column string, shas []entity.SHA) ([]entity.Copy, error) {
 	scan := func(rows *sql.Rows) (c entity.Copy, err error) {
-		err = rows.Scan(&c.Source, &c.Landed, &c.Request)
+		var rest copyDoc
+		err = rows.Scan(&c.Source, &c.Landed, &c.Request, asDoc(&rest))
+		c.Ref, c.Added = rest.Ref, rest.Added
 		return c, err
 	}
 	var all []entity.Copy
 	for chunk := range slices.Chunk(shas, rowsPerStatement) {
-		args := []any{queue}
+		args := []any{emptyDoc(), queue}
 		for _, sha := range chunk {
 			args = append(args, string(sha))
 		}
 		copies, err := database.Select(ctx, s.db, scan,
-			`SELECT source, landed, request FROM runway_copies WHERE queue = ? AND `+column+` IN (`+database.Placeholders(len(chunk))+`)`, args...)
+			`SELECT source, landed, request, COALESCE(doc, ?) FROM runway_copies WHERE queue = ? AND `+column+` IN (`+database.Placeholders(len(chunk))+`)`, args...)
 		if err != nil {
 			return nil, err
 		}

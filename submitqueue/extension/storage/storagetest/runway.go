@@ -21,7 +21,7 @@ func keepsMerges(t *testing.T, s storage.Storage) {
 	)
 	for i := range 600 {
 		sources = append(sources, entity.SHA(fmt.Sprint("source", i)))
-		copies = append(copies, entity.Copy{Source: sources[i], Landed: "squashed", Request: 1})
+		copies = append(copies, entity.Copy{Source: sources[i], Landed: "squashed", Request: 1, Ref: "refs/heads/a", Added: i%2 == 0})
 	}
 	for attempt := range 2 {
 		require.NoError(t, s.InTx(t.Context(), func(ctx context.Context) error {
