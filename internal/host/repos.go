@@ -56,8 +56,13 @@ func (o RepoOpener) ForStovepipe(shared Repos) (_ Repos, err error) {
 }
 
 func (o RepoOpener) open(q config.Queue, depth int) (*gitrepo.Repo, error) {
+	committer, err := q.Committer.Load()
+	if err != nil {
+		return nil, fmt.Errorf("queue %s: %w", q.Name, err)
+	}
 	c := gitrepo.Config{
 		URL: q.Repo, Token: o.GitHub.GitToken(q), Branch: q.Branch, Queue: q.Name, CacheDir: o.DataDir.Cache(), Env: os.Environ(), Depth: depth,
+		Committer: committer,
 	}
 	if q.Phabricator != nil {
 		c.MakeTree = q.Phabricator.Site.MakeTree

@@ -28,6 +28,7 @@ type Queue struct {
 	Poll        time.Duration   `yaml:"poll"`
 	Recheck     time.Duration   `yaml:"recheck"`
 	Keep        time.Duration   `yaml:"keep"`
+	Committer   Committer       `yaml:"committer"`
 	GitHub      *GitHub         `yaml:"github"`
 	Phabricator *Phabricator    `yaml:"phabricator"`
 	Build       Build           `yaml:"build"`

@@ -73,7 +73,6 @@ func (r *Repo) Collect(ctx context.Context, since time.Time) error {
 
 // renew makes a commit and all that it reaches count as new, by giving it a child.
 func (r *Repo) renew(commit entity.SHA) error {
-	now := time.Now()
-	_, err := r.Write(Commit{Tree: EmptyTree, Parents: []entity.SHA{commit}, Author: Stamp(QueueIdentity, now), Message: "In use\n"}, now)
+	_, err := r.writeLocal(EmptyTree, []entity.SHA{commit}, "In use\n", time.Now())
 	return err
 }

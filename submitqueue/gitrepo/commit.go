@@ -3,19 +3,18 @@ package gitrepo
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// QueueIdentity is the committer of every commit that the queue makes.
-const QueueIdentity = "SubmitQueue <submitqueue@localhost>"
-
 // EmptyTree is the tree with no files, which git knows without being given it.
 const EmptyTree entity.SHA = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
-// A Commit holds the parts of a commit that outlive a copy, byte for byte.
+// A Commit holds the parts of a commit that outlive a copy, byte for byte, and
+// enough of the others to tell whether it needs to be copied.
 type Commit struct {
 	ID, Tree entity.SHA
 	Parents  []entity.SHA
@@ -24,6 +23,10 @@ type Commit struct {
 	// Encoding is that of Author and Message. Empty means UTF-8.
 	Encoding string
 	Message  string
+
+	// Date is the committer's date, in seconds since 1970. [Repo.Write] sets it and Signed.
+	Date   int64
+	Signed bool
 }
 
 // Stamp dates a name and an address, as a commit's header does.
@@ -101,6 +104,11 @@ func parseCommit(id entity.SHA, raw string) Commit {
 			c.Parents = append(c.Parents, entity.SHA(strings.ToLower(value)))
 		case key == "author" && c.Author == "":
 			c.Author = value
+		case key == "committer":
+			seconds, _, _ := strings.Cut(strings.TrimSpace(value[strings.LastIndex(value, ">")+1:]), " ")
+			c.Date, _ = strconv.ParseInt(seconds, 10, 64) // git too takes a malformed date for 0
+		case key == "gpgsig":
+			c.Signed = true
 		case key == "encoding":
 			c.Encoding = value
 		}
@@ -108,26 +116,36 @@ func parseCommit(id entity.SHA, raw string) Commit {
 	return c
 }
 
-// Write stores c as committed by the queue at a time, and returns it with its ID.
-// Its tree and parents must be in the cache.
-func (r *Repo) Write(c Commit, at time.Time) (Commit, error) {
+// Write stores c as committed by the queue at a time, signed if the queue has a key,
+// and returns it with its ID. Its tree and parents must be in the cache.
+func (r *Repo) Write(c Commit, at time.Time) (Commit, error) { return r.write(c, r.signer, at) }
+
+func (r *Repo) write(c Commit, by signer, at time.Time) (Commit, error) {
 	m, err := r.cache()
 	if err != nil {
 		return c, err
 	}
-	var body strings.Builder
-	fmt.Fprintf(&body, "tree %s\n", c.Tree)
+	c.Date, c.Signed = max(0, at.Unix()), by.key != nil
+	var headers strings.Builder
+	fmt.Fprintf(&headers, "tree %s\n", c.Tree)
 	for _, parent := range c.Parents {
-		fmt.Fprintf(&body, "parent %s\n", parent)
+		fmt.Fprintf(&headers, "parent %s\n", parent)
 	}
-	fmt.Fprintf(&body, "author %s\ncommitter %s\n", c.Author, Stamp(QueueIdentity, at))
+	fmt.Fprintf(&headers, "author %s\ncommitter %s\n", c.Author, Stamp(by.identity, at))
 	if c.Encoding != "" {
-		fmt.Fprintf(&body, "encoding %s\n", c.Encoding)
+		fmt.Fprintf(&headers, "encoding %s\n", c.Encoding)
 	}
-	body.WriteString("\n" + c.Message)
+	if c.Signed {
+		signature, err := by.sign(headers.String() + "\n" + c.Message)
+		if err != nil {
+			return c, err
+		}
+		// A header continues on lines that start with a space.
+		fmt.Fprintf(&headers, "gpgsig %s\n", strings.ReplaceAll(strings.TrimSpace(signature), "\n", "\n "))
+	}
 
 	var raw []byte
-	c.ID, raw = object{"commit", body.String()}.encode()
+	c.ID, raw = object{"commit", headers.String() + "\n" + c.Message}.encode()
 	if _, ok := m.whole.Get(c.ID); !ok {
 		if err := r.writeLoose(c.ID, raw); err != nil {
 			return c, fmt.Errorf("write a commit to the git cache: %w", err)
@@ -146,5 +164,28 @@ func (r *Repo) Scratch(tree entity.SHA, parents ...entity.SHA) (Commit, error) {
 	// Git seeks a merge base newest first, so an old date would send it through all
 	// of history before it came back to this commit.
 	late := time.Date(2099, time.January, 1, 0, 0, 0, 0, time.UTC)
-	return r.Write(Commit{Tree: tree, Parents: parents, Author: Stamp(QueueIdentity, late), Message: "Scratch\n"}, late)
+	return r.writeLocal(tree, parents, "Scratch\n", late)
+}
+
+// writeLocal writes a commit that never leaves the cache, and so needs no signature.
+func (r *Repo) writeLocal(tree entity.SHA, parents []entity.SHA, message string, at time.Time) (Commit, error) {
+	return r.write(Commit{Tree: tree, Parents: parents, Author: Stamp(QueueIdentity, at), Message: message}, signer{identity: QueueIdentity}, at)
+}
+
+// Tag writes an annotated tag of a commit in the cache, and returns the tag's ID. It
+// makes no ref.
+func (r *Repo) Tag(commit entity.SHA, name, message string) (entity.SHA, error) {
+	body := fmt.Sprintf("object %s\ntype commit\ntag %s\ntagger %s\n\n%s", commit, name, Stamp(r.signer.identity, time.Now()), message)
+	if r.Signs() {
+		signature, err := r.signer.sign(body)
+		if err != nil {
+			return "", err
+		}
+		body += signature
+	}
+	id, raw := object{"tag", body}.encode()
+	if err := r.writeLoose(id, raw); err != nil {
+		return "", fmt.Errorf("write a tag to the git cache: %w", err)
+	}
+	return id, nil
 }

@@ -36,6 +36,8 @@ type Config struct {
 	Branch string
 	// Queue is the name of the queue that the repository is opened for.
 	Queue string
+	// Committer is who the queue commits as.
+	Committer Committer
 	// CacheDir holds the cache. Queues and processes may be given the same one:
 	// each takes a directory of its own inside it.
 	CacheDir string
@@ -56,6 +58,7 @@ type Config struct {
 type Repo struct {
 	queue    string
 	address  address
+	signer   signer
 	token    func(context.Context) (string, error)
 	patience time.Duration
 	makeTree TreeMaker
@@ -115,6 +118,9 @@ func Open(c Config) (*Repo, error) {
 		r.trunk.Store(&ref)
 	}
 	var err error
+	if r.signer, err = c.Committer.parse(); err != nil {
+		return nil, err
+	}
 	if r.address, err = parseAddress(c.URL); err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func (s *SourceControl) firstParents(ctx context.Context, ends []entity.SHA, rev
 		}
 		commits = append(commits, sourcecontrol.Commit{
 			ID: entity.SHA(f[0]), Tree: entity.SHA(f[1]), Parent: entity.SHA(parent), Merged: merged,
-			Author: f[2], ByQueue: f[3] == gitrepo.QueueIdentity, Subject: f[4],
+			Author: f[2], ByQueue: f[3] == s.repo.Committer() || f[3] == gitrepo.QueueIdentity, Subject: f[4],
 		})
 	}
 	return commits, nil
