@@ -43,7 +43,7 @@ func (r *remote) read(ctx context.Context) Finding {
 		return fail(err.Error(), "put git 2.39 or later on PATH, and check the queue's repo")
 	}
 	if r.trunk, _, err = r.repo.Trunk(ctx); err != nil {
-		return fail(err.Error(), "check the queue's repo and branch, and that git ls-remote works on it for this user without a prompt")
+		return fail(err.Error(), r.mendAccess(err, "check the queue's repo and branch, and that git ls-remote works on it for this user without a prompt"))
 	}
 	r.branch = strings.TrimPrefix(r.repo.KnownTrunkRef(), gitrepo.Heads)
 	return ok("%s is at %s", r.branch, r.trunk.Short())
@@ -70,7 +70,8 @@ func (r *remote) push(ctx context.Context) Finding {
 	}
 	switch {
 	case pushErr != nil:
-		return fail(pushErr.Error(), "give the queue's credential write access, with the right to create branches under sq/ and refs under refs/sq/")
+		return fail(pushErr.Error(),
+			r.mendAccess(pushErr, "give the queue's credential write access, with the right to create branches under sq/ and refs under refs/sq/"))
 	case removeErr != nil:
 		return fail(removeErr.Error(), fmt.Sprintf("let the queue delete branches under sq/, and delete %s and %s yourself", branch, ticket))
 	case r.queue.Lands() && r.trunkIsCheckedOut(ctx):

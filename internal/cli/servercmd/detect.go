@@ -53,7 +53,8 @@ func (d *draft) complete(ctx context.Context) error {
 	} else if !strings.Contains(d.repo, ":") {
 		return errors.New("there is no repository at " + d.repo)
 	}
-	d.repo, d.branch = withoutCredentials(d.repo), cmp.Or(d.branch, branch)
+	d.repo, d.hadCredentials = withoutCredentials(d.repo)
+	d.branch = cmp.Or(d.branch, branch)
 	if d.command == "" {
 		d.command = source.testCommand(ctx)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/submitqueue/submitqueue/internal/doctor"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
@@ -50,7 +51,9 @@ type draft struct {
 	repo, branch, command string
 	// refusesPushes is set if git would keep the queue off a branch that is checked out.
 	refusesPushes bool
-	gitHub        bool
+	// hadCredentials is set if a user or a token was taken out of the remote's URL.
+	hadCredentials bool
+	gitHub         bool
 }
 
 func initCommand() *cobra.Command {
@@ -88,6 +91,15 @@ repository's remote. It never replaces a file.`,
 				"  git config receive.denyCurrentBranch updateInstead")
 		}
 		next := "sq serve"
+		if d.hadCredentials {
+			fmt.Fprintln(cmd.OutOrStdout(), "The credentials in the remote's URL were left out, since the file may be committed.")
+			if d.gitHub {
+				fmt.Fprintln(cmd.OutOrStdout(), "Git will use the github block's GITHUB_TOKEN in their place.")
+			} else {
+				fmt.Fprintf(cmd.OutOrStdout(), "To supply them, %s.\n", doctor.HowToAuthenticate(d.repo))
+				next = "supply them, check them with sq doctor, and run sq serve."
+			}
+		}
 		if d.gitHub {
 			next = "set GITHUB_TOKEN, check it with sq doctor, and run sq serve.\n" +
 				"To land only branches, with no token, delete the github block first."
@@ -148,11 +160,11 @@ func scalar(s string) string {
 
 // withoutCredentials keeps a token in a remote's URL out of a file that may
 // well be committed.
-func withoutCredentials(repo string) string {
+func withoutCredentials(repo string) (_ string, removed bool) {
 	u, err := url.Parse(repo)
 	if err != nil || u.User == nil || !strings.HasPrefix(u.Scheme, "http") {
-		return repo
+		return repo, false
 	}
 	u.User = nil
-	return u.String()
+	return u.String(), true
 }
