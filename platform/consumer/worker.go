@@ -107,8 +107,9 @@ func (w *worker) renewEvery() time.Duration { return w.subscriber.Lease() / rene
 // claim starts deliveries, and reports whether it got as many as it asked for.
 func (w *worker) claim(ctx context.Context) bool {
 	// After a freeze or an outage our own leases have lapsed. Claiming before
-	// renewing them would take lanes from our own controllers.
-	if time.Since(w.renewedAt) > 2*w.renewEvery() && !w.renew(ctx) {
+	// renewing them would take lanes from our own controllers. If the clock has been set
+	// back, their age is unknown.
+	if time.Since(w.renewedAt).Abs() > 2*w.renewEvery() && !w.renew(ctx) {
 		return false
 	}
 	limit := min(w.Concurrency-w.busy, maxClaimBatch)

@@ -97,12 +97,15 @@ func TestTheRecordOfAKilledProcessDoesNotStayListed(t *testing.T) {
 	record := func(id string) string { return filepath.Join(dir, "parked", mqtest.Group, mqtest.Topic, id+".json") }
 	enter(1)
 	enter(2)
-	require.Len(t, w.Blocked(), 2)
+	enter(3)
+	require.Len(t, w.Blocked(), 3)
 
 	// Five seconds pass, in which only the owner of 2 is alive to ask again.
 	then := time.Now().Add(-5 * time.Second)
 	require.NoError(t, os.Chtimes(record("1"), then, then))
 	require.NoError(t, os.Chtimes(record("2"), then, then))
+	// The owner of 3 died before the clock was set back by an hour.
+	require.NoError(t, os.Chtimes(record("3"), then.Add(time.Hour), then.Add(time.Hour)))
 	enter(2)
 
 	parked := w.Blocked()

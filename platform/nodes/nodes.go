@@ -99,11 +99,13 @@ type Entry struct {
 // Live reports whether the node has not stopped, and its heartbeat is on time.
 func (e Entry) Live() bool { return e.Phase != Stopped && e.Silence < lifetime }
 
-// List returns every node on record, the one last heard from first.
+// List returns every node on record, the one last heard from first. It writes only if
+// it finds that the database's clock has been set back.
 func List(ctx context.Context, db *database.DB) ([]Entry, error) {
-	return database.Select(ctx, db, func(rows *sql.Rows) (e Entry, err error) {
+	var now int64
+	entries, err := database.Select(ctx, db, func(rows *sql.Rows) (e Entry, err error) {
 		var id string
-		var at, now int64
+		var at int64
 		var report []byte
 		if err := rows.Scan(&id, &at, &now, &report); err != nil {
 			return e, err
@@ -114,6 +116,32 @@ func List(ctx context.Context, db *database.DB) ([]Entry, error) {
 		e.HeartbeatAt, e.Silence = time.UnixMicro(at).UTC(), time.Duration(max(now-at, 0))*time.Microsecond
 		return e, nil
 	}, "SELECT node, heartbeat_at, "+db.NowMicros()+", report FROM consumer_nodes ORDER BY heartbeat_at DESC, node")
+	if err == nil && len(entries) > 0 && entries[0].HeartbeatAt.Sub(time.UnixMicro(now)) > clockSlack {
+		backdate(ctx, db, entries, time.UnixMicro(now))
+	}
+	return entries, err
+}
+
+// clockSlack allows for a heartbeat that is written after a query has read the clock.
+const clockSlack = time.Second
+
+// backdate moves the heartbeats that lie in the future back, all by the same amount,
+// so that the latest is now. Otherwise a dead node would count as live until the clock
+// had caught up. The entries are in the order of [List], before and after.
+func backdate(ctx context.Context, db *database.DB, entries []Entry, now time.Time) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	ahead := entries[0].HeartbeatAt.Sub(now)
+	for i, e := range entries {
+		if !e.HeartbeatAt.After(now) {
+			break
+		}
+		at := e.HeartbeatAt.Add(-ahead)
+		entries[i].HeartbeatAt, entries[i].Silence = at, now.Sub(at)
+		// If this fails, the list is still of use, and the next reader tries again.
+		_, _ = db.Exec(ctx, "UPDATE consumer_nodes SET heartbeat_at = ? WHERE node = ? AND heartbeat_at = ?", at.UnixMicro(), e.ID, e.HeartbeatAt.UnixMicro())
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return b.HeartbeatAt.Compare(a.HeartbeatAt) })
 }
 
 // Current returns a service as each of its live nodes runs it. If none is live it

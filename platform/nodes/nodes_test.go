@@ -82,3 +82,35 @@ func TestNodesLongGoneAreForgottenButNotTheirTopics(t *testing.T) {
 		assert.Equal(t, entries[1].Services, Current(entries[1:], "svc"))
 	})
 }
+
+func TestADeadNodeFallsSilentAfterTheClockIsSetBack(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *database.DB) {
+		ctx := t.Context()
+		require.NoError(t, db.Migrate(ctx, sqlqueue.Schema))
+		advanceClock := func(d time.Duration) {
+			_, err := db.Exec(ctx, "UPDATE consumer_nodes SET heartbeat_at = heartbeat_at - ?", d.Microseconds())
+			require.NoError(t, err)
+		}
+		live := func() (ids []string) {
+			entries, err := List(ctx, db)
+			require.NoError(t, err)
+			for _, e := range entries {
+				if e.Live() {
+					ids = append(ids, e.ID)
+				}
+			}
+			return ids
+		}
+		newNode(db, "long dead", "work").enter(ctx, Serving)
+		advanceClock(time.Minute)
+		survivor := newNode(db, "survivor", "work")
+		survivor.enter(ctx, Serving)
+		newNode(db, "just killed", "work").enter(ctx, Serving)
+
+		advanceClock(-time.Hour)
+		assert.ElementsMatch(t, []string{"just killed", "survivor"}, live())
+		advanceClock(lifetime)
+		survivor.beat(ctx)
+		assert.Equal(t, []string{"survivor"}, live())
+	})
+}

@@ -17,7 +17,8 @@ import (
 
 // A blocked delivery touches its record at every recheck, so one that is older
 // than this was left by a process that died. Unlike a file lock or a process
-// id, that test works across containers and shared folders.
+// id, that test works across containers and shared folders. A record that is as far
+// in the future was last touched before the clock was set back.
 const abandonedAfter = 30 * consumergate.Recheck
 
 func (g gate) parkedPath(e consumergate.Entry) string {
@@ -40,7 +41,7 @@ func (g gate) Parked(context.Context) ([]consumergate.Entry, error) {
 		if filepath.Ext(path) != ".json" {
 			return nil
 		}
-		if time.Since(info.ModTime()) > abandonedAfter {
+		if time.Since(info.ModTime()).Abs() > abandonedAfter {
 			_ = os.Remove(path) // a reader may lack the right; the record is unlisted either way
 			return nil
 		}

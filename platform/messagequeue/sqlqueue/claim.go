@@ -155,7 +155,7 @@ func (s *subscriber) lockDueLanes(ctx context.Context, limit int, gate string) (
 		c.Late = time.Duration(lateMicros) * time.Microsecond
 		c.FailingFor = time.Duration(failingMicros) * time.Microsecond
 		return c, err
-	}, `SELECT part, lane_key, depth, attempts, CASE WHEN failing_since = 0 THEN 0 ELSE `+now+` - failing_since END, `+now+` - due_at
+	}, `SELECT part, lane_key, depth, attempts, `+s.queues.failingFor()+`, `+now+` - due_at
 		FROM mq_lanes l`+s.db.UseIndex("mq_lanes_due")+`
 		WHERE topic = ? AND due_at <= `+now+gate+` ORDER BY due_at LIMIT ?`+s.db.SkipLocked(),
 		s.Topic, limit)
@@ -188,11 +188,11 @@ func (s *subscriber) readFollowers(ctx context.Context, c *messagequeue.Claim) (
 
 // extend gives c a full lease on its lane, which must be locked.
 func (s *subscriber) extend(ctx context.Context, c *messagequeue.Claim) error {
-	_, err := s.db.Exec(ctx, "UPDATE mq_lanes"+s.setLease()+inLane, lane(c.Message, c.Token, s.Lease().Microseconds())...)
+	_, err := s.db.Exec(ctx, "UPDATE mq_lanes"+s.setLease()+inLane, lane(c.Message, c.Token)...)
 	return err
 }
 
-// setLease takes a token and a number of microseconds.
+// setLease takes a token.
 func (s *subscriber) setLease() string {
-	return " SET token = ?, wakeable = 0, due_at = " + s.db.NowMicros() + " + ?"
+	return fmt.Sprintf(" SET token = ?, wakeable = 0, wait_length = %[1]d, due_at = %[2]s + %[1]d", s.Lease().Microseconds(), s.db.NowMicros())
 }

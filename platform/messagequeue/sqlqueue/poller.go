@@ -44,6 +44,7 @@ type dueLane struct {
 	depth   int
 	failing bool
 	foreign bool // another process has just published to it
+	early   bool // it is not due, and was found because it waits too long
 }
 
 func newPoller(query func(context.Context, []*subscriber) ([]dueLane, error), beside func(context.Context)) *poller {
@@ -161,7 +162,8 @@ func (p *poller) poll(ctx context.Context) {
 	}
 }
 
-// dueLanes reads the lanes and their messages in one snapshot.
+// dueLanes reads the lanes and their messages in one snapshot. Now and then the same
+// query looks for signs that the clock has been set back.
 func (q *Queues) dueLanes(ctx context.Context, subscribers []*subscriber) ([]dueLane, error) {
 	var topics, ungated []any
 	for _, s := range subscribers {
@@ -178,12 +180,20 @@ func (q *Queues) dueLanes(ctx context.Context, subscribers []*subscriber) ([]due
 		topics = append(topics, ungated...)
 	}
 	now := q.db.NowMicros()
+	wanted := "l.due_at <= " + now + gate
+	if last := q.clockCheckedAt.Load(); last == nil || time.Since(*last) >= clockCheckEvery {
+		q.clockCheckedAt.Store(new(time.Now()))
+		wanted = "(" + wanted + " OR " + q.waitsTooLong() + ")"
+	}
 	// The CASE is part of the key, so that a deep lane's messages are not even visited.
 	rows, err := database.Select(ctx, q.db, q.scanDue,
 		`SELECT l.topic, l.part, l.lane_key, l.stamp, l.depth, l.failing_since > 0, l.wakeable, `+now+` - l.due_at, m.id, m.payload, m.cause
 		FROM mq_lanes l`+q.db.UseIndex("mq_lanes_due")+` LEFT JOIN mq_messages m`+q.db.UseIndex("mq_messages_lane")+`
 			ON m.topic = CASE WHEN l.depth <= `+strconv.Itoa(pollDepth)+` THEN l.topic END AND m.part = l.part AND m.lane_key = l.lane_key
-		WHERE l.topic IN (`+database.Placeholders(len(subscribers))+`) AND l.due_at <= `+now+gate+` LIMIT `+strconv.Itoa(pollRows), topics...)
+		WHERE l.topic IN (`+database.Placeholders(len(subscribers))+`) AND `+wanted+` LIMIT `+strconv.Itoa(pollRows), topics...)
+	if early := func(l dueLane) bool { return l.early }; err == nil && slices.ContainsFunc(rows, early) {
+		rows, err = slices.DeleteFunc(rows, early), q.restartWaits(ctx)
+	}
 
 	var lanes []dueLane
 	for _, row := range rows {
@@ -209,6 +219,7 @@ func (q *Queues) scanDue(rows *sql.Rows) (l dueLane, err error) {
 	)
 	err = rows.Scan(&l.topic, &l.partition, &l.key, &l.stamp, &l.depth, &l.failing, &held, &late, &id, &payload, &cause)
 	l.dueAt, l.foreign = time.Now().Add(-time.Duration(late)*time.Microsecond), !held && !q.stamps.issued(l.stamp)
+	l.early = late < 0
 	if id.Valid {
 		l.messages = []stored{{id.Int64, payload, cause.String}}
 	}

@@ -119,11 +119,12 @@ func (q *Queues) deepen(ctx context.Context, lanes []sighting) ([]int64, error) 
 		if l.token != 0 {
 			lease, tokens = q.lease.Microseconds(), append(tokens, l.token)
 		}
-		args = append(args, l.topic, l.partition, l.key, len(l.messages), l.stamp, l.token, lease)
+		args = append(args, l.topic, l.partition, l.key, len(l.messages), l.stamp, l.token, lease, lease)
 	}
 	now := q.db.NowMicros()
-	upsert := "INSERT INTO mq_lanes (topic, part, lane_key, depth, stamp, token, due_at) VALUES " + repeated("(?, ?, ?, ?, ?, ?, "+now+" + ?)", len(lanes)) +
+	upsert := "INSERT INTO mq_lanes (topic, part, lane_key, depth, stamp, token, wait_length, due_at) VALUES " + repeated("(?, ?, ?, ?, ?, ?, ?, "+now+" + ?)", len(lanes)) +
 		q.db.Upsert([]string{"topic", "part", "lane_key"}, "depth = depth + "+q.db.Proposed("depth")+", stamp = "+q.db.Proposed("stamp")+
+			", wait_length = CASE WHEN wakeable = 1 THEN 0 ELSE wait_length END"+
 			", due_at = CASE WHEN wakeable = 1 THEN "+now+" ELSE due_at END, wakeable = 0")
 	if q.db.Dialect() == database.SQLite {
 		return database.Select(ctx, q.db, database.Column[int64], upsert+" RETURNING token", args...)

@@ -126,8 +126,9 @@ func (s *subscriber) hold(ctx context.Context, c *messagequeue.Claim, depth int,
 }
 
 func (s *subscriber) fail(ctx context.Context, c *messagequeue.Claim, attempts int, o messagequeue.Outcome) error {
+	now := s.db.NowMicros()
 	return s.unlease(ctx, c, o.Delay,
-		"attempts = ?, last_error = ?, failing_since = COALESCE(NULLIF(failing_since, 0), "+s.db.NowMicros()+"), ",
+		"attempts = ?, last_error = ?, failing_since = CASE WHEN failing_since BETWEEN 1 AND "+now+" THEN failing_since ELSE "+now+" END, ",
 		attempts, o.Cause)
 }
 
@@ -161,8 +162,9 @@ func (s *subscriber) unlease(ctx context.Context, c *messagequeue.Claim, delay t
 	case delay < 10*idlePoll: // the poll ends a longer wait at most a tenth late
 		s.db.AfterCommit(ctx, func() { time.AfterFunc(delay+clockStep, wake) })
 	}
+	length := max(delay, 0).Microseconds()
 	_, err := s.db.Exec(ctx,
-		"UPDATE mq_lanes SET "+set+"token = 0, due_at = "+s.db.NowMicros()+" + ?"+inLane,
-		lane(c.Message, append(args, max(delay, 0).Microseconds())...)...)
+		"UPDATE mq_lanes SET "+set+"token = 0, wait_length = ?, due_at = "+s.db.NowMicros()+" + ?"+inLane,
+		lane(c.Message, append(args, length, length)...)...)
 	return err
 }

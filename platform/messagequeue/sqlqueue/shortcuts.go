@@ -37,7 +37,7 @@ func (s *subscriber) claimOn(l sighting, token int64) *messagequeue.Claim {
 func (s *subscriber) take(ctx context.Context, l sighting, gate string) (*messagequeue.Claim, error) {
 	c := s.claimOn(l, newToken())
 	where := inLane + " AND stamp = ? AND depth = ? AND failing_since = 0 AND due_at <= " + s.db.NowMicros() + gate
-	sighted, leased := append(lane(c.Message), l.stamp, c.Depth), []any{c.Token, s.Lease().Microseconds()}
+	sighted, leased := append(lane(c.Message), l.stamp, c.Depth), []any{c.Token}
 	query, args := "UPDATE mq_lanes AS l"+s.setLease()+where, slices.Concat(leased, sighted)
 	if s.db.Dialect() == database.MySQL {
 		// Only a SELECT can pass over a lane that a publisher has locked. The LIMIT
@@ -60,11 +60,12 @@ func (s *subscriber) receive(l sighting) {
 }
 
 // accept returns the claims on granted lanes. A lease that has aged, in a slow
-// transaction or a frozen process, is good only once it has been renewed.
+// transaction or a frozen process, is good only once it has been renewed. So is one
+// whose age is unknown, because the clock has been set back.
 func (s *subscriber) accept(ctx context.Context, granted []sighting) ([]*messagequeue.Claim, error) {
 	var fresh, aged []*messagequeue.Claim
 	for _, l := range granted {
-		if c := s.claimOn(l, l.token); c.Late < s.Lease()/4 {
+		if c := s.claimOn(l, l.token); time.Since(l.dueAt).Abs() < s.Lease()/4 {
 			fresh = append(fresh, c)
 		} else {
 			aged = append(aged, c)

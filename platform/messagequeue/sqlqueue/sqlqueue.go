@@ -13,6 +13,7 @@ import (
 	"embed"
 	"io/fs"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/database"
@@ -40,6 +41,8 @@ type Queues struct {
 	stamps stamps
 	wake   func(sighting) // a hint; the poll finds whatever it misses
 	taker  func(topic string) *subscriber
+
+	clockCheckedAt atomic.Pointer[time.Time] // nil before the first poll
 }
 
 var _ messagequeue.Stores = (*Queues)(nil)

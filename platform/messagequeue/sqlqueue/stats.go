@@ -36,7 +36,7 @@ func (q *Queues) laneGroups(ctx context.Context, lateness []time.Duration) ([]me
 		return g, err
 	}, `SELECT topic, part, lane_state, COUNT(*), SUM(depth), MAX(depth), MAX(late), MAX(failing_for) FROM (
 			SELECT topic, part, depth, `+now+` - due_at AS late, 0`+bin.String()+` AS late_bin, failing_since > 0 AS failing,
-				CASE WHEN failing_since = 0 THEN 0 ELSE `+now+` - failing_since + 1 END AS failing_for,
+				`+q.failingFor()+` AS failing_for,
 				CASE WHEN due_at > `+now+` THEN CASE WHEN token = 0 THEN ? ELSE ? END WHEN token = 0 THEN ? ELSE ? END AS lane_state
 			FROM mq_lanes
 		) l GROUP BY topic, part, lane_state, failing, late_bin`,

@@ -1,0 +1,71 @@
+package sqlqueue
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/submitqueue/submitqueue/platform/database"
+)
+
+// Due times are on the database's clock, so setting that clock back by an hour would
+// add an hour to every lease and delay. Each lane therefore stores the length of its
+// wait. The poll looks for lanes that have more than that length left, and their waits
+// are started again. They are not simply ended, because a lease may have a live holder.
+
+const (
+	// clockCheckEvery is how often the poll looks. It must visit the lanes that are
+	// not due, so it does not look every time.
+	clockCheckEvery = time.Second
+	// clockSlack allows for a lane that is written after a query has read the clock.
+	clockSlack = 100 * time.Millisecond
+	// restartBatch bounds the lanes that are locked at once.
+	restartBatch = 200
+)
+
+// waitLength is an SQL expression for the length of a lane's wait. A process of an
+// earlier release does not store it, so a lease counts as no shorter than our own.
+func (q *Queues) waitLength() string {
+	return fmt.Sprintf("CASE WHEN token <> 0 AND wait_length < %[1]d THEN %[1]d ELSE wait_length END", q.lease.Microseconds())
+}
+
+// waitsTooLong is an SQL condition on a lane that has more than its whole wait left.
+func (q *Queues) waitsTooLong() string {
+	return fmt.Sprintf("due_at > %s + %d + %s", q.db.NowMicros(), clockSlack.Microseconds(), q.waitLength())
+}
+
+// restartWaits starts every wait that is too long again from now, in all topics. A
+// lane that is locked is left for the next check.
+func (q *Queues) restartWaits(ctx context.Context) error {
+	for more := true; more; {
+		err := q.db.InUnsyncedTx(ctx, func(ctx context.Context) error {
+			lanes, err := database.Select(ctx, q.db, func(rows *sql.Rows) (l laneID, err error) {
+				err = rows.Scan(&l.topic, &l.partition, &l.key)
+				return l, err
+			}, "SELECT topic, part, lane_key FROM mq_lanes"+q.db.UseIndex("mq_lanes_due")+
+				" WHERE "+q.waitsTooLong()+" ORDER BY topic, due_at LIMIT ?"+q.db.SkipLocked(), restartBatch)
+			if err != nil {
+				return err
+			}
+			more = len(lanes) == restartBatch
+			restart := "UPDATE mq_lanes SET due_at = " + q.db.NowMicros() + " + " + q.waitLength() + inLane
+			for _, l := range lanes {
+				if _, err := q.db.Exec(ctx, restart, l.topic, l.partition, l.key); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// failingFor is an SQL expression for how long a lane has been failing. It is positive
+// for every lane that is, even if the first failure now seems to lie in the future.
+func (q *Queues) failingFor() string {
+	return fmt.Sprintf("CASE WHEN failing_since = 0 THEN 0 WHEN failing_since < %[1]s THEN %[1]s - failing_since ELSE 1 END", q.db.NowMicros())
+}
