@@ -15,22 +15,22 @@ const everyPackage planner.Target = "./..."
 // skipped matches the directories that ./... passes over.
 var skipped = regexp.MustCompile(`(^|/)([._][^/]+|_|testdata)(/|$)`)
 
-// arguments turns targets into what go test accepts at the top of the tree. A
-// target that is not there has nothing to verify, and is left out.
+// arguments turns targets into what go test and go build accept at the top of the
+// tree. A target that is not there, or that ./... would pass over, is left out.
 func (g *graph) arguments(targets planner.Targets) planner.Targets {
 	var (
 		arguments []planner.Target
 		runnable  bool
 	)
-	for dir, always := range g.packages {
+	for dir, has := range g.packages {
 		switch target := targetOf(dir); {
-		case !targets.Covers(target) || skipped.MatchString(dir) || !g.modules.inReach(dir):
-		case always:
+		case !targets.Covers(target) || skipped.MatchString(dir) || !g.modules.inReach(dir) || g.modules.ignored(dir):
+		case has == someCode:
 			arguments, runnable = append(arguments, target), true
 		default:
-			// It is an error to name a package whose files are all excluded, but a
-			// wildcard may match nothing.
-			arguments = append(arguments, target+"/...")
+			// It is an error to name a package whose files are all excluded, or to build
+			// one that has only tests. A wildcard passes over them.
+			arguments, runnable = append(arguments, target+"/..."), runnable || has == someTests
 		}
 	}
 	// Nor does go test accept having nothing at all to test.

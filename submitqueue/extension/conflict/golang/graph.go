@@ -16,15 +16,33 @@ type unit struct {
 	tests bool
 }
 
+// contents says what a package is sure to have, whatever the platform and the tags.
+type contents int
+
+const (
+	maybeNothing contents = iota
+	someTests
+	someCode
+)
+
+func contentsOf(file string, s source) contents {
+	switch {
+	case s.conditional || !alwaysCompiled(file):
+		return maybeNothing
+	case strings.HasSuffix(file, "_test.go"):
+		return someTests
+	}
+	return someCode
+}
+
 // A graph is the packages of one tree, under all build constraints at once. It
 // does not change once it is made.
 type graph struct {
 	files   []string // sorted
 	sources map[string]source
 	modules modules
-	// packages has each directory with Go files, and whether every build of it
-	// has at least one.
-	packages  map[string]bool
+	// packages has each directory with Go files.
+	packages  map[string]contents
 	importers map[unit]map[unit]bool
 	// embedders is keyed by file.
 	embedders map[string][]unit
@@ -34,12 +52,12 @@ func newGraph(files []string, sources map[string]source, mods modules) *graph {
 	slices.Sort(files)
 	g := &graph{
 		files: files, sources: sources, modules: mods,
-		packages: map[string]bool{}, importers: map[unit]map[unit]bool{}, embedders: map[string][]unit{},
+		packages: map[string]contents{}, importers: map[unit]map[unit]bool{}, embedders: map[string][]unit{},
 	}
 	for file, s := range sources {
 		dir := path.Dir(file)
 		if _, ok := mods.rootOf(dir); ok && importable(dir) {
-			g.packages[dir] = g.packages[dir] || (!s.conditional && alwaysCompiled(file))
+			g.packages[dir] = max(g.packages[dir], contentsOf(file, s))
 		}
 	}
 	for file, s := range sources {

@@ -75,7 +75,7 @@ func (a *Analyzer) load(ctx context.Context, tree entity.SHA) (*graph, error) {
 		}
 	}
 
-	mods := modules{dirs: map[string][]string{}}
+	mods := modules{dirs: map[string][]string{}, ignores: map[string][]string{}}
 	for blobs := range slices.Chunk(unread, blobsPerRead) {
 		texts, err := a.read(ctx, blobs)
 		if err != nil {

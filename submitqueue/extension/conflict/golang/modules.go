@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"golang.org/x/mod/modfile"
 )
@@ -16,6 +17,8 @@ type modules struct {
 	// roots are the directories that have a go.mod, and used those that the
 	// go.work at the top names.
 	roots, used []string
+	// ignores has the paths in each module's ignore directives, by the module's directory.
+	ignores map[string][]string
 }
 
 func (m *modules) add(file, text string) error {
@@ -27,6 +30,9 @@ func (m *modules) add(file, text string) error {
 			return fmt.Errorf("%w: %w", errUnreadable, err)
 		}
 		m.roots, replaced = append(m.roots, dir), mod.Replace
+		for _, ignore := range mod.Ignore {
+			m.ignores[dir] = append(m.ignores[dir], ignore.Path)
+		}
 		if mod.Module != nil {
 			m.dirs[mod.Module.Mod.Path] = append(m.dirs[mod.Module.Mod.Path], dir)
 		}
@@ -80,4 +86,20 @@ func (m *modules) inReach(dir string) bool {
 		return slices.Contains(m.used, root)
 	}
 	return root == "." || !slices.Contains(m.roots, ".")
+}
+
+// ignored reports whether the go.mod of dir's own module keeps wildcards out of dir.
+// The path ./x means that directory of the module, and x means one at any depth. Both
+// include all that is below. An ignored package can still be imported.
+func (m *modules) ignored(dir string) bool {
+	root, _ := m.rootOf(dir)
+	inModule := "/" + dir + "/"
+	if root != "." {
+		inModule = strings.TrimPrefix(inModule, "/"+root)
+	}
+	return slices.ContainsFunc(m.ignores[root], func(ignore string) bool {
+		name, anchored := strings.CutPrefix(ignore, "./")
+		name = strings.TrimSuffix("/"+strings.TrimPrefix(name, "/"), "/") + "/"
+		return name == "/./" || strings.HasPrefix(inModule, name) || !anchored && strings.Contains(inModule, name)
+	})
 }

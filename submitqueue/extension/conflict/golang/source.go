@@ -26,7 +26,9 @@ func parseSource(text string) source {
 	var s source
 	// A file that does not parse fails its own build, whatever else it imports.
 	file, _ := parser.ParseFile(token.NewFileSet(), "", text, parser.ImportsOnly|parser.SkipObjectResolution)
-	s.conditional = !file.Package.IsValid() || constraintLine.MatchString(text[:file.Package-file.FileStart])
+	// The go command leaves out a file of the package "documentation".
+	s.conditional = !file.Package.IsValid() || file.Name.Name == "documentation" ||
+		constraintLine.MatchString(text[:file.Package-file.FileStart])
 	for _, spec := range file.Imports {
 		imported := unquote(spec.Path.Value)
 		s.imports = append(s.imports, imported)
