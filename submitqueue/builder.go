@@ -9,6 +9,7 @@
 package submitqueue
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -223,7 +224,8 @@ func (b *Builder) construct(p *profiles) (*App, error) {
 		return nil, err
 	}
 	rpcs := gateway.NewControllers(front, shared)
-	var stages lifecycle.Component = lifecycle.NewGroup(runwayStages, orchestratorStages, gatewayStages, atStart(rpcs.Listen))
+	applyConfig := func(ctx context.Context) error { return orchestrator.ApplyConfig(ctx, middle, shared) }
+	var stages lifecycle.Component = lifecycle.NewGroup(atStart(applyConfig), runwayStages, orchestratorStages, gatewayStages, atStart(rpcs.Listen))
 	if registry != nil {
 		stages = node.Run(stages)
 	}

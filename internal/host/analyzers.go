@@ -26,7 +26,8 @@ func (h Host) Analyzer(q config.Queue, repo *gitrepo.Repo) conflict.Analyzer {
 		return a.Tango.Analyzer
 	case a.Command != nil:
 		return command.New(command.Config{
-			Command: *a.Command, Queue: q.Name, Dir: h.DataDir.Builds(), Env: h.Config.BuildEnv(q.Build), Timeout: q.AnalyzerTimeout,
+			Command: *a.Command, Queue: q.Name, Dir: h.DataDir.Builds(), Timeout: q.AnalyzerTimeout,
+			Inherit: h.Config.BuildEnv(q.Build), Env: q.Build.Variables(),
 		})
 	default:
 		return all.New()

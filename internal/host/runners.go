@@ -24,7 +24,8 @@ func (h Host) BuildRunner(q config.Queue, b config.Build) buildrunner.BuildRunne
 	if c := b.GitHubActions; c != nil {
 		return githubactions.New(githubactions.Config{Client: h.GitHub[q.Name], Workflow: c.Workflow, Poll: c.Poll})
 	}
-	return local.New(local.Command(b.Command), local.Dir(h.DataDir.Builds()), local.Parallel(b.Parallel), local.Env(h.Config.BuildEnv(b)))
+	return local.New(local.Command(b.Command), local.Dir(h.DataDir.Builds()), local.Parallel(b.Parallel),
+		local.Inherit(h.Config.BuildEnv(b)), local.Env(b.Variables()))
 }
 
 // Buildkite has a client for each token, since the builds that use one share its

@@ -68,6 +68,11 @@ func (c *Config) BuildEnv(b Build) []string {
 		return replaced || secretName.MatchString(name) || serverName.MatchString(name) ||
 			referenced && !basicName.MatchString(name)
 	})
+	return append(env, b.Variables()...)
+}
+
+// Variables returns b.Env as NAME=value, sorted.
+func (b Build) Variables() (env []string) {
 	for _, name := range slices.Sorted(maps.Keys(b.Env)) {
 		env = append(env, name+"="+b.Env[name])
 	}

@@ -2,6 +2,8 @@
 package orchestrator
 
 import (
+	"context"
+
 	"go.uber.org/fx"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
@@ -53,6 +55,7 @@ func validators(h host.Host) validator.Factory {
 }
 
 func run(h host.Host, deps orchestrator.Deps) error {
+	h.Lifecycle.Append(fx.StartHook(func(ctx context.Context) error { return orchestrator.ApplyConfig(ctx, deps) }))
 	if err := host.Run(h, deps, orchestrator.Stages); err != nil {
 		return err
 	}

@@ -47,6 +47,10 @@ type Build struct {
 	// Requests lists the numbers of the applied requests, in order. With none,
 	// the build is a check of trunk itself.
 	Requests []int64 `json:"requests,omitempty"`
+	// Submitted has the [Submission.Digest] of each of Requests.
+	Submitted []Digest `json:"submitted,omitempty"`
+	// Settings is the digest of the build settings that it runs with.
+	Settings Digest `json:"settings,omitempty"`
 	// Scope is how many of the last of Requests have their targets verified.
 	Scope   int             `json:"scope,omitempty"`
 	Targets planner.Targets `json:"targets"`
@@ -62,8 +66,8 @@ type Build struct {
 	Fault   *Fault `json:"fault,omitempty"`
 	// URL is the build's page, if an outside CI runs it.
 	URL string `json:"url,omitempty"`
-	// SameAs is an earlier passing build of Tree, which made running this one
-	// needless.
+	// SameAs is an earlier passing build of the same commits under the same settings,
+	// which made running this one needless.
 	SameAs int64 `json:"same_as,omitempty"`
 	// Flaky marks a failure of content that then passed.
 	Flaky     bool      `json:"flaky,omitempty"`

@@ -11,13 +11,20 @@ type Push struct {
 	Steps []Step `json:"steps"`
 	// Handed is set once runway has been told to push. Until then the push can
 	// be called off.
-	Handed   bool      `json:"handed,omitempty"`
+	Handed bool `json:"handed,omitempty"`
+	// HandedAt is when runway was last told.
+	HandedAt time.Time `json:"handed_at,omitzero"`
 	LandedAt time.Time `json:"landed_at,omitzero"`
+	// Settings is the digest of the build settings in force when it landed. Version 1
+	// recorded neither this nor Step.Submitted.
+	Settings Digest `json:"settings,omitempty"`
 }
 
 // A Step is a set of requests that land on shared evidence.
 type Step struct {
 	Requests []int64 `json:"requests"`
+	// Submitted has the [Submission.Digest] of each of Requests, once they have landed.
+	Submitted []Digest `json:"submitted,omitempty"`
 	// Evidence lists the passing builds.
 	Evidence []int64 `json:"evidence"`
 	// Proofs has what an audit needs of those builds once they have been pruned.
@@ -31,13 +38,17 @@ type Step struct {
 
 // A Proof is what a build showed.
 type Proof struct {
-	Status   BuildStatus `json:"status"`
-	Tree     SHA         `json:"tree"`
-	Requests []int64     `json:"requests"`
+	Status    BuildStatus `json:"status"`
+	Tree      SHA         `json:"tree"`
+	Requests  []int64     `json:"requests"`
+	Submitted []Digest    `json:"submitted,omitempty"`
+	Settings  Digest      `json:"settings,omitempty"`
 }
 
 // Proof returns what the build showed.
-func (b Build) Proof() Proof { return Proof{Status: b.Status, Tree: b.Tree, Requests: b.Requests} }
+func (b Build) Proof() Proof {
+	return Proof{Status: b.Status, Tree: b.Tree, Requests: b.Requests, Submitted: b.Submitted, Settings: b.Settings}
+}
 
 // Requests returns the numbers of the push's requests, in order.
 func (p Push) Requests() []int64 {

@@ -39,3 +39,21 @@ func (m ByQueue[T]) For(c Config) (T, error) {
 type Checker interface {
 	Check() error
 }
+
+// A Fingerprinter is a build runner or an analyzer that can say what it does. The
+// results of builds outlive a restart only if the queue's runner and analyzer both
+// have the same fingerprint as before. Without one, every start voids them.
+type Fingerprinter interface {
+	// Fingerprint covers every setting that can change a result, and leaves out the
+	// rest, such as an API token. It is empty if the settings are not known.
+	Fingerprint() entity.Digest
+}
+
+// FingerprintOf returns an implementation's fingerprint, or "" if it has none. A
+// wrapper that changes no result can return this as its own.
+func FingerprintOf[T any](implementation T) entity.Digest {
+	if f, ok := any(implementation).(Fingerprinter); ok {
+		return f.Fingerprint()
+	}
+	return ""
+}

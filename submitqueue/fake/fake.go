@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/hook"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
@@ -134,4 +135,12 @@ func (h Hook) Deliver(ctx context.Context, e hook.Event) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Fingerprint implements extension.Fingerprinter.
+func (*BuildRunner) Fingerprint() entity.Digest { return entity.DigestOf("fake") }
+
+// Fingerprint implements extension.Fingerprinter.
+func (a Analyzer) Fingerprint() entity.Digest {
+	return entity.DigestOf("fake", fmt.Sprintf("%q", map[string][]planner.Target(a)))
 }

@@ -91,7 +91,7 @@ func (a *audit) checkPush(ctx context.Context, p entity.Push) error {
 		a.accounted[i] = true
 	}
 	for _, step := range p.Steps {
-		flaw, err := a.flawOf(ctx, step)
+		flaw, err := a.flawOf(ctx, step, p.Settings)
 		if err != nil {
 			return err
 		}
@@ -104,8 +104,9 @@ func (a *audit) checkPush(ctx context.Context, p entity.Push) error {
 	return nil
 }
 
-// flawOf says what is wrong with a step's evidence, if anything is.
-func (a *audit) flawOf(ctx context.Context, step entity.Step) (string, error) {
+// flawOf says what is wrong with the evidence of a step that landed under these
+// settings, if anything is.
+func (a *audit) flawOf(ctx context.Context, step entity.Step, settings entity.Digest) (string, error) {
 	unbuilt := slices.Clone(step.Requests)
 	for n, number := range step.Evidence {
 		build, err := a.records.Build(ctx, entity.BuildID{Queue: a.report.Queue, Number: number})
@@ -124,12 +125,49 @@ func (a *audit) flawOf(ctx context.Context, step entity.Step) (string, error) {
 		if i, ok := a.index[step.Commit]; ok && i < len(a.history) && step.Tree != "" && a.history[i].Tree != b.Tree {
 			return fmt.Sprintf("build %d passed on tree %s, and trunk has tree %s", number, b.Tree.Short(), a.history[i].Tree.Short()), nil
 		}
+		if flaw := provenanceFlaw(step, settings, b); flaw != "" {
+			return fmt.Sprintf("build %d %s", number, flaw), nil
+		}
+		if build.SameAs != 0 {
+			// This build did not run. If the one that did is pruned, this one's record stands.
+			ran, err := a.records.Build(ctx, entity.BuildID{Queue: a.report.Queue, Number: build.SameAs})
+			if err != nil && !errors.Is(err, entity.ErrPruned) {
+				return "", err
+			}
+			if err == nil && settings != "" && !repeats(b, ran.Proof()) {
+				return fmt.Sprintf("build %d took its pass from build %d, which had other commits or settings", number, build.SameAs), nil
+			}
+		}
 		unbuilt = slices.DeleteFunc(unbuilt, func(n int64) bool { return slices.Contains(b.Requests, n) })
 	}
 	if len(unbuilt) > 0 {
 		return "no passing build had " + a.name(unbuilt), nil
 	}
 	return "", nil
+}
+
+// provenanceFlaw checks that a build ran under the settings in force, on the commits
+// that landed. Version 1 recorded neither, so its landings have nothing to compare.
+func provenanceFlaw(step entity.Step, settings entity.Digest, b entity.Proof) string {
+	if settings == "" {
+		return ""
+	}
+	if b.Settings != settings {
+		return "ran under other build settings than were in force when it landed"
+	}
+	for i, number := range step.Requests {
+		at := slices.Index(b.Requests, number)
+		if at >= 0 && (at >= len(b.Submitted) || i >= len(step.Submitted) || b.Submitted[at] != step.Submitted[i]) {
+			return "was of other commits than those that landed"
+		}
+	}
+	return ""
+}
+
+// repeats reports whether a build that passed had all that b stands for.
+func repeats(b, ran entity.Proof) bool {
+	unbuilt := func(submitted entity.Digest) bool { return !slices.Contains(ran.Submitted, submitted) }
+	return ran.Status == entity.BuildPassed && ran.Tree == b.Tree && ran.Settings == b.Settings && !slices.ContainsFunc(b.Submitted, unbuilt)
 }
 
 // checkUnseen deals with a push that is not in the history: it came after trunk

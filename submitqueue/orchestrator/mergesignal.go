@@ -17,7 +17,7 @@ import (
 func (d Deps) merged(ctx context.Context, in consumer.Delivery, m *pb.MergeResult) error {
 	// Stovepipe polls too, so a queue whose settings cannot be read loses only a hint.
 	cfg, _ := d.QueueConfig.Get(ctx, in.Partition)
-	return d.step(ctx, in, func(ctx context.Context, s *step) error {
+	return d.step(ctx, in, func(ctx context.Context, s *step) (err error) {
 		switch push := s.queue.Push; {
 		case push == nil || push.Number != m.Push:
 			return nil
@@ -25,10 +25,14 @@ func (d Deps) merged(ctx context.Context, in consumer.Delivery, m *pb.MergeResul
 			if cfg.Stovepipe != nil {
 				s.send(topickey.Process, &pb.Nudge{})
 			}
-			return s.pushLanded(ctx, *push, m.Merged)
+			err = s.pushLanded(ctx, *push, m.Merged)
 		default:
-			return s.pushFailed(ctx, *push, m)
+			err = s.pushFailed(ctx, *push, m)
 		}
+		if err != nil {
+			return err
+		}
+		return s.takeUpNextConfig(ctx)
 	})
 }
 
@@ -43,6 +47,7 @@ func (s *step) pushLanded(ctx context.Context, push entity.Push, merged []*pb.Me
 		if err != nil {
 			return err
 		}
+		landed.Submitted = digests(requests)
 		for _, r := range requests {
 			landed.Commit = entity.SHA(outcome[r.ID.Number].GetTip())
 			if err := s.land(ctx, r, entity.SHA(outcome[r.ID.Number].GetLast()), landed.Evidence[0]); err != nil {
@@ -53,7 +58,7 @@ func (s *step) pushLanded(ctx context.Context, push entity.Push, merged []*pb.Me
 	}
 	s.queue.Push = nil
 	s.tell(planner.Event{Trunk: planner.Landed})
-	push.LandedAt = s.now
+	push.LandedAt, push.Settings = s.now, s.queue.Config.Settings
 	return s.store.AddPush(ctx, s.name, push)
 }
 

@@ -7,6 +7,8 @@
 package orchestrator
 
 import (
+	"time"
+
 	"github.com/uber-go/tally/v4"
 	"go.uber.org/zap"
 
@@ -53,6 +55,11 @@ type Deps struct {
 	Policy planner.Policy
 	// Hooks hear of each request's end and of trunk's health.
 	Hooks []hook.Receiver
+
+	// started is when this process took up its config.
+	started time.Time
+	// config is what was in force when the current delivery began, if that was checked.
+	config *storage.Config
 }
 
 // Runtime is the part of Deps that the engine uses.
@@ -71,18 +78,18 @@ var Stages = []pipeline.Stage[Deps]{
 	{Key: topickey.Start, New: stage.OfAll(Deps.start, needStorage), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.BatchSize},
 	{Key: topickey.Validate, New: stage.OfAll(Deps.validate, needValidator, needSource), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.BatchSize},
 	{Key: topickey.MergeConflictSignal, New: stage.OfAll(Deps.checked), DLQ: stage.Reconciler(Deps.checkedFailed), Batch: stage.BatchSize},
-	{Key: topickey.Batch, New: stage.OfAll(Deps.batch, needSource), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.BatchSize},
-	{Key: topickey.Speculate, New: stage.Of(Deps.speculate, needConfig), Coalesce: true},
+	{Key: topickey.Batch, New: timed(stage.OfAll(inForce(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.BatchSize},
+	{Key: topickey.Speculate, New: timed(stage.Of(inForce(usesEvidence, Deps.speculate), needConfig, needRunner)), Coalesce: true},
 	{Key: topickey.PrepareSignal, New: stage.Of(Deps.prepared), DLQ: stage.Reconciler(Deps.preparedFailed)},
-	{Key: topickey.Build, New: stage.Of(Deps.build, needRunner, needSource, needConfig), DLQ: stage.Reconciler(Deps.buildFailed), Concurrency: maxBuilds},
-	{Key: topickey.Revalidate, New: stage.Of(Deps.revalidate, needValidator, needSource), DLQ: stage.Reconciler(Deps.revalidateFailed)},
+	{Key: topickey.Build, New: timed(stage.Of(inForce(usesEvidence, Deps.build), needRunner, needSource, needConfig)), DLQ: stage.Reconciler(Deps.buildFailed), Concurrency: maxBuilds},
+	{Key: topickey.Revalidate, New: timed(stage.Of(Deps.revalidate, needValidator, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.revalidateFailed)},
 	{Key: topickey.MergeSignal, New: stage.Of(Deps.merged)},
 	{Key: topickey.Conclude, New: stage.OfAll(Deps.conclude), Batch: stage.BatchSize},
 	announce.Stage(topickey.Hook, Deps.hooks),
 
 	{Key: topickey.Cancel, New: stage.Of(Deps.cancel)},
 	{Key: topickey.Pause, New: stage.Of(Deps.pause)},
-	{Key: topickey.Watch, New: stage.Of(Deps.watch, needValidator, needSource, needConfig), Coalesce: true},
+	{Key: topickey.Watch, New: timed(stage.Of(inForce(onlyLooks, Deps.watch), needValidator, needSource, needConfig, needRunner)), Coalesce: true},
 	{Key: topickey.Prune, New: stage.Of(Deps.prune)},
 }
 

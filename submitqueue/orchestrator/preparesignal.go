@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -14,8 +15,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// prepared takes in a build's commit, and has it built unless its tree has
-// already passed.
+// prepared takes in a build's commit, and has it built unless the same commits
+// have already passed.
 func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareResult) error {
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		b, err := s.build(ctx, m.Build)
@@ -42,7 +43,7 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 		}
 		// A check of trunk has no tree: it asks about today's world, not about content.
 		earlier, err := s.store.PassedBuild(ctx, s.name, b.Tree)
-		if err == nil && earlier.ID.Number > s.queue.DoubtedAt {
+		if err == nil && earlier.ID.Number > s.queue.DoubtedAt && vouchesFor(earlier, b) {
 			b.Status, b.SameAs = entity.BuildPassed, earlier.ID.Number
 			return s.finishBuild(ctx, b)
 		}
@@ -57,4 +58,16 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 
 func (d Deps) preparedFailed(ctx context.Context, in consumer.Delivery, m *pb.PrepareResult) error {
 	return d.giveUpBuild(ctx, in, m.Build)
+}
+
+// vouchesFor reports whether an earlier pass on b's tree was also of b's commits, under
+// b's settings. A build can read messages and authors, so the tree alone is not enough.
+func vouchesFor(earlier, b entity.Build) bool {
+	// The earlier build may have begun with requests that have since landed.
+	landed := len(earlier.Submitted) - len(b.Submitted)
+	if earlier.Settings != b.Settings || landed < 0 || !slices.Equal(earlier.Submitted[landed:], b.Submitted) {
+		return false
+	}
+	// A retry's commits differ from the first try's only in what the queue adds, such as the date.
+	return earlier.Commit == b.Commit || earlier.Trunk == b.Trunk && landed == 0
 }

@@ -14,11 +14,20 @@ import (
 
 // revalidate takes a last look at the requests of a push, and hands it to runway.
 // That is the point after which it is too late to cancel or to pause.
+//
+// Runway sends back a push that it was handed before it started, since the config may
+// have changed too. That push is handed over again, once the config has been checked.
 func (d Deps) revalidate(ctx context.Context, in consumer.Delivery, m *pb.RevalidateOrder) error {
+	checked, configErr := d.checkConfig(ctx, in, usesEvidence)
 	store := d.Storage.Orchestrator()
 	queue, err := store.Queue(ctx, in.Partition)
-	if err != nil || !proposed(queue, m.Push) {
+	switch {
+	case err != nil:
 		return err
+	case withRunway(queue, m.Push) && (configErr == nil || queue.NextConfig != nil):
+		return d.step(ctx, in, func(ctx context.Context, s *step) error { return s.handOverAgain(ctx, m.Push) })
+	case configErr != nil || !proposed(queue, m.Push):
+		return configErr
 	}
 	requests, err := readRequests(ctx, store, in.Partition, queue.Push.Requests())
 	if err != nil {
@@ -28,7 +37,7 @@ func (d Deps) revalidate(ctx context.Context, in consumer.Delivery, m *pb.Revali
 	if err != nil {
 		return err
 	}
-	return d.step(ctx, in, func(ctx context.Context, s *step) error {
+	return checked.step(ctx, in, func(ctx context.Context, s *step) error {
 		if err := s.withdraw(ctx, unwanted); err != nil || !proposed(s.queue, m.Push) {
 			return err
 		}
@@ -39,7 +48,7 @@ func (d Deps) revalidate(ctx context.Context, in consumer.Delivery, m *pb.Revali
 func (d Deps) revalidateFailed(ctx context.Context, in consumer.Delivery, m *pb.RevalidateOrder) error {
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		if !proposed(s.queue, m.Push) {
-			return nil
+			return s.handOverAgain(ctx, m.Push)
 		}
 		push := *s.queue.Push
 		s.callOffPush()
@@ -52,9 +61,21 @@ func proposed(q storage.Queue, push int64) bool {
 	return q.Push != nil && q.Push.Number == push && !q.Push.Handed
 }
 
+// withRunway reports whether that push has been handed to runway, which has yet to answer.
+func withRunway(q storage.Queue, push int64) bool {
+	return q.Push != nil && q.Push.Number == push && q.Push.Handed
+}
+
+func (s *step) handOverAgain(ctx context.Context, push int64) error {
+	if !withRunway(s.queue, push) {
+		return nil
+	}
+	return s.handOver(ctx)
+}
+
 func (s *step) handOver(ctx context.Context) error {
 	push := s.queue.Push
-	push.Handed = true
+	push.Handed, push.HandedAt = true, s.now
 	order := &pb.MergeOrder{Push: push.Number, Base: string(push.Base), Trees: map[int64]string{}}
 	for _, next := range push.Steps {
 		requests, err := readRequests(ctx, s.store, s.name, next.Requests)
@@ -63,6 +84,9 @@ func (s *step) handOver(ctx context.Context) error {
 		}
 		for _, r := range requests {
 			order.Requests = append(order.Requests, toWire(r))
+			if r.Status == entity.Landing {
+				continue
+			}
 			r.Status, r.Reason, r.Build = entity.Landing, "it is being pushed to trunk", next.Evidence[0]
 			if err := s.save(ctx, r); err != nil {
 				return err

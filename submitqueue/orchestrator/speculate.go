@@ -154,12 +154,13 @@ func (s *step) startBuild(ctx context.Context, planned planner.Build) error {
 	b := entity.Build{
 		ID:    entity.BuildID{Queue: s.name, Number: int64(planned.ID)},
 		Trunk: s.queue.Trunk, Requests: numbers(planned.Applied), Scope: len(planned.Scope), Targets: planned.Verifies,
-		Status: entity.BuildPreparing, StartedAt: s.now,
+		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings,
 	}
 	requests, err := readRequests(ctx, s.store, s.name, b.Requests)
 	if err != nil {
 		return err
 	}
+	b.Submitted = digests(requests)
 	s.sendForBuild(topickey.Prepare, b.ID.Number,
 		&pb.PrepareOrder{Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, toWire)})
 	return s.store.SaveBuild(ctx, b)

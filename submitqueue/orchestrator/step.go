@@ -16,6 +16,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/hook"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/announce"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -45,6 +46,9 @@ func (d Deps) step(ctx context.Context, in consumer.Delivery, take func(context.
 		s := &step{store: d.Storage.Orchestrator(), name: in.Partition}
 		if s.queue, s.now, err = s.store.Lock(ctx, s.name); err != nil {
 			return err
+		}
+		if d.configReplaced(s.queue) {
+			return configcheck.ErrWait
 		}
 		if s.found, err = json.Marshal(s.queue); err != nil {
 			return err
@@ -133,3 +137,7 @@ func readRequests(ctx context.Context, store storage.Orchestrator, queue string,
 }
 
 func toWire(r storage.Request) *pb.Request { return wire.Request(r.Request) }
+
+func digests(requests []storage.Request) []entity.Digest {
+	return wire.Map(requests, storage.Request.Digest)
+}

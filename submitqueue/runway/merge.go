@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -72,7 +73,9 @@ func (p push) attempt(ctx context.Context) error {
 	}
 
 	record, err := p.begin(ctx, requests, copies)
-	if err != nil {
+	if errors.Is(err, errHandedEarlier) {
+		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Letter{Topic: topickey.Revalidate, Body: &pb.RevalidateOrder{Push: p.order.Push}})
+	} else if err != nil {
 		return err
 	}
 	if record.Closed != nil {
@@ -86,12 +89,23 @@ func (p push) attempt(ctx context.Context) error {
 	return p.report(ctx, landed(record))
 }
 
+// errHandedEarlier says that the order is older than this process. A restart is when a
+// config changes, so the orchestrator is asked to check its own and to order again.
+var errHandedEarlier = errors.New("the push was handed over before runway started")
+
 // begin puts an attempt on record, unless the record is closed. Every attempt
 // pushes what the first one did, so there is only one commit to look for.
 func (p push) begin(ctx context.Context, requests []storage.Merged, copies []entity.Copy) (storage.Merge, error) {
 	return p.update(ctx, func(ctx context.Context, m *storage.Merge) error {
+		queue, now, err := p.Storage.Orchestrator().Lock(ctx, p.in.Partition)
 		switch {
+		case err != nil:
+			return err
 		case m.Closed != nil:
+		case queue.NextConfig != nil || queue.Push != nil && queue.Config.Settings == "":
+			m.Closed = &storage.Closure{Unverified: true} // its builds ran under other settings, or unknown ones
+		case queue.Push != nil && time.Since(p.started) < now.Sub(queue.Push.HandedAt):
+			return errHandedEarlier
 		case m.Requests != nil && !slices.Equal(m.Requests, requests):
 			m.Closed = &storage.Closure{Unverified: true}
 		default:

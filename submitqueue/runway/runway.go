@@ -4,10 +4,13 @@
 package runway
 
 import (
+	"time"
+
 	"github.com/uber-go/tally/v4"
 	"go.uber.org/zap"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
@@ -27,6 +30,9 @@ type Deps struct {
 	Gate consumergate.Gate
 
 	Merger merger.Factory
+
+	// started is when the merge stage was constructed.
+	started time.Time
 }
 
 // Runtime is the part of Deps that the engine uses.
@@ -41,8 +47,13 @@ func (d Deps) Runtime() pipeline.Runtime {
 var Stages = []pipeline.Stage[Deps]{
 	{Key: topickey.MergeConflictCheck, New: stage.OfAll(Deps.check, needStorage, needMerger), DLQ: stage.Reconciler(Deps.checkFailed), Batch: stage.BatchSize},
 	{Key: topickey.Prepare, New: stage.Of(Deps.prepare, needStorage, needMerger), DLQ: stage.Reconciler(Deps.prepareFailed)},
-	{Key: topickey.Merge, New: stage.Of(Deps.merge, needStorage, needMerger), DLQ: stage.Reconciler(Deps.mergeFailed)},
+	{Key: topickey.Merge, New: newMerge, DLQ: stage.Reconciler(Deps.mergeFailed)},
 	{Key: topickey.Sweep, New: stage.Of(Deps.sweep, needMerger), Coalesce: true},
+}
+
+func newMerge(d Deps) (consumer.Controller, error) {
+	d.started = time.Now()
+	return stage.Of(Deps.merge, needStorage, needMerger)(d)
 }
 
 func needStorage(d Deps) error { return stage.Need("Storage", d.Storage) }

@@ -12,6 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/announce"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -34,6 +35,9 @@ func (d Deps) step(ctx context.Context, j job, take func(context.Context, *step)
 		s := &step{job: j, store: d.Storage.Stovepipe()}
 		if s.Trunk, s.now, err = s.store.Lock(ctx, j.Partition); err != nil {
 			return err
+		}
+		if !s.Config.Since.Equal(j.config.Since) {
+			return configcheck.ErrWait
 		}
 		if !s.UnshelveAt.IsZero() && s.now.After(s.UnshelveAt) {
 			s.UnshelveAt = time.Time{}
@@ -67,7 +71,7 @@ func (s *step) carryOut(ctx context.Context, decision search.Decision) error {
 	for _, order := range decision.Start {
 		err := s.store.SaveBuild(ctx, entity.Build{
 			ID: s.job.build(order.Number), Trunk: order.Commit, Commit: order.Commit, Base: order.Base,
-			Targets: planner.Targets{order.Target}, Status: entity.BuildRunning, StartedAt: s.now,
+			Targets: planner.Targets{order.Target}, Status: entity.BuildRunning, StartedAt: s.now, Settings: s.Config.Settings,
 		})
 		if err != nil {
 			return err

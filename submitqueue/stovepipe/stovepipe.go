@@ -8,6 +8,7 @@ package stovepipe
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/uber-go/tally/v4"
 	"go.uber.org/zap"
@@ -49,6 +50,9 @@ type Deps struct {
 	Analyzer conflict.Factory
 	// Hooks hear of trunk turning red, of culprits and of recovery.
 	Hooks []hook.Receiver
+
+	// started is when this process took up its config.
+	started time.Time
 }
 
 // Runtime is the part of Deps that the engine uses.
@@ -64,10 +68,18 @@ const maxBuilds = 4096
 
 // Stages is stovepipe's pipeline. Run a [Poller] and a [Pruner] with it.
 var Stages = []pipeline.Stage[Deps]{
-	{Key: topickey.Process, New: stage.Of(watching(Deps.process), needSeams), Coalesce: true},
-	{Key: topickey.Verify, New: stage.Of(watching(Deps.verify)), Concurrency: maxBuilds},
-	{Key: topickey.Promote, New: stage.Of(watching(Deps.promote)), Coalesce: true},
+	{Key: topickey.Process, New: timed(stage.Of(watching(Deps.process), needSeams)), Coalesce: true},
+	{Key: topickey.Verify, New: timed(stage.Of(watching(Deps.verify))), Concurrency: maxBuilds},
+	{Key: topickey.Promote, New: timed(stage.Of(watching(Deps.promote))), Coalesce: true},
 	announce.Stage(topickey.Announce, func(d Deps) []hook.Receiver { return d.Hooks }),
+}
+
+// timed notes when a stage is constructed, which is when its process took up the config.
+func timed(construct func(Deps) (consumer.Controller, error)) func(Deps) (consumer.Controller, error) {
+	return func(d Deps) (consumer.Controller, error) {
+		d.started = time.Now()
+		return construct(d)
+	}
 }
 
 func needSeams(d Deps) error {
@@ -84,6 +96,8 @@ func needSeams(d Deps) error {
 type job struct {
 	consumer.Delivery
 	queue queueconfig.Queue
+	// config is what was in force when the delivery began.
+	config storage.Config
 }
 
 // watching gives a handler its job. A message for a queue that is not watched is
@@ -96,7 +110,11 @@ func watching[P any](handle func(Deps, context.Context, job, P) error) stage.Han
 		} else if err != nil {
 			return err
 		}
-		return handle(d, ctx, job{in, queue}, message)
+		j := job{Delivery: in, queue: queue}
+		if j.config, err = d.checkConfig(ctx, j); err != nil {
+			return err
+		}
+		return handle(d, ctx, j, message)
 	}
 }
 

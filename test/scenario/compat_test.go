@@ -72,7 +72,7 @@ func (s *site) finishTheStory() {
 	builds := len(s.listBuilds())
 	s.resume()
 	s.allLand(passed)
-	assert.Len(s.t, s.listBuilds(), builds, "its evidence is still good")
+	assert.Len(s.t, s.listBuilds(), builds+1, "its pass had no record of the build settings, so it is built again")
 	s.openGate("orchestrator-start")
 	s.allLand(parked)
 	assert.Equal(s.t, "main/8", s.land("clash"), "the numbering goes on")

@@ -692,7 +692,7 @@ func (x *BuildOrder) GetBuild() int64 {
 	return 0
 }
 
-// On "revalidate".
+// On "revalidate". Runway sends it too, to have a push handed over again.
 type RevalidateOrder struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Push          int64                  `protobuf:"varint,1,opt,name=push,proto3" json:"push,omitempty"`
@@ -819,7 +819,8 @@ type MergeResult struct {
 	Merged []*Merged `protobuf:"bytes,3,rep,name=merged,proto3" json:"merged,omitempty"`
 	// Why it did not land, unless it is only that trunk had moved.
 	Fault *Fault `protobuf:"bytes,4,opt,name=fault,proto3" json:"fault,omitempty"`
-	// Set if it did not land because the result was not the tree that was built.
+	// Set if it did not land because the result was not the tree that was built, or
+	// because the config has changed since.
 	Unverified    bool `protobuf:"varint,5,opt,name=unverified,proto3" json:"unverified,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -289,7 +289,7 @@ type Build struct {
 	Commit  string   `protobuf:"bytes,6,opt,name=commit,proto3" json:"commit,omitempty"`
 	Summary string   `protobuf:"bytes,7,opt,name=summary,proto3" json:"summary,omitempty"`
 	Url     string   `protobuf:"bytes,8,opt,name=url,proto3" json:"url,omitempty"`
-	// An earlier passing build of the same tree, which made running this one needless.
+	// An earlier passing build of the same commits, which made running this one needless.
 	SameAs int64 `protobuf:"varint,9,opt,name=same_as,json=sameAs,proto3" json:"same_as,omitempty"`
 	// Set on a failure of content that then passed.
 	Flaky         bool                   `protobuf:"varint,10,opt,name=flaky,proto3" json:"flaky,omitempty"`

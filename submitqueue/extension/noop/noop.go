@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -38,3 +39,9 @@ func (Analyzer) Analyze(_ context.Context, diff sourcecontrol.Diff) (planner.Tar
 	}
 	return planner.NewTargets(targets...), nil
 }
+
+// Fingerprint implements extension.Fingerprinter.
+func (Runner) Fingerprint() entity.Digest { return entity.DigestOf("noop") }
+
+// Fingerprint implements extension.Fingerprinter.
+func (Analyzer) Fingerprint() entity.Digest { return entity.DigestOf("noop") }

@@ -69,6 +69,11 @@ type Orchestrator interface {
 
 // Queue is the small part of a queue's state, which every step reads.
 type Queue struct {
+	// Config is in force. NextConfig replaces it as soon as runway has answered for the
+	// push that it holds, and meanwhile runway begins no attempt at that push.
+	Config     Config  `json:"config,omitzero"`
+	NextConfig *Config `json:"next_config,omitempty"`
+
 	// Trunk is the commit that the plan stands on, once the planner has taken its
 	// news. Origin is the first that it ever stood on.
 	Trunk  entity.SHA `json:"trunk,omitempty"`

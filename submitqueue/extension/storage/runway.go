@@ -45,6 +45,7 @@ type Merged struct {
 // A Closure is why a push was given up. If it is zero, trunk had moved.
 type Closure struct {
 	Fault *entity.Fault `json:"fault,omitempty"`
-	// Unverified means that the result was not the tree that had been built.
+	// Unverified means that the result was not the tree that had been built, or that
+	// the config has changed since.
 	Unverified bool `json:"unverified,omitempty"`
 }

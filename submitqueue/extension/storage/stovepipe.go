@@ -33,6 +33,7 @@ type Stovepipe interface {
 // Trunk is stovepipe's state for one queue.
 type Trunk struct {
 	search.State `json:"search"`
+	Config       Config `json:"config,omitzero"`
 	// Promotion is the last that was asked for, and Promoted is where its branch
 	// was last left or found.
 	Promotion Promotion  `json:"promotion,omitzero"`

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
 	api "github.com/buildkite/go-buildkite/v4"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
 )
@@ -120,4 +122,13 @@ func describe(b api.Build) remote.Build {
 		build.State = remote.Cancelled
 	}
 	return build
+}
+
+// Fingerprint implements extension.Fingerprinter.
+func (p pipeline) Fingerprint() entity.Digest {
+	parts := []string{"buildkite", p.Organization, p.Pipeline}
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		parts = append(parts, name, p.Env[name])
+	}
+	return entity.DigestOf(parts...)
 }

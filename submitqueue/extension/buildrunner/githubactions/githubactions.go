@@ -11,6 +11,7 @@ import (
 
 	gh "github.com/google/go-github/v93/github"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
@@ -107,3 +108,6 @@ func describe(run *gh.WorkflowRun) remote.Build {
 	}
 	return build
 }
+
+// Fingerprint implements extension.Fingerprinter.
+func (w workflow) Fingerprint() entity.Digest { return entity.DigestOf("github_actions", w.file) }

@@ -13,12 +13,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
@@ -141,4 +143,9 @@ func (r *Runner) cancelRuns(ctx context.Context, spec buildrunner.Spec) error {
 		}
 	}
 	return nil
+}
+
+// Fingerprint implements extension.Fingerprinter.
+func (r *Runner) Fingerprint() entity.Digest {
+	return entity.DigestOf(append([]string{"github_checks"}, slices.Sorted(slices.Values(r.config.Required))...)...)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/shell"
@@ -21,10 +22,11 @@ import (
 // A Runner runs each build in a clean checkout and a process group of its own.
 // Any number of queues may share one.
 type Runner struct {
-	command string
-	env     []string
-	slots   chan struct{}     // nil for no limit
-	spaces  *shell.Workspaces // nil for a temporary directory each time
+	command   string
+	env       []string
+	inherited []string
+	slots     chan struct{}     // nil for no limit
+	spaces    *shell.Workspaces // nil for a temporary directory each time
 }
 
 var _ buildrunner.BuildRunner = (*Runner)(nil)
@@ -43,10 +45,16 @@ func Dir(path string) Option {
 	return func(r *Runner) { r.spaces = &shell.Workspaces{Root: path, Prefix: workspacePrefix} }
 }
 
-// Env sets the command's whole environment, apart from the SQ_ variables. The
-// default has only the system's usual PATH, and a HOME that is
-// removed with the checkout.
+// Env sets the command's whole environment, apart from the SQ_ variables and those
+// given to [Inherit]. The default has only the system's usual PATH, and a HOME that is
+// removed with the checkout. A change of any value voids the results of earlier builds.
 func Env(env []string) Option { return func(r *Runner) { r.env = append([]string{}, env...) } }
+
+// Inherit is [Env] for variables that differ from one machine or run to the next, as
+// those of os.Environ do. A change of these voids nothing. Env overrides them.
+func Inherit(env []string) Option {
+	return func(r *Runner) { r.inherited = append([]string{}, env...) }
+}
 
 // Parallel limits how many builds run at once, over all the queues that share the
 // runner. By default only each queue's own limit holds.
@@ -130,8 +138,8 @@ func (r *Runner) build(ctx context.Context, spec buildrunner.Spec, log io.Writer
 		return nil, fmt.Errorf("check out %s: %w", spec.Commit.Short(), err)
 	}
 	defer recycle()
-	env := r.env
-	if env == nil {
+	env := slices.Concat(r.inherited, r.env)
+	if r.env == nil && r.inherited == nil {
 		env = []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + space.Name()}
 	}
 	env = slices.Concat(env, []string{
@@ -149,4 +157,9 @@ func checkOut(ctx context.Context, spec buildrunner.Spec, dir string) (recycle f
 		return recycler.CheckoutToRecycle(ctx, spec.Commit, dir)
 	}
 	return func() {}, spec.Source.Checkout(ctx, spec.Commit, dir)
+}
+
+// Fingerprint implements extension.Fingerprinter.
+func (r *Runner) Fingerprint() entity.Digest {
+	return entity.DigestOf(append([]string{"local", r.command}, shell.Normalize(r.env)...)...)
 }

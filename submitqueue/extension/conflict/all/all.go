@@ -5,6 +5,7 @@ package all
 import (
 	"context"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -19,3 +20,6 @@ func New() Analyzer { return Analyzer{} }
 func (Analyzer) Analyze(context.Context, sourcecontrol.Diff) (planner.Targets, error) {
 	return planner.Targets{planner.Everything}, nil
 }
+
+// Fingerprint implements extension.Fingerprinter.
+func (Analyzer) Fingerprint() entity.Digest { return entity.DigestOf("all") }

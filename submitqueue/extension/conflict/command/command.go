@@ -15,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/shell"
@@ -37,8 +38,9 @@ type Config struct {
 	Queue string
 	// Dir is where checkouts go. Analyzers, runners and processes may share one.
 	Dir string
-	// Env is the command's whole environment, apart from the SQ_ variables.
-	Env []string
+	// Inherit and Env are the command's whole environment, apart from the SQ_ variables.
+	// A change of Env voids the results of earlier builds, and a change of Inherit does not.
+	Inherit, Env []string
 	// Timeout is ten minutes unless it is set.
 	Timeout time.Duration
 }
@@ -99,7 +101,7 @@ func (a *Analyzer) run(ctx context.Context, dir string, env ...string) (string, 
 		complaint []byte
 	)
 	state, err := shell.Command{
-		Line: a.config.Command, Dir: dir, Env: slices.Concat(a.config.Env, env),
+		Line: a.config.Command, Dir: dir, Env: slices.Concat(a.config.Inherit, a.config.Env, env),
 		Output: sink(func(p []byte) {
 			if len(output)+len(p) > maxOutput {
 				stop(errors.New("the command printed more than 1 MiB"))
@@ -144,4 +146,9 @@ func parse(output string) (planner.Targets, error) {
 		}
 	}
 	return planner.NewTargets(targets...), nil
+}
+
+// Fingerprint implements extension.Fingerprinter.
+func (a *Analyzer) Fingerprint() entity.Digest {
+	return entity.DigestOf(append([]string{"command", a.config.Command}, shell.Normalize(a.config.Env)...)...)
 }

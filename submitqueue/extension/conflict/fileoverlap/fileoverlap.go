@@ -6,6 +6,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -32,3 +33,6 @@ func (Analyzer) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planner.T
 	}
 	return planner.NewTargets(targets...), nil
 }
+
+// Fingerprint implements extension.Fingerprinter.
+func (Analyzer) Fingerprint() entity.Digest { return entity.DigestOf("fileoverlap") }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -106,4 +107,9 @@ func (a *Analyzer) mark(target planner.Target, affected map[planner.Target]bool)
 	for _, dependent := range a.dependents[target] {
 		a.mark(dependent, affected)
 	}
+}
+
+// Fingerprint implements extension.Fingerprinter.
+func (a *Analyzer) Fingerprint() entity.Digest {
+	return entity.DigestOf("paths", fmt.Sprintf("%q %q", a.globs, a.dependents)) // fmt sorts the keys
 }

@@ -138,3 +138,6 @@ func (a *Analyzer) statesOf(diff sourcecontrol.Diff) (states []*tangopb.State) {
 func (a *Analyzer) state(commit entity.SHA) *tangopb.State {
 	return &tangopb.State{Remote: a.config.Remote, Commit: string(commit), Strategy: tangopb.Strategy_STRATEGY_DEFAULT}
 }
+
+// Fingerprint implements extension.Fingerprinter. Any server gives the same graph.
+func (a *Analyzer) Fingerprint() entity.Digest { return entity.DigestOf("tango", a.config.Remote) }

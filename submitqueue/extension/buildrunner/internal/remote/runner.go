@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 )
 
@@ -28,6 +30,7 @@ type CI interface {
 	Cancel(ctx context.Context, id int64) error
 	// Check says what is missing from the set-up.
 	Check() error
+	extension.Fingerprinter
 }
 
 // A Runner runs builds on a [CI], and asks about all of them in one poll.
@@ -177,3 +180,6 @@ func (f *follower) cancel(ctx context.Context) (err error) {
 	}
 	return errors.Join(err, f.Cancel(ctx, f.spec))
 }
+
+// Fingerprint implements extension.Fingerprinter.
+func (r *Runner) Fingerprint() entity.Digest { return r.ci.Fingerprint() }

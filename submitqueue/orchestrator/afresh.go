@@ -1,0 +1,60 @@
+package orchestrator
+
+import (
+	"context"
+
+	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/planner"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
+)
+
+// startAfresh forgets all that builds and analyses have shown under an earlier config.
+// It stops the builds, empties the plan, and has each request in it admitted again.
+// Runway must hold no push.
+func (s *step) startAfresh(ctx context.Context) error {
+	plan, err := s.store.Plan(ctx, s.name)
+	if err != nil {
+		return err
+	}
+	for _, id := range plan.Running() {
+		if err := s.stopBuild(ctx, int64(id)); err != nil {
+			return err
+		}
+	}
+	if len(plan.Running()) > 0 {
+		s.queue.Sweep = &storage.Sweep{Highest: int64(plan.LastBuild)}
+		s.sweep()
+	}
+	err = s.eachActive(ctx, func(r storage.Request) error {
+		if !r.Admitted {
+			return nil
+		}
+		s.send(topickey.Batch, &pb.BatchOrder{Request: r.ID.Number, Trunk: string(s.queue.Trunk)})
+		r.Admitted, r.Build = false, 0
+		r.Status, r.Reason = entity.Queued, "the build settings may have changed, so it is built again"
+		return s.save(ctx, r)
+	})
+	if err != nil {
+		return err
+	}
+	s.queue.Push, s.queue.Singly, s.queue.News, s.news = nil, 0, nil, nil
+	s.queue.Health, s.queue.DoubtedAt = planner.Unknown, int64(plan.LastBuild)
+	return s.store.SavePlan(ctx, s.name, &planner.State{LastBuild: plan.LastBuild, History: plan.History})
+}
+
+// eachActive visits the requests that have not ended, oldest first. It reads each as
+// its turn comes, since a visit may change later ones.
+func (s *step) eachActive(ctx context.Context, visit func(storage.Request) error) error {
+	for page := (storage.Page{Limit: 1}); ; {
+		next, err := s.store.ActiveRequests(ctx, s.name, page)
+		if err != nil || len(next) == 0 {
+			return err
+		}
+		if err := visit(next[0]); err != nil {
+			return err
+		}
+		page.After = next[0].ID.Number
+	}
+}
