@@ -42,7 +42,7 @@ that file, whose first line can then be:
 			return err
 		},
 	}
-	cmd.Flags().Bool("json", false, "ignored: the schema is JSON")
+	cmd.Flags().Bool("json", false, "print JSON, which the schema always is")
 	return cmd
 }
 

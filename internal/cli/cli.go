@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -42,9 +43,7 @@ func newRoot() *cobra.Command {
 		Short: "A speculative merge queue",
 		Long: `SubmitQueue builds changes against the trunk they will meet, many at once,
 and lands those that pass. To see it work, run: sq demo`,
-		Version:                    version.String(),
 		Args:                       knownCommand,
-		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		SuggestionsMinimumDistance: 2,
 		SilenceErrors:              true,
 		SilenceUsage:               true,
@@ -53,7 +52,19 @@ and lands those that pass. To see it work, run: sq demo`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	// Without this, cobra would take the command in "sq --json list" for a value.
-	root.Flags().Bool("json", false, "print JSON, where the command can")
+	asJSON := root.Flags().Bool("json", false, "print JSON, where the command can")
+	showVersion := root.Flags().BoolP("version", "v", false, "print the version")
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case *asJSON:
+			return errors.New("--json needs a command, as in: sq version --json")
+		case *showVersion:
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "sq version", version.String())
+			return err
+		default:
+			return cmd.Help()
+		}
+	}
 	addGroup(root, "Start here", []*cobra.Command{democmd.Command()})
 	addGroup(root, "Requests", clientcmd.RequestCommands())
 	addGroup(root, "Queues", clientcmd.QueueCommands())

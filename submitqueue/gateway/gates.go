@@ -38,12 +38,17 @@ func (s *server) CloseGate(ctx context.Context, call *pb.CloseGateRequest) (_ *p
 
 func (s *server) OpenGate(ctx context.Context, call *pb.OpenGateRequest) (_ *pb.GateResponse, err error) {
 	defer asStatus(&err)
-	if err := entity.CheckLength("the partition", call.Partition); err != nil {
+	by, err := actor(ctx, call.Actor)
+	if err := cmp.Or(err, checkText("the reason", call.Reason), entity.CheckLength("the partition", call.Partition)); err != nil {
 		return nil, err
 	}
-	return s.moveGate(ctx, consumergate.Closure{Group: call.Group, Partition: call.Partition}, func(b consumergate.Backend) error {
+	gate := consumergate.Closure{Group: call.Group, Partition: call.Partition, Reason: call.Reason, CreatedBy: by}
+	return s.moveGate(ctx, gate, func(b consumergate.Backend) error {
 		if err := b.Open(ctx, call.Group, call.Partition); err != nil {
 			return err
+		}
+		if s.Logger != nil {
+			s.Logger.Infow("a gate was opened", "group", call.Group, "partition", call.Partition, "by", by, "reason", call.Reason)
 		}
 		closed, err := b.Gates(ctx)
 		for _, c := range closed {

@@ -43,7 +43,10 @@ func (s *server) Land(ctx context.Context, call *pb.LandRequest) (_ *pb.Request,
 	if submission.Changes, err = s.resolve(ctx, queue.Name, call.Changes); err != nil {
 		return nil, err
 	}
-	return s.submit(ctx, submission, key)
+	if err := checkHeads(call, submission.Changes); err != nil {
+		return nil, err
+	}
+	return s.submitAsAsked(ctx, call, submission, key)
 }
 
 func (s *server) Retry(ctx context.Context, call *pb.RetryRequest) (_ *pb.Request, err error) {

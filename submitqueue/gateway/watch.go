@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"strings"
+
 	"google.golang.org/grpc"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
@@ -40,9 +42,16 @@ func (s *server) Watch(call *pb.WatchRequest, stream grpc.ServerStreamingServer[
 
 func (s *server) watchRequest(call *pb.WatchRequest, stream grpc.ServerStreamingServer[pb.Event]) error {
 	ctx := stream.Context()
-	r, err := s.request(ctx, call.Id)
+	id := call.Id
+	if call.Queue != "" && !strings.Contains(id, "/") {
+		id = call.Queue + "/" + id
+	}
+	r, err := s.request(ctx, id)
 	if err != nil {
 		return err
+	}
+	if call.Queue != "" && call.Queue != r.ID.Queue {
+		return entity.Errorf(entity.ErrInvalid, "%s is not a request of queue %.255q; leave the queue out", r.ID, call.Queue)
 	}
 	if r.Status.Terminal() {
 		unseen, err := s.requests.Events(ctx, r.ID, storage.Page{After: call.GetAfter(), Limit: 1})

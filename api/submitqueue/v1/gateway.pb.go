@@ -35,7 +35,12 @@ type LandRequest struct {
 	Message        string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
 	IdempotencyKey string `protobuf:"bytes,6,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// Who is asking. The name of the caller's token, if there is one, replaces it.
-	Actor         string `protobuf:"bytes,7,opt,name=actor,proto3" json:"actor,omitempty"`
+	Actor string `protobuf:"bytes,7,opt,name=actor,proto3" json:"actor,omitempty"`
+	// The full id of the commit that the caller expects a change to be at, by its name
+	// in changes. If the change is at another, nothing is submitted.
+	ExpectedHeads map[string]string `protobuf:"bytes,8,rep,name=expected_heads,json=expectedHeads,proto3" json:"expected_heads,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Says that a priority of 0 is meant, and was not just left out.
+	PriorityGiven bool `protobuf:"varint,9,opt,name=priority_given,json=priorityGiven,proto3" json:"priority_given,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -117,6 +122,20 @@ func (x *LandRequest) GetActor() string {
 		return x.Actor
 	}
 	return ""
+}
+
+func (x *LandRequest) GetExpectedHeads() map[string]string {
+	if x != nil {
+		return x.ExpectedHeads
+	}
+	return nil
+}
+
+func (x *LandRequest) GetPriorityGiven() bool {
+	if x != nil {
+		return x.PriorityGiven
+	}
+	return false
 }
 
 type CancelRequest struct {
@@ -889,7 +908,9 @@ type Explanation struct {
 	// When it is expected to land, if that can be told.
 	ExpectedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expected_at,json=expectedAt,proto3" json:"expected_at,omitempty"`
 	// The build to open.
-	Build         *Build `protobuf:"bytes,5,opt,name=build,proto3" json:"build,omitempty"`
+	Build *Build `protobuf:"bytes,5,opt,name=build,proto3" json:"build,omitempty"`
+	// Why a pending request has no expected_at, as in "no build has passed yet".
+	NoEstimate    string `protobuf:"bytes,6,opt,name=no_estimate,json=noEstimate,proto3" json:"no_estimate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -957,6 +978,13 @@ func (x *Explanation) GetBuild() *Build {
 		return x.Build
 	}
 	return nil
+}
+
+func (x *Explanation) GetNoEstimate() string {
+	if x != nil {
+		return x.NoEstimate
+	}
+	return ""
 }
 
 type ListBuildsRequest struct {
@@ -1250,7 +1278,7 @@ var File_submitqueue_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x1csubmitqueue/v1/gateway.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\"\xce\x01\n" +
+	"\x1csubmitqueue/v1/gateway.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\"\x8e\x03\n" +
 	"\vLandRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x18\n" +
 	"\achanges\x18\x02 \x03(\tR\achanges\x12\x1a\n" +
@@ -1258,7 +1286,12 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\bpriority\x18\x04 \x01(\x05R\bpriority\x12\x18\n" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12'\n" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12\x14\n" +
-	"\x05actor\x18\a \x01(\tR\x05actor\"M\n" +
+	"\x05actor\x18\a \x01(\tR\x05actor\x12U\n" +
+	"\x0eexpected_heads\x18\b \x03(\v2..submitqueue.v1.LandRequest.ExpectedHeadsEntryR\rexpectedHeads\x12%\n" +
+	"\x0epriority_given\x18\t \x01(\bR\rpriorityGiven\x1a@\n" +
+	"\x12ExpectedHeadsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
 	"\rCancelRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
@@ -1305,14 +1338,16 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\x05build\x18\x01 \x01(\v2\x15.submitqueue.v1.BuildR\x05build\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\" \n" +
 	"\x0eExplainRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xd8\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xf9\x01\n" +
 	"\vExplanation\x121\n" +
 	"\arequest\x18\x01 \x01(\v2\x17.submitqueue.v1.RequestR\arequest\x12\x14\n" +
 	"\x05lines\x18\x02 \x03(\tR\x05lines\x12\x16\n" +
 	"\x06behind\x18\x03 \x03(\tR\x06behind\x12;\n" +
 	"\vexpected_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expectedAt\x12+\n" +
-	"\x05build\x18\x05 \x01(\v2\x15.submitqueue.v1.BuildR\x05build\"e\n" +
+	"\x05build\x18\x05 \x01(\v2\x15.submitqueue.v1.BuildR\x05build\x12\x1f\n" +
+	"\vno_estimate\x18\x06 \x01(\tR\n" +
+	"noEstimate\"e\n" +
 	"\x11ListBuildsRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -1345,7 +1380,7 @@ func file_submitqueue_v1_gateway_proto_rawDescGZIP() []byte {
 	return file_submitqueue_v1_gateway_proto_rawDescData
 }
 
-var file_submitqueue_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_submitqueue_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_submitqueue_v1_gateway_proto_goTypes = []any{
 	(*LandRequest)(nil),           // 0: submitqueue.v1.LandRequest
 	(*CancelRequest)(nil),         // 1: submitqueue.v1.CancelRequest
@@ -1368,27 +1403,29 @@ var file_submitqueue_v1_gateway_proto_goTypes = []any{
 	(*AuditRequest)(nil),          // 18: submitqueue.v1.AuditRequest
 	(*AuditResponse)(nil),         // 19: submitqueue.v1.AuditResponse
 	(*AuditNote)(nil),             // 20: submitqueue.v1.AuditNote
-	(*Request)(nil),               // 21: submitqueue.v1.Request
-	(*Build)(nil),                 // 22: submitqueue.v1.Build
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	nil,                           // 21: submitqueue.v1.LandRequest.ExpectedHeadsEntry
+	(*Request)(nil),               // 22: submitqueue.v1.Request
+	(*Build)(nil),                 // 23: submitqueue.v1.Build
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
 }
 var file_submitqueue_v1_gateway_proto_depIdxs = []int32{
-	21, // 0: submitqueue.v1.CancelResponse.request:type_name -> submitqueue.v1.Request
-	21, // 1: submitqueue.v1.ListResponse.requests:type_name -> submitqueue.v1.Request
-	10, // 2: submitqueue.v1.HistoryResponse.events:type_name -> submitqueue.v1.Event
-	21, // 3: submitqueue.v1.Event.request:type_name -> submitqueue.v1.Request
-	22, // 4: submitqueue.v1.LogChunk.build:type_name -> submitqueue.v1.Build
-	21, // 5: submitqueue.v1.Explanation.request:type_name -> submitqueue.v1.Request
-	23, // 6: submitqueue.v1.Explanation.expected_at:type_name -> google.protobuf.Timestamp
-	22, // 7: submitqueue.v1.Explanation.build:type_name -> submitqueue.v1.Build
-	22, // 8: submitqueue.v1.ListBuildsResponse.builds:type_name -> submitqueue.v1.Build
-	20, // 9: submitqueue.v1.AuditResponse.outside:type_name -> submitqueue.v1.AuditNote
-	20, // 10: submitqueue.v1.AuditResponse.problems:type_name -> submitqueue.v1.AuditNote
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	21, // 0: submitqueue.v1.LandRequest.expected_heads:type_name -> submitqueue.v1.LandRequest.ExpectedHeadsEntry
+	22, // 1: submitqueue.v1.CancelResponse.request:type_name -> submitqueue.v1.Request
+	22, // 2: submitqueue.v1.ListResponse.requests:type_name -> submitqueue.v1.Request
+	10, // 3: submitqueue.v1.HistoryResponse.events:type_name -> submitqueue.v1.Event
+	22, // 4: submitqueue.v1.Event.request:type_name -> submitqueue.v1.Request
+	23, // 5: submitqueue.v1.LogChunk.build:type_name -> submitqueue.v1.Build
+	22, // 6: submitqueue.v1.Explanation.request:type_name -> submitqueue.v1.Request
+	24, // 7: submitqueue.v1.Explanation.expected_at:type_name -> google.protobuf.Timestamp
+	23, // 8: submitqueue.v1.Explanation.build:type_name -> submitqueue.v1.Build
+	23, // 9: submitqueue.v1.ListBuildsResponse.builds:type_name -> submitqueue.v1.Build
+	20, // 10: submitqueue.v1.AuditResponse.outside:type_name -> submitqueue.v1.AuditNote
+	20, // 11: submitqueue.v1.AuditResponse.problems:type_name -> submitqueue.v1.AuditNote
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_submitqueue_v1_gateway_proto_init() }
@@ -1404,7 +1441,7 @@ func file_submitqueue_v1_gateway_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_submitqueue_v1_gateway_proto_rawDesc), len(file_submitqueue_v1_gateway_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

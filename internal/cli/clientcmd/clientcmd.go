@@ -20,6 +20,7 @@ import (
 	"github.com/submitqueue/submitqueue/internal/cli/exit"
 	"github.com/submitqueue/submitqueue/internal/cli/screen"
 	"github.com/submitqueue/submitqueue/internal/cli/view"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 // RequestCommands returns the commands for someone with a change to land.
@@ -68,6 +69,9 @@ func run(do func(context.Context, *call) error) func(*cobra.Command, []string) e
 		if !valid {
 			return errors.New("an argument is not valid UTF-8")
 		}
+		if err := checkQueue(cmd, args, flags["queue"]); err != nil {
+			return err
+		}
 		gateway, err := client.New(client.Config{
 			Server: cmp.Or(flags["server"], os.Getenv("SQ_SERVER"), client.DefaultServer),
 			Token:  os.Getenv("SQ_TOKEN"),
@@ -96,6 +100,18 @@ func run(do func(context.Context, *call) error) func(*cobra.Command, []string) e
 			return gateway.Translate(err)
 		}
 	}
+}
+
+// checkQueue refuses a --queue that contradicts the request's id, for a command whose
+// first argument is one.
+func checkQueue(cmd *cobra.Command, args []string, queue string) error {
+	if queue == "" || len(args) == 0 || argumentForm(cmd) != "ID" {
+		return nil
+	}
+	if id, err := entity.ParseRequestID(args[0]); err == nil && id.Queue != "" && id.Queue != queue {
+		return fmt.Errorf("%s is a request of queue %s, but --queue says %s; leave one of them out", id, id.Queue, queue)
+	}
+	return nil
 }
 
 // id returns the request that the first argument names.

@@ -31,8 +31,7 @@ func addCompletions(cmd *cobra.Command) {
 		_ = cmd.RegisterFlagCompletionFunc(name, complete) // it fails if the command has no such flag
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		_, form, _ := strings.Cut(cmd.Use, " ")
-		switch form = strings.Trim(form, "[]"); {
+		switch form := argumentForm(cmd); {
 		case len(args) == 0 && form == "ID" && cmd.Name() != "retry": // which wants one that has ended
 			return fromServer(activeRequests)(cmd, args, prefix)
 		case len(args) == 0 && form == "GROUP":
@@ -43,6 +42,12 @@ func addCompletions(cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
 		addCompletions(child)
 	}
+}
+
+// argumentForm returns what a command's usage calls its arguments, such as ID.
+func argumentForm(cmd *cobra.Command) string {
+	_, form, _ := strings.Cut(cmd.Use, " ")
+	return strings.Trim(form, "[]")
 }
 
 // fromServer offers nothing if the server cannot be asked: a shell has nowhere to

@@ -38,9 +38,9 @@ func gateClose() *cobra.Command {
 func gateOpen() *cobra.Command {
 	cmd := &cobra.Command{Use: "open GROUP", Short: "Start a consumer group again", Args: takes(1, 1)}
 	partition := partitionFlag(cmd)
-	cmd.Flags().String("reason", "", "ignored, so that a close can be repeated as an open")
+	reason := cmd.Flags().String("reason", "", "why, for the server's log")
 	cmd.RunE = run(func(ctx context.Context, c *call) error {
-		answer, err := c.gateway.OpenGate(ctx, &pb.OpenGateRequest{Group: c.args[0], Partition: *partition})
+		answer, err := c.gateway.OpenGate(ctx, &pb.OpenGateRequest{Group: c.args[0], Partition: *partition, Reason: *reason, Actor: actor()})
 		if err != nil {
 			return err
 		}

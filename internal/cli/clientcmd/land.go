@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +20,8 @@ func land() *cobra.Command {
 		Long: `Submit one request. A change is a branch on the remote, a pull request's number
 or URL, a revision such as D123, or a pinned URI. Several changes, lowest first,
 form a stack that lands whole or not at all. With none, the current branch is
-submitted.`,
+submitted. In a clone, a branch that differs from the local one of its name is
+refused.`,
 		Example: `  sq land --wait
   sq land fix-login --strategy squash --message "Fix the login form"
   sq land add-api use-api`,
@@ -32,12 +34,15 @@ submitted.`,
 	cmd.RunE = run(func(ctx context.Context, c *call) error {
 		request.Queue, request.Changes, request.Actor = c.queue, c.args, actor()
 		request.IdempotencyKey = cmp.Or(request.IdempotencyKey, rand.Text())
+		request.PriorityGiven = cmd.Flags().Changed("priority")
 		if len(c.args) == 0 {
-			branch, err := currentBranch(ctx)
+			branch, head, err := currentBranch(ctx)
 			if err != nil {
 				return err
 			}
-			request.Changes = []string{branch}
+			request.Changes, request.ExpectedHeads = []string{branch}, map[string]string{branch: head}
+		} else {
+			request.ExpectedHeads = localHeads(ctx, c.args)
 		}
 		r, err := c.gateway.Land(ctx, request)
 		if err != nil && ctx.Err() != nil {
@@ -91,6 +96,10 @@ func cancel() *cobra.Command {
 			return exit.Errorf(exit.Failed, "too late to cancel %s: its status is %s", r.GetId(), r.GetStatus())
 		case "pending":
 			c.note("The cancel is pending: it is recorded, and has no answer yet. See: sq status %s --wait", r.GetId())
+		case "cancelled":
+			if !strings.Contains(r.GetReason(), *reason) {
+				c.note("%s had been cancelled already, so this --reason is not recorded.", r.GetId())
+			}
 		}
 		return nil
 	})

@@ -25,6 +25,9 @@ func logs() *cobra.Command {
 		if *raw && c.json {
 			return errors.New("--raw and --json do not go together")
 		}
+		if cmd.Flags().Changed("build") && request.Build < 1 {
+			return errors.New("--build takes a build's number, from 1; sq builds lists them")
+		}
 		request.Id = c.id()
 		log, err := c.gateway.OpenLog(ctx, request)
 		if err != nil {

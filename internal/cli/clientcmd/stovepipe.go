@@ -2,6 +2,7 @@ package clientcmd
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +36,11 @@ func trunk() *cobra.Command {
 	builds := cmd.Flags().Bool("builds", false, "list stovepipe's builds")
 	log := cmd.Flags().Int64("log", 0, "print the output of this build")
 	cmd.MarkFlagsMutuallyExclusive("builds", "log")
+	cmd.MarkFlagsMutuallyExclusive("limit", "log")
 	cmd.RunE = run(func(ctx context.Context, c *call) error {
+		if *limit < 1 {
+			return errors.New("--limit must be 1 or more")
+		}
 		if cmd.Flags().Changed("log") {
 			output, err := c.gateway.OpenTrunkLog(ctx, &pb.TrunkLogsRequest{Queue: c.queue, Build: *log})
 			if err != nil {

@@ -97,6 +97,7 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 	}
 	server, err := serve(ctx, dir, opts.listen)
 	if errors.Is(err, syscall.EADDRINUSE) {
+		v.Printf("The address %s is taken, so the demo listens on a free port.", screen.Line(opts.listen))
 		server, err = serve(ctx, dir, "127.0.0.1:0")
 	}
 	if err != nil {

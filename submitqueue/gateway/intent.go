@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
+)
+
+// The checks in this file refuse a call to Land that would do something other than
+// what its caller asked for.
+
+// checkHeads refuses changes that are not at the commits that the caller expects.
+func checkHeads(call *pb.LandRequest, changes []entity.Change) error {
+	for _, name := range slices.Sorted(maps.Keys(call.ExpectedHeads)) {
+		if !slices.Contains(call.Changes, name) {
+			return entity.Errorf(entity.ErrInvalid, "expected_heads names %.300q, which is not one of the changes", name)
+		}
+		expected := entity.SHA(strings.ToLower(call.ExpectedHeads[name]))
+		i := slices.IndexFunc(changes, func(c entity.Change) bool { return name == c.Name || name == c.Ref || name == c.URI })
+		switch {
+		case i >= 0 && changes[i].Head != expected:
+			return status.Error(codes.FailedPrecondition, wire.Text(fmt.Sprintf(
+				"%q is at %s in the queue's repository, but you have %s, so nothing was submitted; "+
+					"push or pull first, and check that your clone is of that repository; or, to land the commit that is there, name %s",
+				changes[i].Name, changes[i].Head.Short(), expected.Short(), changes[i].URI)))
+		case i < 0 && !slices.ContainsFunc(changes, func(c entity.Change) bool { return c.Head == expected }):
+			// The provider knows the change by another name, as it does a pull request.
+			return status.Error(codes.FailedPrecondition, wire.Text(fmt.Sprintf(
+				"%.300q names a change that is not at your commit %s, so nothing was submitted; push or pull first, or name the change by its URL",
+				name, expected.Short())))
+		}
+	}
+	return nil
+}
+
+// submitAsAsked is submit, but refuses to answer with an active request whose options
+// differ from those that the call gives.
+func (s *server) submitAsAsked(ctx context.Context, call *pb.LandRequest, submission entity.Submission, key idempotency) (*pb.Request, error) {
+	if call.Strategy == "" && call.Message == "" && !givesPriority(call) {
+		return s.submit(ctx, submission, key)
+	}
+	// Looking first keeps a refusal from using up the idempotency key.
+	active, err := s.activeWithAll(ctx, submission)
+	if err == nil {
+		err = checkOptions(call, wire.Request(active))
+	}
+	if err != nil && !errors.Is(err, entity.ErrNotFound) {
+		return nil, err
+	}
+	r, err := s.submit(ctx, submission, key)
+	if err != nil {
+		return nil, err
+	}
+	// Another call may have made a request in between.
+	return r, checkOptions(call, r)
+}
+
+func givesPriority(call *pb.LandRequest) bool { return call.Priority != 0 || call.PriorityGiven }
+
+// checkOptions refuses a call that gives an option which the active request lacks.
+func checkOptions(call *pb.LandRequest, active *pb.Request) error {
+	var differences []string
+	if givesPriority(call) && call.Priority != active.Priority {
+		differences = append(differences, fmt.Sprintf("priority %d, not %d", active.Priority, call.Priority))
+	}
+	if call.Strategy != "" && !strings.EqualFold(call.Strategy, active.Strategy) {
+		differences = append(differences, fmt.Sprintf("strategy %s, not %s", active.Strategy, strings.ToLower(call.Strategy)))
+	}
+	if call.Message != "" && call.Message != active.Message {
+		differences = append(differences, "another message")
+	}
+	if len(differences) == 0 {
+		return nil
+	}
+	return status.Errorf(codes.FailedPrecondition,
+		"%s is already active for this change, with %s; a request cannot be edited, so cancel it (sq cancel %[1]s) and land the change again",
+		active.Id, strings.Join(differences, ", and "))
+}
