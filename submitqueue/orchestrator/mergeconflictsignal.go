@@ -17,19 +17,33 @@ func (d Deps) checked(ctx context.Context, in consumer.Delivery, results []*pb.C
 func (s *step) checked(ctx context.Context, m *pb.CheckResult) error {
 	s.sawTrunk(entity.SHA(m.KnownTrunk), entity.SHA(m.Trunk))
 	r, err := s.request(ctx, m.Request)
-	if err != nil || r.Status.Terminal() || r.Admitted || r.Place != "" {
+	if err != nil || r.Status.Terminal() {
 		return err
+	}
+	if r.Admitted || r.Place != "" {
+		// This is a later trial, after a rival may have landed. Only the request's own
+		// fault ends it. After any other result it keeps its place in the plan.
+		if entity.Status(m.Fault.GetStatus()) != entity.Rejected {
+			return nil
+		}
+		return s.end(ctx, m.Request, endingOf(wire.ParseFault(m.Fault)))
 	}
 	if m.LandedAs != "" {
 		return s.land(ctx, r, entity.SHA(m.LandedAs), 0)
 	}
 
-	if err := s.store.SaveCommits(ctx, r.ID, wire.Strings[entity.SHA](m.Commits)); err != nil {
+	commits := wire.Strings[entity.SHA](m.Commits)
+	if err := s.store.SaveCommits(ctx, r.ID, commits); err != nil {
 		return err
 	}
 	below, err := s.below(ctx, r)
 	if err != nil {
 		return err
+	}
+	if refusal, err := s.refuseRevival(ctx, r, commits, below); err != nil {
+		return err
+	} else if refusal != nil {
+		return s.end(ctx, m.Request, *refusal)
 	}
 	for _, lower := range below {
 		// It ended while r was waiting, before anyone knew what r stands on.

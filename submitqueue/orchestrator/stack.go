@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
@@ -21,9 +22,10 @@ func (s *step) below(ctx context.Context, r storage.Request) ([]storage.Request,
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(held), func(lower storage.Request) bool {
-		laterHead := func(other storage.Request) bool { return other.ID.Number > lower.ID.Number && replaces(other, lower) }
-		beyond := func(head entity.SHA) bool { return !slices.Contains(lower.Heads(), head) }
-		return replaces(r, lower) || slices.ContainsFunc(held, laterHead) || !slices.ContainsFunc(r.Heads(), beyond)
+		laterHead := func(other storage.Request) bool {
+			return other.ID.Number > lower.ID.Number && replaces(other.Submission, lower.Submission)
+		}
+		return replaces(r.Submission, lower.Submission) || slices.ContainsFunc(held, laterHead) || !asksForMore(r, lower)
 	}), nil
 }
 
@@ -49,11 +51,28 @@ func (s *step) above(ctx context.Context, r storage.Request) ([]storage.Request,
 	return above, nil
 }
 
+// asksForMore reports whether a has a head that b lacks.
+func asksForMore(a, b storage.Request) bool {
+	return slices.ContainsFunc(a.Heads(), func(head entity.SHA) bool { return !slices.Contains(b.Heads(), head) })
+}
+
 // replaces reports whether a has another head for one of b's branches.
-func replaces(a, b storage.Request) bool {
+func replaces(a, b entity.Submission) bool {
 	return slices.ContainsFunc(a.Changes, func(x entity.Change) bool {
 		return slices.ContainsFunc(b.Changes, func(y entity.Change) bool { return x.Ref == y.Ref && x.Head != y.Head })
 	})
+}
+
+// stackedOn starts the reason of a request that was taken along by another's end, and
+// that request's id follows it. Stored reasons are read by it, so it must not change.
+const stackedOn = "it is stacked on "
+
+// fellOn returns the request whose end took r along, if r ended that way.
+func fellOn(r storage.Request) (entity.RequestID, bool) {
+	rest, found := strings.CutPrefix(r.Reason, stackedOn)
+	name, _, _ := strings.Cut(rest, " ")
+	id, err := entity.ParseRequestID(name)
+	return id, found && err == nil && r.Status == entity.Cancelled
 }
 
 // fellWith is the ending of a request that was stacked on lower.
@@ -63,5 +82,5 @@ func fellWith(lower storage.Request) ending {
 		how = "ended in an error"
 	}
 	name := lower.Changes[len(lower.Changes)-1].Name
-	return ending{status: entity.Cancelled, reason: fmt.Sprintf("it is stacked on %s (%s), which %s", lower.ID, name, how)}
+	return ending{status: entity.Cancelled, reason: fmt.Sprintf(stackedOn+"%s (%s), which %s", lower.ID, name, how)}
 }

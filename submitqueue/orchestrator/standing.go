@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
+	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // report passes on what the planner now says that a request waits for.
@@ -18,8 +23,16 @@ func (s *step) report(ctx context.Context, c *planner.Change) error {
 	if r.Status == entity.Building && s.pushing(r.ID.Number) {
 		return nil // it is handed over within moments, and the gateway can see the push meanwhile
 	}
+	if c.Standing.TryOnTrunk {
+		s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: toWire(r), KnownTrunk: string(s.queue.Trunk)})
+	}
 	before := r.Progress
 	r.Status, r.Reason = describe(c.Standing)
+	if c.Standing.Wait == planner.ForConflict {
+		if r.Reason, err = s.describeRivals(ctx, c); err != nil {
+			return err
+		}
+	}
 	if r.Build = cmp.Or(int64(c.Standing.Build), r.Build); r.Progress == before {
 		return nil
 	}
@@ -42,7 +55,7 @@ func describe(standing planner.Standing) (entity.Status, string) {
 	case planner.ForPush:
 		return entity.Building, "it has passed, and is about to land"
 	case planner.ForConflict:
-		return entity.Queued, "it does not apply on top of a pending request; waiting to see whether that one lands"
+		return entity.Queued, "" // describeRivals has the reason
 	case planner.ForGreenTrunk:
 		return entity.Queued, "trunk is red: it fails with no change applied (" + build + "), so nothing is rejected until it is fixed"
 	case planner.ForResume:
@@ -50,4 +63,50 @@ func describe(standing planner.Standing) (entity.Status, string) {
 	default:
 		return entity.Queued, "waiting for its turn to be built"
 	}
+}
+
+// describeRivals names the requests that c did not apply on top of. Those are the ones
+// that the merger's reason names or, if it names none, all that lay beneath c.
+func (s *step) describeRivals(ctx context.Context, c *planner.Change) (string, error) {
+	b, err := s.build(ctx, int64(c.Standing.Build))
+	if err != nil {
+		return "", err
+	}
+	at := slices.Index(b.Requests, int64(c.ID))
+	if b.Fault == nil || b.Fault.Request != int64(c.ID) || at < 1 {
+		return fmt.Sprintf("build %d could not be made; finding out whose fault that was", b.ID.Number), nil
+	}
+	words := strings.FieldsFunc(b.Fault.Reason, func(r rune) bool { return strings.ContainsRune(" ,;:()'", r) })
+	rivals := slices.DeleteFunc(slices.Clone(b.Requests[:at]), func(n int64) bool { return !slices.Contains(words, s.requestID(n).String()) })
+	if len(rivals) == 0 {
+		rivals = b.Requests[:at]
+	}
+	requests, err := readRequests(ctx, s.store, s.name, rivals)
+	if err != nil {
+		return "", err
+	}
+	var pending []int64
+	for _, rival := range requests {
+		if !rival.Status.Terminal() {
+			pending = append(pending, rival.ID.Number)
+		}
+	}
+	if len(pending) == 0 {
+		return "it did not apply on top of " + s.nameRequests(rivals, "or") + ", which has since landed", nil
+	}
+	return "it does not apply on top of " + s.nameRequests(pending, "or") + "; waiting to see whether that lands", nil
+}
+
+// nameRequests lists the ids of the first few requests, as in "main/1, main/2 and 7 more".
+func (s *step) nameRequests(numbers []int64, conjunction string) string {
+	const most = 10
+	names := wire.Map(numbers[:min(len(numbers), most)], func(n int64) string { return s.requestID(n).String() })
+	if len(numbers) > most {
+		names = append(names, fmt.Sprintf("%d more", len(numbers)-most))
+	}
+	last := len(names) - 1
+	if last == 0 {
+		return names[0]
+	}
+	return strings.Join(names[:last], ", ") + " " + conjunction + " " + names[last]
 }

@@ -67,6 +67,7 @@ func (s *State) Apply(e Event) {
 		s.Landing = nil
 	case e.Trunk == Pushed:
 		s.outsidePush()
+		s.retryRivalsOf(anyChange)
 	case e.Trunk == Recheck:
 		s.forgetTrunkFailures()
 	}
@@ -168,6 +169,10 @@ func (s *State) finish(r Result) {
 		at := slices.Index(b.Applied, r.At)
 		if at >= 0 {
 			b.Applied, b.Scope = b.Applied[:at+1], b.Applied[at:at+1]
+			c := s.Change(r.At)
+			c.Rivals = slices.Concat(without(c.Rivals, b.Applied), b.Applied[:at])
+			// The cause may have landed since the build was ordered.
+			s.retrial = append(s.retrial, c.ID)
 		}
 		void = !b.Current() || b.Tainted || (at < 0 && r.At != 0)
 	}
@@ -206,9 +211,20 @@ func (s *State) land(step Step) {
 		}
 	})
 	s.learnFromLanding(step.Changes)
+	s.retryRivalsOf(func(id ChangeID) bool { return slices.Contains(step.Changes, id) })
 	s.forget(step.Changes)
 	s.trunkLanded(landed)
 	s.ground()
+}
+
+// retryRivalsOf asks for a trial on trunk of each change that has a rival which may
+// be on trunk now.
+func (s *State) retryRivalsOf(mayHaveLanded func(ChangeID) bool) {
+	for _, c := range s.Changes {
+		if slices.ContainsFunc(c.Rivals, mayHaveLanded) {
+			s.retrial = append(s.retrial, c.ID)
+		}
+	}
 }
 
 func hasPrefix(list, prefix []ChangeID) bool {

@@ -17,6 +17,8 @@ type Explanation struct {
 	// ETA is when it should land if every build passes. It is zero if that is up
 	// to somebody else, as when the queue is paused or trunk is red.
 	ETA time.Time
+	// Doubt is set if ETA is zero, or rests on too little to show to a user.
+	Doubt Doubt
 }
 
 // Explain describes a change as the last [State.Plan] left it, and reports
@@ -36,6 +38,7 @@ func (s *State) Explain(id ChangeID, in Input) (Explanation, bool) {
 	var longest time.Duration
 	awaited := map[ChangeID]bool{id: true}
 	var targets Targets
+	var timed []*Change
 	for _, other := range slices.Backward(order[:slices.Index(order, c)+1]) {
 		if !awaited[other.ID] && !targets.Overlaps(other.Targets) {
 			continue
@@ -49,12 +52,14 @@ func (s *State) Explain(id ChangeID, in Input) (Explanation, bool) {
 		targets = NewTargets(slices.Concat(targets, other.Targets)...)
 		if queued[other.ID] == 0 || other == c || in.FIFO {
 			longest = max(longest, s.timeToPass(other, queued[other.ID], in))
+			timed = append(timed, other)
 		}
 	}
 	slices.Reverse(why.Behind)
 	if !in.Paused && c.Standing.Wait != ForGreenTrunk {
 		why.ETA = in.Now.Add(longest)
 	}
+	why.Doubt = s.doubt(c, timed, longest, in)
 	return why, true
 }
 

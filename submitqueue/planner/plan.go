@@ -52,7 +52,8 @@ type Decision struct {
 	Stop  []BuildID
 	// Flakes are failed builds whose very content has since passed.
 	Flakes []BuildID
-	// Moved lists the changes whose Standing differs from the last pass.
+	// Moved lists the changes whose Standing differs from the last pass, or asks for
+	// a trial on trunk.
 	Moved []ChangeID
 }
 

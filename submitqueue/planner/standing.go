@@ -1,5 +1,7 @@
 package planner
 
+import "slices"
+
 // A Wait is what keeps a pending change from landing.
 type Wait string
 
@@ -31,6 +33,10 @@ const (
 type Standing struct {
 	Wait  Wait    `json:"wait"`
 	Build BuildID `json:"build,omitempty"`
+	// TryOnTrunk is set for one pass when what the change did not apply on may have
+	// landed. The caller should try the change on trunk, which takes no worker, and
+	// withdraw it if it does not apply there. Otherwise a build finds out, in its turn.
+	TryOnTrunk bool `json:"try_on_trunk,omitempty"`
 }
 
 func (s *State) updateStandings(in Input, future *State, ready []ChangeID) {
@@ -78,9 +84,11 @@ func (s *State) updateStandings(in Input, future *State, ready []ChangeID) {
 		if !ok {
 			standing.Wait = ForWorker
 		}
-		if standing != c.Standing {
+		standing.TryOnTrunk = slices.Contains(s.retrial, c.ID)
+		if standing != c.Standing || standing.TryOnTrunk {
 			c.Standing = standing
 			s.owed.Moved = append(s.owed.Moved, c.ID)
 		}
 	}
+	s.retrial = nil
 }

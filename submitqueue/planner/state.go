@@ -54,6 +54,8 @@ type State struct {
 	owed Decision
 	// untimed holds the starts of the builds that have passed since the last Plan.
 	untimed []time.Time
+	// retrial holds the changes that the next Plan asks to have tried on trunk.
+	retrial []ChangeID
 }
 
 // A Change is a pending request as the planner sees it.
@@ -74,8 +76,11 @@ type Change struct {
 	// Cleared means that a build has passed on something that it affects.
 	Cleared bool `json:"cleared,omitempty"`
 	// Built means that a build with the change in its scope has passed or failed.
-	Built    bool     `json:"built,omitempty"`
-	Standing Standing `json:"standing,omitzero"`
+	Built bool `json:"built,omitempty"`
+	// Rivals are the pending changes that lay beneath this one when it did not apply.
+	// Any of them may be the cause.
+	Rivals   []ChangeID `json:"rivals,omitempty"`
+	Standing Standing   `json:"standing,omitzero"`
 }
 
 // An Outcome is how a build ended.
@@ -197,6 +202,9 @@ func (s *State) forget(ids []ChangeID) {
 		if len(c.StackedOn) > 0 {
 			c.StackedOn = without(c.StackedOn, ids)
 		}
+		if len(c.Rivals) > 0 {
+			c.Rivals = without(c.Rivals, ids)
+		}
 	}
 	for _, id := range ids {
 		delete(s.byID, id)
@@ -219,7 +227,7 @@ func (s *State) keepBuilds(keep func(b *Build) bool) {
 
 func (s *State) clone() *State {
 	c := *s
-	c.byID, c.owed = nil, Decision{}
+	c.byID, c.owed, c.retrial = nil, Decision{}, nil
 	c.Builds, c.Changes = slices.Clone(s.Builds), make([]*Change, len(s.Changes))
 	for i, change := range s.Changes {
 		c.Changes[i] = new(*change)
