@@ -105,7 +105,7 @@ func (c *console) retry(ctx context.Context, form url.Values) (outcome, error) {
 func (c *console) cancel(ctx context.Context, form url.Values) (outcome, error) {
 	answer, err := c.gateway.Cancel(ctx, &pb.CancelRequest{Id: form.Get("request"), Reason: form.Get("reason"), Actor: anonymous})
 	notices := map[string]string{
-		"cancelled": "Cancelled.",
+		"cancelled": sentence(answer.GetRequest().GetReason()),
 		"too_late":  "Too late to cancel: its push was handed over, or it has ended.",
 		"pending":   "The cancel is stored. The orchestrator has yet to act on it.",
 	}
@@ -137,7 +137,7 @@ func (c *console) closeGate(ctx context.Context, form url.Values) (outcome, erro
 }
 
 func (c *console) openGate(ctx context.Context, form url.Values) (outcome, error) {
-	_, err := c.gateway.OpenGate(ctx, &pb.OpenGateRequest{Group: form.Get("group"), Partition: form.Get("partition")})
+	_, err := c.gateway.OpenGate(ctx, &pb.OpenGateRequest{Group: form.Get("group"), Partition: form.Get("partition"), Actor: anonymous})
 	return outcome{"/operations", "The gate is open."}, err
 }
 

@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
+	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/internal/parked"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -76,9 +79,24 @@ func (s builder) read(ctx context.Context, id entity.BuildID, logBytes int) (bui
 	return build{Build: b, Noun: s.noun, Path: s.path, LogPath: s.logPath, Log: plainLog(string(output)), Cut: cut}, err
 }
 
+// noteGate shows one of the orchestrator's builds as preparing if it waits at a gate.
+func (c *console) noteGate(ctx context.Context, b *build) error {
+	if b.Status != entity.BuildRunning {
+		return nil
+	}
+	gates, err := c.gateway.ListGates(ctx, &pb.ListGatesRequest{})
+	if slices.Contains(parked.Builds(gates, b.ID.Queue), b.ID.Number) {
+		b.Status = entity.BuildPreparing
+	}
+	return err
+}
+
 func (c *console) buildPage(s builder) func(context.Context, visit) (page, error) {
 	return func(ctx context.Context, at visit) (page, error) {
 		b, err := s.read(ctx, entity.BuildID{Queue: at.queue, Number: at.number}, buildLogBytes)
+		if err == nil && s.service == topickey.Orchestrator {
+			err = c.noteGate(ctx, &b)
+		}
 		p := page{Title: fmt.Sprintf("%s · %s %d", b.Status, s.noun, at.number), Data: &b, template: "build", refresh: refreshEnded}
 		if err == nil && b.Status.Live() {
 			p.refresh = refreshRunning

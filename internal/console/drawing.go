@@ -172,6 +172,19 @@ func drawLane(plan *planner.State, changes []planner.ChangeID, names map[planner
 	return l
 }
 
+// hold redraws as preparing the running builds that wait at a gate, and counts them.
+func (d *drawing) hold(builds []int64) (held int) {
+	for _, l := range d.Lanes {
+		for i, t := range l.Tracks {
+			if t.Status == "running" && slices.Contains(builds, t.Build) {
+				l.Tracks[i].Status, l.Tracks[i].Progress = "preparing", 0
+				held++
+			}
+		}
+	}
+	return held
+}
+
 // Crowded reports whether a phone has no room to mark each column.
 func (l lane) Crowded() bool { return len(l.Columns) > numberedColumns }
 
@@ -182,7 +195,7 @@ func drawTrack(plan *planner.State, b planner.Build, columns []column, now time.
 		t.Status = "conflict"
 	case planner.Running:
 		t.Status = "running"
-		if elapsed := now.Sub(b.Started); plan.History.BuildTime > 0 && elapsed > 0 && !overdue(plan, b, now) {
+		if elapsed := now.Sub(b.Started); plan.History.BuildTime > 0 && elapsed > 0 && !plan.Late(&b, now) {
 			t.Progress = max(int(100*elapsed/(elapsed+plan.Remaining(&b, now))), 1)
 		}
 	}

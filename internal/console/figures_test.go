@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -48,18 +47,6 @@ func TestATrackRunsThroughWhatItAssumesToItsBatch(t *testing.T) {
 	}}, d.Lanes[1].Tracks)
 	assert.Equal(t, []string{x(2), x(5)}, d.Lanes[1].Waiting)
 	assert.Zero(t, draw("main", plan, nil, now.Add(time.Hour)).Lanes[1].Tracks[0].Progress, "a build that is overdue does not look all but done")
-}
-
-func TestAnEstimateNeedsGrounds(t *testing.T) {
-	eta, id, plan := time.Now(), entity.RequestID{Number: 1}, planOf("api")
-	plan.Changes[0].Standing = planner.Standing{Wait: planner.ForBuild, Build: 1}
-	plan.Builds = []planner.Build{{ID: 1, Applied: ids{1}, Scope: ids{1}, Started: time.Now().Add(-time.Hour)}}
-	assert.Equal(t, estimate{Unknown: "no build has passed yet"}, estimateOf(plan, id, eta))
-	plan.History.BuildTime = time.Minute
-	assert.Equal(t, estimate{Unknown: "a build is taking far longer than usual"}, estimateOf(plan, id, eta))
-	plan.History.BuildTime = time.Hour
-	assert.Equal(t, estimate{At: eta}, estimateOf(plan, id, eta))
-	assert.Equal(t, estimate{Unknown: "the queue is held"}, estimateOf(plan, id, time.Time{}))
 }
 
 func TestChartsWeighEachLandingAlike(t *testing.T) {

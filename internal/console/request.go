@@ -66,16 +66,13 @@ func (c *console) requestPage(ctx context.Context, at visit) (page, error) {
 	if !d.Row.EndedAt.IsZero() {
 		return p, nil
 	}
-	plan, err := c.Storage.Orchestrator().Plan(ctx, id.Queue)
-	if err != nil {
-		return page{}, err
-	}
-	var eta time.Time
-	if explained.ExpectedAt != nil {
-		eta = explained.ExpectedAt.AsTime()
+	for i := range d.Builds {
+		if err := c.noteGate(ctx, &d.Builds[i]); err != nil {
+			return page{}, err
+		}
 	}
 	d.Absent, err = c.absences(ctx, landers()...)
-	d.Row.Estimate = estimateOf(plan, id, eta).despite(d.Absent)
+	d.Row.Estimate = estimateOf(explained).despite(d.Absent)
 	return p, err
 }
 

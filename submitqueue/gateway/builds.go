@@ -24,7 +24,7 @@ func (s *server) ListBuilds(ctx context.Context, call *pb.ListBuildsRequest) (_ 
 	}
 	builds, next, err := paged(call,
 		func(page storage.Page) ([]entity.Build, error) { return s.orchestrator.Builds(ctx, queue.Name, page) },
-		func(b entity.Build) int64 { return b.ID.Number }, wire.Build)
+		func(b entity.Build) int64 { return b.ID.Number }, s.holdsOn(ctx, queue.Name).showBuild)
 	return &pb.ListBuildsResponse{Builds: builds, NextPageToken: next}, err
 }
 

@@ -23,6 +23,7 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 		return nil, err
 	}
 	e := &pb.Explanation{Request: wire.Request(r)}
+	var held holds
 	switch {
 	case r.Status == entity.Landed && r.Build == 0:
 		say(e, "it was on trunk already, as %s, so nothing was built or pushed", r.Commit.Short())
@@ -31,7 +32,9 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 	case r.Status.Terminal():
 		say(e, "%s", r.Reason)
 	default:
-		if err := s.explainWait(ctx, r, e); err != nil {
+		held = s.holdsOn(ctx, r.ID.Queue)
+		e.Request = held.show(r)
+		if err := s.explainWait(ctx, r, held.reasons(r), e); err != nil {
 			return nil, err
 		}
 	}
@@ -42,7 +45,7 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 	if err != nil {
 		return nil, err
 	}
-	e.Build = wire.Build(b)
+	e.Build = held.showBuild(b)
 	if others := slices.DeleteFunc(slices.Clone(e.Build.Requests), func(id string) bool { return id == r.ID.String() }); len(others) > 0 {
 		say(e, "build %d has it together with %s", r.Build, some(others))
 	}
@@ -50,8 +53,7 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 }
 
 // explainWait adds what holds a pending request, and what the planner expects of it.
-func (s *server) explainWait(ctx context.Context, r entity.Request, e *pb.Explanation) error {
-	reasons := s.holdsOn(ctx, r.ID.Queue).reasons(r)
+func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []string, e *pb.Explanation) error {
 	for _, text := range reasons {
 		say(e, "%s", text)
 	}
@@ -66,9 +68,12 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, e *pb.Explan
 	// Whatever holds the request, nobody can say for how long: that is a pause.
 	view, planned := plan.Explain(planner.ChangeID(r.ID.Number), queue.Input(time.Now(), len(reasons) > 1))
 	if !planned {
+		e.NoEstimate = string(planner.DoubtUnplanned)
 		return nil
 	}
-	e.ExpectedAt = wire.Time(view.ETA)
+	if e.NoEstimate = string(view.Doubt); view.Doubt == "" {
+		e.ExpectedAt = wire.Time(view.ETA)
+	}
 	e.Behind = wire.Map(view.Behind, func(id planner.ChangeID) string {
 		return entity.RequestID{Queue: queue.Name, Number: int64(id)}.String()
 	})

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/internal/parked"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
@@ -25,6 +27,10 @@ type holds struct {
 	all []hold
 	// pushed has the requests of the push in flight.
 	pushed []int64
+	// buildsHeld is set if a build that is on record as running may not be.
+	buildsHeld bool
+	// parked has the builds that are known to wait at a gate.
+	parked []int64
 }
 
 // holdsOn finds a queue's pause, the services that are down, its gates that block a
@@ -32,6 +38,7 @@ type holds struct {
 // status is still worth having.
 func (s *server) holdsOn(ctx context.Context, queue string) holds {
 	var found []hold
+	var buildsHeld bool
 	state, stateErr := s.orchestrator.Queue(ctx, queue)
 	if p := state.Pause; p != nil {
 		waiting := []entity.Status{entity.Accepted, entity.Checking, entity.Queued, entity.Building}
@@ -43,6 +50,7 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 		// If the gateways seem down too, it is heartbeats that cannot be written.
 		if isDown(entries, service) && !isDown(entries, topickey.Gateway) {
 			found = append(found, hold{pending(), "no " + service + " is running"})
+			buildsHeld = true
 		}
 	}
 	gates, gatesErr := s.gates(ctx, entries)
@@ -50,6 +58,7 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 		blocking := slices.ContainsFunc(gates.Parked, func(p *pb.Parked) bool { return p.Group == gate.Group && p.Partition == queue })
 		if blocking && cmp.Or(gate.Partition, queue) == queue {
 			found = append(found, hold{route()[gate.Group], byWhomAndWhy("held by the gate on "+gate.Group+", closed", gate.By, gate.Reason)})
+			buildsHeld = buildsHeld || parked.StartsBuilds(gate.Group)
 		}
 	}
 
@@ -62,15 +71,17 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 		if group := groups[stall.Topic]; !told[group] {
 			told[group] = true
 			found = append(found, hold{route()[group], group + " is trying again after: " + stall.LastError})
+			buildsHeld = buildsHeld || parked.StartsBuilds(group)
 		}
 	}
 	if err := errors.Join(stateErr, nodesErr, gatesErr, stallsErr); err != nil && s.Logger != nil {
 		s.Logger.Warnw("cannot tell all that holds the queue", "queue", queue, "error", err)
 	}
-	if state.Push == nil {
-		return holds{all: found}
+	hs := holds{all: found, buildsHeld: buildsHeld, parked: parked.Builds(gates, queue)}
+	if state.Push != nil {
+		hs.pushed = state.Push.Requests()
 	}
-	return holds{found, state.Push.Requests()}
+	return hs
 }
 
 // isDown is false of a service that was never on record, since a library host need
@@ -97,7 +108,20 @@ func (hs holds) reasons(r entity.Request) []string {
 	if r.Status == entity.Building && slices.Contains(hs.pushed, r.ID.Number) {
 		return append(texts, "it has passed, and is about to land") // too brief a state for the log
 	}
+	if r.Status == entity.Building && hs.buildsHeld {
+		// The orchestrator wrote the reason when it ordered the build.
+		build := fmt.Sprintf("build %d", r.Build)
+		r.Reason = strings.NewReplacer(build+" is running", "waiting for "+build, build+" tries it", "waiting for "+build+" to try it").Replace(r.Reason)
+	}
 	return append(texts, r.Reason)
+}
+
+// showBuild returns a build's message. One that waits at a gate is not running yet.
+func (hs holds) showBuild(b entity.Build) *pb.Build {
+	if b.Status == entity.BuildRunning && slices.Contains(hs.parked, b.ID.Number) {
+		b.Status = entity.BuildPreparing
+	}
+	return wire.Build(b)
 }
 
 // show returns a request's message, with its holds at the front of its reason.

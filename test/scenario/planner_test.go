@@ -84,7 +84,8 @@ func TestExplainSaysWhatARequestWaitsForOrWhyItEnded(t *testing.T) {
 
 	waiting := explain(second)
 	assert.Equal(t, []string{first}, waiting.Behind)
-	assert.True(t, waiting.ExpectedAt.AsTime().After(waiting.Request.AcceptedAt.AsTime()))
+	assert.Nil(t, waiting.ExpectedAt)
+	assert.Equal(t, "no build has passed yet", waiting.NoEstimate)
 	assert.Contains(t, waiting.Build.Requests, second)
 
 	w.pause()

@@ -64,7 +64,9 @@ func (v View) Explanation(e *pb.Explanation) {
 		v.Print(v.Wrap("  ", screen.Line(line))...)
 	}
 	if at := e.GetExpectedAt(); at != nil {
-		v.Printf("  Expected to land in about %s.", Span(time.Until(at.AsTime())))
+		v.Printf("  Expected to land in about %s, if every build passes.", Span(time.Until(at.AsTime())))
+	} else if why := e.GetNoEstimate(); why != "" {
+		v.Print(v.Wrap("  ", "No landing time can be estimated, since "+screen.Line(why)+".")...)
 	}
 	if build := e.GetBuild(); build != nil {
 		v.Hint(fmt.Sprintf("Build %d", build.GetNumber()), cmp.Or(build.GetUrl(), "sq logs "+r.GetId()))
