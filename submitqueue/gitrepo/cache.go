@@ -27,11 +27,16 @@ type memo struct {
 	commits  *lru.Cache[entity.SHA, Commit]
 	forks    *lru.Cache[pair, []entity.SHA]
 	ranges   *lru.Cache[string, []entity.SHA]
-	merges   *lru.Cache[pair, Merged]
+	merges   *lru.Cache[mergeKey, Merged]
 	contains *lru.Cache[pair, bool]
 	trees    *lru.Cache[entity.SHA, string]
 	apart    *lru.Cache[[3]entity.SHA, entity.SHA]
-	line     line
+	pathSets *lru.Cache[Diff, Digest]
+	patches  *lru.Cache[Diff, Patch]
+	trailers *lru.Cache[entity.SHA, []string]
+
+	line       line
+	attributes attributeFiles
 }
 
 type pair [2]entity.SHA
@@ -42,7 +47,10 @@ func newMemo() *memo {
 		commits:  newLRU[entity.SHA, Commit](1 << 14),
 		forks:    newLRU[pair, []entity.SHA](1 << 12),
 		ranges:   newLRU[string, []entity.SHA](1 << 10),
-		merges:   newLRU[pair, Merged](1 << 14),
+		merges:   newLRU[mergeKey, Merged](1 << 14),
+		pathSets: newLRU[Diff, Digest](1 << 14),
+		patches:  newLRU[Diff, Patch](1 << 14),
+		trailers: newLRU[entity.SHA, []string](1 << 12),
 		contains: newLRU[pair, bool](1 << 12),
 		trees:    newLRU[entity.SHA, string](1 << 11),
 		apart:    newLRU[[3]entity.SHA, entity.SHA](1 << 14),
@@ -136,7 +144,7 @@ func (r *Repo) exists(name string) bool {
 func sweep(dir string) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && (strings.HasSuffix(path, ".lock") || strings.HasPrefix(entry.Name(), "tmp_")) {
-			_ = os.Remove(path)
+			_ = os.RemoveAll(path)
 		}
 		return nil
 	})

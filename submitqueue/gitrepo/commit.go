@@ -53,6 +53,15 @@ func (r *Repo) Read(ctx context.Context, id entity.SHA) (Commit, error) {
 	return commits[0], nil
 }
 
+// ReadAll is [Repo.Read] for many commits.
+func (r *Repo) ReadAll(ctx context.Context, ids []entity.SHA) ([]Commit, error) {
+	m, err := r.cache()
+	if err != nil {
+		return nil, err
+	}
+	return r.readIn(ctx, m, ids...)
+}
+
 func (r *Repo) readIn(ctx context.Context, m *memo, ids ...entity.SHA) ([]Commit, error) {
 	commits := make([]Commit, len(ids))
 	var unread []entity.SHA

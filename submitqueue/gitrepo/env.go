@@ -62,14 +62,19 @@ func networkEnv(env []string, a address) []string {
 			[2]string{helper, `!f() { test "$1" != get || printf 'password=%s\n' "$SQ_GIT_PASSWORD"; }; f`})
 		env = append(env, "SQ_GIT_PASSWORD="+a.password)
 	}
-	// Ours go after any that the user passes in the same way, and so win.
+	return append(withSettings(env, settings), "LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1",
+		"GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never")
+}
+
+// withSettings adds keys of git's configuration, with their values, to an environment.
+// They go after any that the user passes in the same way, and so win.
+func withSettings(env []string, settings [][2]string) []string {
 	n, _ := strconv.Atoi(lookup(env, "GIT_CONFIG_COUNT"))
 	for _, s := range settings {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, s[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, s[1]))
 		n++
 	}
-	return append(env, "GIT_CONFIG_COUNT="+strconv.Itoa(n), "LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1",
-		"GIT_TERMINAL_PROMPT=0", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never")
+	return append(env, "GIT_CONFIG_COUNT="+strconv.Itoa(n))
 }
 
 // findGit searches the PATH of env, and then the usual places.

@@ -107,39 +107,6 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 	return commits[len(forks):], nil
 }
 
-// Merged is the outcome of a merge.
-type Merged struct {
-	// Tree holds conflict markers unless the merge is Clean.
-	Tree  entity.SHA
-	Clean bool
-	// Conflicts lists the paths in conflict. A few kinds of conflict have none.
-	Conflicts []string
-}
-
-// Merge merges two commits of the cache as git merge would.
-func (r *Repo) Merge(ctx context.Context, ours, theirs entity.SHA) (Merged, error) {
-	m, err := r.cache()
-	if err != nil {
-		return Merged{}, err
-	}
-	return remember(m.merges, pair{ours, theirs}, func() (Merged, error) {
-		out, err := r.Git(ctx, "", "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages",
-			"--allow-unrelated-histories", "--end-of-options", string(ours), string(theirs))
-		fields := Paths(out)
-		if err != nil && (!saidNo(err) || len(fields) == 0) {
-			return Merged{}, err
-		}
-		merged := Merged{Tree: entity.SHA(fields[0]), Clean: err == nil}
-		for _, path := range fields[1:] {
-			// Git moves a file that is in a directory's way to path~side.
-			path = strings.TrimSuffix(strings.TrimSuffix(path, "~"+string(ours)), "~"+string(theirs))
-			merged.Conflicts = append(merged.Conflicts, path)
-		}
-		merged.Conflicts = slices.Compact(merged.Conflicts)
-		return merged, nil
-	})
-}
-
 // Paths splits the output of a command that was given -z.
 func Paths(out string) []string {
 	return strings.FieldsFunc(out, func(c rune) bool { return c == 0 })

@@ -77,8 +77,8 @@ type Repo struct {
 	// made counts the times that dir has been made.
 	made atomic.Int64
 
-	reader, differ *session
-	deflater       deflater
+	reader, differ, lister *session
+	deflater               deflater
 
 	near atomic.Pointer[nearness]
 
@@ -107,6 +107,7 @@ func Open(c Config) (*Repo, error) {
 	})
 	r.reader = newSession("cat-file", "--batch=%(objecttype) %(objectsize)")
 	r.differ = newSession("diff-tree", "--stdin", "-r", "-z", "--root", "--numstat", "--no-renames", "--no-commit-id")
+	r.lister = newSession("diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames")
 	if r.patience <= 0 {
 		r.patience = time.Minute
 	}
@@ -145,6 +146,7 @@ func Open(c Config) (*Repo, error) {
 func (r *Repo) Close() error {
 	r.reader.close()
 	r.differ.close()
+	r.lister.close()
 	_ = os.RemoveAll(filepath.Join(r.dir, sparesDir)) // or else the next Open does
 	return r.claim.Close()
 }

@@ -53,10 +53,15 @@ func saidNo(err error) bool {
 // Git runs a command in the cache, cut off from the user's configuration and the
 // network, and returns its output. Ids among args must have passed [Repo.Fetch].
 func (r *Repo) Git(ctx context.Context, stdin string, args ...string) (string, error) {
-	stderr := &transcript{}
-	out, err := r.run(ctx, command{dir: r.dir, env: r.inCache(r.localEnv), args: args, stdin: stdin, stderr: stderr})
-	if said := stderr.text.String(); (err == nil || saidNo(err)) && unread.MatchString(said) {
-		out, err = "", &failure{verb: args[0], status: statusFatal, words: oneLine(said)}
+	return r.runInCache(ctx, command{dir: r.dir, env: r.inCache(r.localEnv), args: args, stdin: stdin})
+}
+
+// runInCache believes no answer that git gave without an object that it needed.
+func (r *Repo) runInCache(ctx context.Context, c command) (string, error) {
+	c.stderr = &transcript{}
+	out, err := r.run(ctx, c)
+	if said := c.stderr.text.String(); (err == nil || saidNo(err)) && unread.MatchString(said) {
+		out, err = "", &failure{verb: c.args[0], status: statusFatal, words: oneLine(said)}
 	}
 	if err != nil && !saidNo(err) {
 		r.doubt(ctx, err)

@@ -9,7 +9,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
@@ -90,20 +89,10 @@ func (p Pushed) Cancel(ctx context.Context, spec buildrunner.Spec) error {
 }
 
 // standIn gives spec its commit, which is the same in every process, and its branch.
-func (p Pushed) standIn(ctx context.Context, spec *buildrunner.Spec) error {
-	if err := p.Repo.Fetch(ctx, spec.Commit); err != nil {
-		return err
-	}
-	original, err := p.Repo.Read(ctx, spec.Commit)
-	if err != nil {
-		return err
-	}
-	at := time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)
-	commit, err := p.Repo.Write(gitrepo.Commit{
-		Tree: original.Tree, Parents: []entity.SHA{original.ID}, Author: gitrepo.Stamp(gitrepo.QueueIdentity, at),
-		Message: fmt.Sprintf("Trunk build %d of queue %s\n", spec.ID.Number, spec.ID.Queue),
-	}, at)
-	spec.Commit, spec.Branch = commit.ID, branchOf(spec.ID)
+func (p Pushed) standIn(ctx context.Context, spec *buildrunner.Spec) (err error) {
+	note := fmt.Sprintf("Trunk build %d of queue %s.", spec.ID.Number, spec.ID.Queue)
+	spec.Branch = branchOf(spec.ID)
+	spec.Commit, err = p.Repo.StandIn(ctx, spec.Commit, spec.Commit, note)
 	return err
 }
 

@@ -1,12 +1,12 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
@@ -21,16 +21,31 @@ func (m *Merger) Combine(ctx context.Context, recipe merger.Recipe) ([]merger.Ap
 		repo:     m.repo,
 		recipe:   recipe,
 		ranges:   map[entity.SHA][]gitrepo.Commit{},
-		recorded: map[entity.SHA][]entity.SHA{},
-		carrier:  map[entity.SHA]entity.SHA{},
+		recorded: map[entity.SHA][]entity.Copy{},
+		carrier:  map[entity.SHA]entity.Copy{},
 		copied:   map[entity.SHA]bool{},
 		maker:    map[entity.SHA]int64{},
 	}
 	if err := c.load(ctx); err != nil {
 		return nil, err
 	}
-	applied := make([]merger.Applied, len(recipe.Requests))
-	for i, request := range recipe.Requests {
+	trunk := m.trunk.Load()
+	keep, err := trunk.cover(ctx, recipe.Base, c.forks())
+	var applied []merger.Applied
+	if err == nil {
+		c.history = &history{repo: m.repo, base: recipe.Base, trunk: trunk.index, recent: newIndex(m.repo)}
+		applied, err = c.applyAll(ctx)
+	}
+	// The cause of a failure may be a commit in the index that the cache has lost.
+	if _, obstacle := errors.AsType[*merger.Obstacle](err); ctx.Err() == nil && (!keep || err != nil && !obstacle) {
+		m.trunk.CompareAndSwap(trunk, newTrunkIndex(m.repo))
+	}
+	return applied, err
+}
+
+func (c *combiner) applyAll(ctx context.Context) ([]merger.Applied, error) {
+	applied := make([]merger.Applied, len(c.recipe.Requests))
+	for i, request := range c.recipe.Requests {
 		var err error
 		applied[i], err = c.apply(ctx, request)
 		if obstacle, ok := errors.AsType[*merger.Obstacle](err); ok {
@@ -61,12 +76,13 @@ type combiner struct {
 	// ranges maps each head to its commits that the base lacks, parents first.
 	ranges map[entity.SHA][]gitrepo.Commit
 	// recorded maps a commit to its copies in the ledger, landed or not.
-	recorded map[entity.SHA][]entity.SHA
+	recorded map[entity.SHA][]entity.Copy
+	history  *history
 
 	tip gitrepo.Commit
-	// carrier maps each commit of ranges that tip is known to hold to the
-	// first-parent commit that brought it.
-	carrier map[entity.SHA]entity.SHA
+	// carrier maps each commit of ranges that tip is known to hold to the copy
+	// by which it, or a child of it, came.
+	carrier map[entity.SHA]entity.Copy
 	// copied marks those of them that are not themselves ancestors of tip.
 	copied map[entity.SHA]bool
 	// maker maps the first-parent commits since the base to their requests.
@@ -111,15 +127,45 @@ func (c *combiner) load(ctx context.Context) error {
 	if err := c.checkReverts(); err != nil {
 		return err
 	}
-	if c.tip, err = c.repo.Read(ctx, c.recipe.Base); err != nil || c.recipe.Ledger == nil || len(sources) == 0 {
+	if c.tip, err = c.repo.Read(ctx, c.recipe.Base); err != nil {
 		return err
 	}
-	slices.Sort(sources)
-	copies, err := c.recipe.Ledger.CopiesOf(ctx, slices.Compact(sources))
+	return c.consultLedger(ctx, append(sources, c.forks()...))
+}
+
+// consultLedger fills in recorded for those commits that it has not been asked about.
+func (c *combiner) consultLedger(ctx context.Context, commits []entity.SHA) error {
+	var sources []entity.SHA
+	for _, id := range commits {
+		if _, asked := c.recorded[id]; !asked {
+			sources, c.recorded[id] = append(sources, id), nil
+		}
+	}
+	if c.recipe.Ledger == nil || len(sources) == 0 {
+		return nil
+	}
+	copies, err := c.recipe.Ledger.CopiesOf(ctx, sources)
+	slices.SortFunc(copies, func(a, b entity.Copy) int { return cmp.Compare(a.Landed, b.Landed) })
 	for _, cp := range copies {
-		c.recorded[cp.Source] = append(c.recorded[cp.Source], cp.Landed)
+		c.recorded[cp.Source] = append(c.recorded[cp.Source], cp)
 	}
 	return err
+}
+
+// forksOf returns the newest commits of a head that the base has too.
+func (c *combiner) forksOf(head entity.SHA) []entity.SHA {
+	if len(c.ranges[head]) == 0 {
+		return []entity.SHA{head}
+	}
+	return footing(c.ranges[head])
+}
+
+// forks returns the forks of all of the recipe's heads.
+func (c *combiner) forks() (forks []entity.SHA) {
+	for head := range c.ranges {
+		forks = append(forks, c.forksOf(head)...)
+	}
+	return forks
 }
 
 // checkReverts withdraws a revert of what a force-push has removed. It descends
@@ -159,116 +205,4 @@ func isMissing(err error, commit entity.SHA) bool {
 
 func obstacle(request entity.Submission, status entity.Status, reason string) error {
 	return &merger.Obstacle{Fault: entity.Fault{Request: request.ID.Number, Status: status, Reason: reason}}
-}
-
-// apply puts one request on the tip.
-func (c *combiner) apply(ctx context.Context, request entity.Submission) (merger.Applied, error) {
-	var applied merger.Applied
-	w := writer{repo: c.repo, request: request}
-	start := c.tip
-	var all []gitrepo.Commit
-	for _, change := range request.Changes {
-		commits, err := c.pending(ctx, change.Head)
-		if err != nil {
-			return applied, err
-		}
-		if len(commits) == 0 {
-			if applied.Last = change.Head; c.copied[change.Head] {
-				applied.Last = c.carrier[change.Head]
-			}
-			continue
-		}
-		b, err := c.applyChange(ctx, w, change, commits)
-		if clash, ok := errors.AsType[*conflict](err); ok {
-			return applied, c.explain(ctx, w, change, commits, clash)
-		} else if err != nil {
-			return applied, err
-		}
-		c.advance(b)
-		all, applied.Copies = append(all, commits...), append(applied.Copies, b.copies...)
-	}
-	if request.Strategy == entity.Squash && request.Message != "" && len(all) > 0 {
-		b, err := w.fold(ctx, start, c.tip.Tree, all, request.Message)
-		if err != nil {
-			return applied, err
-		}
-		c.tip = start
-		c.advance(b)
-		applied.Copies = b.copies
-	}
-	applied.Tip, applied.Tree = c.tip.ID, c.tip.Tree
-	if len(all) > 0 || applied.Last == "" {
-		applied.Last = c.tip.ID
-	}
-	return applied, nil
-}
-
-func (c *combiner) applyChange(ctx context.Context, w writer, change entity.Change, commits []gitrepo.Commit) (branch, error) {
-	switch w.request.Strategy {
-	case entity.Rebase:
-		return w.rebase(ctx, c.tip, commits)
-	case entity.Squash:
-		return w.squash(ctx, c.tip, commits)
-	case entity.Merge:
-		restsOnCopy := slices.ContainsFunc(footing(commits), func(id entity.SHA) bool { return c.copied[id] })
-		return w.merge(ctx, c.tip, commits, change.Name, restsOnCopy)
-	default:
-		return branch{}, errs.Permanent(fmt.Errorf("request %s has the unknown strategy %q", w.request.ID, w.request.Strategy))
-	}
-}
-
-func (c *combiner) advance(b branch) {
-	for _, cp := range b.copies {
-		c.carrier[cp.Source] = cp.Landed
-		c.copied[cp.Source] = cp.Source != cp.Landed && !b.merged
-		if cp.Landed != c.tip.ID {
-			c.maker[cp.Landed] = cp.Request
-		}
-	}
-	c.tip = b.tip
-}
-
-// pending returns the commits of head that the tip does not hold in any form,
-// parents first.
-func (c *combiner) pending(ctx context.Context, head entity.SHA) ([]gitrepo.Commit, error) {
-	var commits []gitrepo.Commit
-	// A commit never lands without its ancestors, even if the ledger has since
-	// forgotten them.
-	implied := map[entity.SHA]entity.SHA{}
-	for _, commit := range slices.Backward(c.ranges[head]) {
-		if err := c.recall(ctx, commit.ID, implied[commit.ID]); err != nil {
-			return nil, err
-		}
-		if c.carrier[commit.ID] == "" {
-			commits = append(commits, commit)
-			continue
-		}
-		for _, parent := range commit.Parents {
-			implied[parent] = c.carrier[commit.ID]
-		}
-	}
-	slices.Reverse(commits)
-	return commits, nil
-}
-
-// recall notes the carrier of a commit: a copy that the base contains, or else
-// the carrier of a child, if there is one.
-func (c *combiner) recall(ctx context.Context, id, inherited entity.SHA) error {
-	if c.carrier[id] != "" {
-		return nil
-	}
-	c.carrier[id] = inherited
-	// Each look costs a process, and only a head's own copy is ever reported.
-	if _, isHead := c.ranges[id]; inherited == "" || isHead {
-		for _, landed := range slices.Sorted(slices.Values(c.recorded[id])) {
-			if ok, err := c.repo.Contains(ctx, c.recipe.Base, landed); err != nil {
-				return err
-			} else if ok {
-				c.carrier[id] = landed
-				break
-			}
-		}
-	}
-	c.copied[id] = c.carrier[id] != ""
-	return nil
 }

@@ -31,7 +31,7 @@ func TestG1EachCommitHoldsOnlyItsOwnChange(t *testing.T) {
 		assert.Equal(t, "b", q.touched(tip))
 		assert.Equal(t, merger.Applied{
 			Tip: tip, Last: tip, Tree: entity.SHA(q.show("%T", "main")),
-			Copies: []entity.Copy{{Source: b.Head, Landed: tip, Request: 2}},
+			Copies: []entity.Copy{{Source: b.Head, Landed: tip, Request: 2, Ref: b.Ref, Added: true}},
 		}, applied[1])
 		assert.Equal(t, gittest.Author+" "+gitrepo.QueueIdentity+" 1800000000", q.show("%an <%ae> %cn <%ce> %ct", "main"))
 		if s == entity.Merge {
@@ -51,8 +51,8 @@ func TestG2TheSameDiffLandsOnce(t *testing.T) {
 
 		assert.Equal(t, applied[0].Tip, applied[1].Tip)
 		assert.Equal(t, applied[0].Tip, applied[1].Last)
-		assert.Contains(t, applied[1].Copies, entity.Copy{Source: b.Head, Landed: applied[0].Tip, Request: 2})
-		assert.Equal(t, s == entity.Rebase, applied[2].Tip != applied[1].Tip, "only a rebase keeps an empty commit")
+		assert.Contains(t, applied[1].Copies, entity.Copy{Source: b.Head, Landed: applied[0].Tip, Request: 2, Ref: b.Ref})
+		assert.NotEqual(t, applied[1].Tip, applied[2].Tip, "an empty commit is kept")
 		assert.Equal(t, []string{"README.md", "f", "g"}, q.Paths("main"))
 	})
 }
@@ -73,7 +73,10 @@ func TestFastForwardKeepsTheCommits(t *testing.T) {
 	first, a := q.Write("a", files{"a": "1"}), q.Write("a", files{"a": "2"})
 	applied := q.land(q.request(entity.Rebase, a))
 	assert.Equal(t, a.Head, q.Head("main"))
-	assert.Equal(t, []entity.Copy{{Source: first.Head, Landed: first.Head, Request: 1}, {Source: a.Head, Landed: a.Head, Request: 1}}, applied[0].Copies)
+	assert.Equal(t, []entity.Copy{
+		{Source: first.Head, Landed: first.Head, Request: 1, Ref: a.Ref, Added: true},
+		{Source: a.Head, Landed: a.Head, Request: 1, Ref: a.Ref, Added: true},
+	}, applied[0].Copies)
 
 	trunk := q.Write("main", files{"t": "t"}).Head
 	again := q.land(q.request(entity.Squash, a))
@@ -95,11 +98,11 @@ func TestG6EachCommitLandsOnceUnderEveryMix(t *testing.T) {
 			apart := q.land(rb, q.request(second, a))
 
 			assert.Equal(t, together[1], apart[0], second)
-			assert.Equal(t, []entity.Copy{{Source: b.Head, Landed: apart[0].Tip, Request: rb.ID.Number}}, apart[0].Copies)
+			assert.Equal(t, []entity.Copy{{Source: b.Head, Landed: apart[0].Tip, Request: rb.ID.Number, Ref: b.Ref, Added: true}}, apart[0].Copies)
 			assert.Empty(t, apart[1].Copies)
 			assert.Equal(t, "a2\n", q.Read(string(apart[1].Last), "f"))
 			assert.Equal(t, "b\n", q.Read("main", "f"))
-			messages := q.Git("log", "--format=%B", "main")
+			messages := q.Git("log", "--no-merges", "--format=%B", "main")
 			for _, message := range []string{"a1\n", "a2\n", "b1\n"} {
 				assert.Equal(t, 1, strings.Count(messages, message), "%s then %s:\n%s", first, second, messages)
 			}
@@ -142,7 +145,10 @@ func TestAMessageSquashesTheWholeRequest(t *testing.T) {
 	assert.Equal(t, []string{"First commit", "fix: add both", "Change c", "Join c"}, q.Log("main"))
 	assert.Equal(t, "fix: add both\n\nCo-authored-by: "+bob+"\n", q.show("%B", "main~"))
 	tip := applied[0].Tip
-	assert.Equal(t, []entity.Copy{{Source: a.Head, Landed: tip, Request: 1}, {Source: b.Head, Landed: tip, Request: 1}}, applied[0].Copies)
+	assert.Equal(t, []entity.Copy{
+		{Source: a.Head, Landed: tip, Request: 1, Ref: a.Ref, Added: true},
+		{Source: b.Head, Landed: tip, Request: 1, Ref: b.Ref, Added: true},
+	}, applied[0].Copies)
 }
 
 func TestAuthorAndMessageAreCopiedRaw(t *testing.T) {

@@ -18,19 +18,22 @@ type conflict struct {
 	paths  []string
 }
 
-func (c *conflict) Error() string { return "conflict" + c.where() }
+func (c *conflict) Error() string { return "conflict" + inPaths(c.paths) }
 
-func (c *conflict) where() string {
-	const most = 5
-	if len(c.paths) == 0 {
+// mostNamed is how many files a reason names.
+const mostNamed = 5
+
+// inPaths returns the end of a sentence that names the first few paths.
+func inPaths(paths []string) string {
+	if len(paths) == 0 {
 		return ""
 	}
 	var quoted []string
-	for _, path := range c.paths[:min(most, len(c.paths))] {
+	for _, path := range paths[:min(mostNamed, len(paths))] {
 		quoted = append(quoted, fmt.Sprintf("%.200q", path))
 	}
 	list := " in " + strings.Join(quoted, ", ")
-	if more := len(c.paths) - most; more > 0 {
+	if more := len(paths) - mostNamed; more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
 	return list
@@ -48,7 +51,7 @@ func (c *combiner) explain(ctx context.Context, w writer, change entity.Change, 
 		return err
 	}
 	return obstacle(w.request, entity.Rejected,
-		fmt.Sprintf("%q conflicts with %s%s; rebase it and land it again", change.Name, other, clash.where()))
+		fmt.Sprintf("%q conflicts with %s%s; rebase it and land it again", change.Name, other, inPaths(clash.paths)))
 }
 
 // culprit bisects the first-parent line for the commit from which on commits stop
@@ -56,7 +59,7 @@ func (c *combiner) explain(ctx context.Context, w writer, change entity.Change, 
 func (c *combiner) culprit(ctx context.Context, w writer, commits []gitrepo.Commit) (entity.SHA, error) {
 	revisions := string(c.tip.ID) + "\n"
 	for _, id := range footing(commits) {
-		revisions += "^" + string(cmp.Or(c.carrier[id], id)) + "\n"
+		revisions += "^" + string(cmp.Or(c.carrier[id].Landed, id)) + "\n"
 	}
 	out, err := c.repo.Git(ctx, revisions, "rev-list", "--first-parent", "--reverse", "--stdin")
 	line := gitrepo.IDs(out)
@@ -78,22 +81,27 @@ func (c *combiner) culprit(ctx context.Context, w writer, commits []gitrepo.Comm
 
 // name says whose a first-parent commit is, to the request with the given id.
 func (c *combiner) name(ctx context.Context, id entity.RequestID, commit entity.SHA) (string, error) {
-	number, ok := c.maker[commit]
-	if ok && number == id.Number {
+	switch number, err := c.requestOf(ctx, commit); {
+	case err != nil:
+		return "", err
+	case number == id.Number:
 		return "an earlier change of the same request", nil
-	}
-	if !ok && c.recipe.Ledger != nil {
-		copies, err := c.recipe.Ledger.CopiesIn(ctx, []entity.SHA{commit})
-		if err != nil {
-			return "", err
-		}
-		// Later requests that changed nothing are tied to the same commit.
-		if ok = len(copies) > 0; ok {
-			number = slices.MinFunc(copies, func(a, b entity.Copy) int { return cmp.Compare(a.Request, b.Request) }).Request
-		}
-	}
-	if !ok {
+	case number == 0:
 		return "trunk's commit " + commit.Short(), nil
+	default:
+		return entity.RequestID{Queue: id.Queue, Number: number}.String(), nil
 	}
-	return entity.RequestID{Queue: id.Queue, Number: number}.String(), nil
+}
+
+// requestOf returns the number of the request that added a first-parent commit, or 0.
+func (c *combiner) requestOf(ctx context.Context, commit entity.SHA) (int64, error) {
+	if number, ok := c.maker[commit]; ok || c.recipe.Ledger == nil {
+		return number, nil
+	}
+	copies, err := c.recipe.Ledger.CopiesIn(ctx, []entity.SHA{commit})
+	// Later requests that changed nothing are tied to the same commit.
+	if copies = slices.DeleteFunc(copies, func(cp entity.Copy) bool { return !mayBeAdded(cp) }); len(copies) == 0 {
+		return 0, err
+	}
+	return slices.MinFunc(copies, func(a, b entity.Copy) int { return cmp.Compare(a.Request, b.Request) }).Request, err
 }

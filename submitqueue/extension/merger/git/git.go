@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -25,6 +25,7 @@ type Merger struct {
 
 	repo      *gitrepo.Repo
 	ticketRef string
+	trunk     atomic.Pointer[trunkIndex]
 }
 
 var _ merger.Merger = (*Merger)(nil)
@@ -36,7 +37,9 @@ func New(repo *gitrepo.Repo) *Merger {
 	if len(name+".lock") > entity.MaxNameBytes {
 		name = fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
 	}
-	return &Merger{repo: repo, ticketRef: "refs/sq/ticket/" + name}
+	m := &Merger{repo: repo, ticketRef: "refs/sq/ticket/" + name}
+	m.trunk.Store(newTrunkIndex(repo))
+	return m
 }
 
 // Observe implements [merger.Merger].
@@ -67,7 +70,7 @@ func (m *Merger) Land(ctx context.Context, observed merger.Remote, commit entity
 	if err != nil {
 		return err
 	}
-	ticket, err := m.newTicket()
+	ticket, err := m.newTicket(commit)
 	if err != nil {
 		return err
 	}
@@ -99,21 +102,24 @@ func (m *Merger) Land(ctx context.Context, observed merger.Remote, commit entity
 
 // Fence implements [merger.Merger].
 func (m *Merger) Fence(ctx context.Context) error {
-	ticket, err := m.newTicket()
+	trunk, _, err := m.repo.Trunk(ctx)
+	if err == nil {
+		err = m.repo.Fetch(ctx, trunk)
+	}
+	if err != nil {
+		return err
+	}
+	ticket, err := m.newTicket(trunk)
 	if err != nil {
 		return err
 	}
 	return forced(m.repo.Force(ctx, gitrepo.Update{Ref: m.ticketRef, To: ticket}))
 }
 
-func (m *Merger) newTicket() (entity.SHA, error) {
-	now := time.Now()
-	ticket, err := m.repo.Write(gitrepo.Commit{
-		Tree:    gitrepo.EmptyTree,
-		Author:  gitrepo.Stamp(gitrepo.QueueIdentity, now),
-		Message: "Ticket " + rand.Text() + "\n",
-	}, now)
-	return ticket.ID, err
+// newTicket returns a value that the ticket has never had. It is a tag of one of trunk's
+// commits, so that it brings the remote no commit to which a rule could object.
+func (m *Merger) newTicket(commit entity.SHA) (entity.SHA, error) {
+	return m.repo.Tag(commit, "ticket", "Ticket "+rand.Text()+"\n")
 }
 
 // Publish implements [merger.Merger].

@@ -269,7 +269,7 @@ func TestAPrefixIsReused(t *testing.T) {
 
 	all := combine(a, b, c)
 	assert.Equal(t, prefix, all[:2])
-	assert.Equal(t, []string{"merge-tree"}, verbs())
+	assert.Equal(t, []string{"diff-tree", "merge-tree"}, verbs(), "only the last request costs anything")
 
 	q.ledger = ledger{{Source: a.Changes[0].Head, Landed: q.Head("main")}}
 	assert.Empty(t, combine(a, b, c)[0].Copies, "the ledger is read afresh")

@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -53,17 +52,17 @@ func journey(t *testing.T, repo *gitrepo.Repo, runner *local.Runner, branch stri
 }
 
 // spy returns an environment whose git notes its verb, and a function that
-// returns the verbs noted since it was last called. It leaves out the reader that
-// stays running, since only a pause has that started again.
+// returns the verbs noted since it was last called. It leaves out the commands
+// that stay running, since only a pause has those started again.
 func spy(t *testing.T) ([]string, func() []string) {
 	dir := t.TempDir()
 	log := filepath.Join(dir, "log")
-	gittest.Script(t, filepath.Join(dir, "git"), `echo "$1" >>'`+log+`'; PATH=${PATH#*:} exec git "$@"`)
+	gittest.Script(t, filepath.Join(dir, "git"), `case "$*" in cat-file*|diff-tree\ --stdin\ -r*) ;; *) echo "$1" ;; esac >>'`+log+`'; PATH=${PATH#*:} exec git "$@"`)
 	return append(gittest.Env(), "PATH="+dir+":"+os.Getenv("PATH")), func() []string {
 		verbs, err := os.ReadFile(log)
 		require.NoError(t, err)
 		require.NoError(t, os.Truncate(log, 0))
-		return slices.DeleteFunc(strings.Fields(string(verbs)), func(verb string) bool { return verb == "cat-file" })
+		return strings.Fields(string(verbs))
 	}
 }
 
@@ -80,7 +79,7 @@ func TestProcessesPerChange(t *testing.T) {
 
 	journey(t, repo, runner, "b")
 
-	require.Equal(t, []string{"fetch-pack", "push", "init", "read-tree", "push"}, verbs())
+	require.Equal(t, []string{"fetch-pack", "rev-list", "push", "init", "read-tree", "push"}, verbs())
 	require.Equal(t, []string{"First commit", "Change a", "Change b"}, remote.Log("main"))
 	remote.Git("fsck", "--strict")
 }

@@ -10,55 +10,93 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-var (
-	coAuthor       = regexp.MustCompile(`(?im)^co-authored-by:[ \t]*(.*>)[ \t]*$`)
-	endsInTrailers = regexp.MustCompile(`\n(\n[\w-]+: .*)+$`)
-)
+var coAuthor = regexp.MustCompile(`(?i)^co-authored-by:[ \t]*(.*>)[ \t]*$`)
 
 // describeSquash returns the author and message of the one commit that stands for
 // commits. The first author is its author, and the others are co-authors.
+//
+// Git and the forges read trailers only in the last paragraph, so the trailers of all
+// the commits are gathered there.
 func (w writer) describeSquash(ctx context.Context, commits []gitrepo.Commit, message string) (gitrepo.Commit, error) {
 	if len(commits) == 1 && message == "" {
 		return commits[0], nil
 	}
+	trailersOf, err := w.repo.Trailers(ctx, commits...)
+	if err != nil {
+		return gitrepo.Commit{}, err
+	}
 	var author string
-	var messages, people []string
-	for _, commit := range commits {
+	var messages, trailers []string
+	for i, commit := range commits {
 		commit, err := w.inUTF8(ctx, commit)
 		if err != nil {
 			return commit, err
 		}
-		author = cmp.Or(author, commit.Author)
-		messages = append(messages, tidy(commit.Message))
-		people = append(append(people, identity(commit.Author)), coAuthors(commit.Message)...)
-	}
-	message = tidy(cmp.Or(tidy(message), strings.Join(messages, "\n\n")))
-
-	// Git and the forges read trailers only in the last paragraph.
-	trailers := endsInTrailers.FindString(message)
-	credited := map[string]bool{mailbox(people[0]): true}
-	for _, person := range coAuthors(trailers) {
-		credited[mailbox(person)] = true
-	}
-	if trailers == "" {
-		message += "\n"
-	}
-	for _, person := range people {
-		if !credited[mailbox(person)] {
-			credited[mailbox(person)] = true
-			message += "\nCo-authored-by: " + person
+		author, messages = cmp.Or(author, commit.Author), append(messages, tidy(commit.Message))
+		trailers = append(append(trailers, "Co-authored-by: "+identity(commit.Author)), trailersOf[i]...)
+		// People write this one anywhere in a message, and mean it.
+		for line := range strings.Lines(commit.Message) {
+			if line = strings.TrimSpace(line); coAuthor.MatchString(line) {
+				trailers = append(trailers, line)
+			}
 		}
 	}
-	return gitrepo.Commit{Author: author, Message: tidy(message) + "\n"}, nil
+	message = tidy(cmp.Or(tidy(message), strings.Join(messages, "\n\n")))
+	present, err := w.repo.TrailersIn(ctx, message)
+	if len(present) == 0 {
+		message += "\n"
+	}
+	seen := map[string]bool{trailerKey(trailers[0]): true}
+	for _, trailer := range present {
+		seen[trailerKey(trailer)] = true
+	}
+	for _, trailer := range trailers {
+		if key := trailerKey(trailer); !seen[key] {
+			seen[key], message = true, message+"\n"+trailer
+		}
+	}
+	return gitrepo.Commit{Author: author, Message: tidy(message) + "\n"}, err
 }
 
-// describeMerge returns the author and message of the commit that merges head.
-func (w writer) describeMerge(ctx context.Context, head gitrepo.Commit, name string) (gitrepo.Commit, error) {
-	head, err := w.inUTF8(ctx, head)
-	return gitrepo.Commit{
-		Author:  gitrepo.Stamp(identity(head.Author), w.request.AcceptedAt),
-		Message: cmp.Or(tidy(w.request.Message), fmt.Sprintf("Merge %s (%s)", name, w.request.ID)) + "\n",
-	}, err
+// trailerKey returns what two spellings of one trailer have in common.
+func trailerKey(trailer string) string {
+	if coAuthor.MatchString(trailer) {
+		return mailbox(trailer)
+	}
+	token, value, _ := strings.Cut(trailer, ":")
+	return strings.ToLower(token) + ":" + value
+}
+
+// describeMerge returns the author and message of the commit that merges a change.
+//
+// The usual message repeats the subject and trailers of the change's last commit, so that
+// a remote that wants an issue key or a sign-off in every commit finds it here too.
+func (w writer) describeMerge(ctx context.Context, s submitted) (gitrepo.Commit, error) {
+	head, err := w.inUTF8(ctx, s.pending[len(s.pending)-1])
+	like := gitrepo.Commit{Author: gitrepo.Stamp(identity(head.Author), w.request.AcceptedAt), Message: tidy(w.request.Message) + "\n"}
+	if err != nil || tidy(w.request.Message) != "" {
+		return like, err
+	}
+	last := head
+	for _, commit := range s.pending {
+		if len(commit.Parents) == 1 {
+			last = commit
+		}
+	}
+	trailers, err := w.repo.Trailers(ctx, last)
+	if err != nil {
+		return like, err
+	}
+	last, err = w.inUTF8(ctx, last)
+	like.Message = tidy(gitrepo.WithoutSkipCI(
+		fmt.Sprintf("Merge %s (%s)\n\n%s\n\n%s", s.Name, w.request.ID, subject(last), strings.Join(trailers[0], "\n")))) + "\n"
+	return like, err
+}
+
+// subject returns the first line of a commit's message.
+func subject(commit gitrepo.Commit) string {
+	line, _, _ := strings.Cut(tidy(commit.Message), "\n")
+	return strings.TrimSpace(line)
 }
 
 // inUTF8 recodes a commit's author and message, so that they can be mixed with
@@ -72,14 +110,6 @@ func (w writer) inUTF8(ctx context.Context, commit gitrepo.Commit) (gitrepo.Comm
 	commit.Encoding = ""
 	commit.Author, commit.Message, _ = strings.Cut(out, "\n")
 	return commit, err
-}
-
-func coAuthors(message string) []string {
-	var people []string
-	for _, match := range coAuthor.FindAllStringSubmatch(message, -1) {
-		people = append(people, match[1])
-	}
-	return people
 }
 
 // identity drops the date from a commit's author.

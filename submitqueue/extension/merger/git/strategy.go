@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
@@ -14,29 +15,60 @@ import (
 type writer struct {
 	repo    *gitrepo.Repo
 	request entity.Submission
+	// skip has commits that a rebase leaves out, because trunk has their twins.
+	skip map[entity.SHA]bool
+	// alwaysCopy keeps a rebase from taking a commit as it is.
+	alwaysCopy bool
 }
 
 // A branch is where a strategy left the tip, and how each commit got there.
 type branch struct {
 	tip    gitrepo.Commit
 	copies []entity.Copy
+	// applied lists the submitted commits that were applied.
+	applied []gitrepo.Commit
+	// added lists the commits that tip has gained, parents first.
+	added []gitrepo.Commit
 	// merged is set if the submitted commits are themselves ancestors of tip.
 	merged bool
 }
 
 // carry moves b to tip, and ties commits to it.
 func (w writer) carry(b branch, tip gitrepo.Commit, commits ...gitrepo.Commit) branch {
-	b.tip = tip
+	if tip.ID != b.tip.ID {
+		b.tip, b.added = tip, append(b.added, tip)
+	}
 	for _, commit := range commits {
 		b.copies = append(b.copies, entity.Copy{Source: commit.ID, Landed: tip.ID, Request: w.request.ID.Number})
 	}
 	return b
 }
 
-// write makes a commit with the author and message of like.
-func (w writer) write(like gitrepo.Commit, tree entity.SHA, parents ...entity.SHA) (gitrepo.Commit, error) {
-	like.Tree, like.Parents = tree, parents
-	return w.repo.Write(like, w.request.AcceptedAt)
+// clockSlack is how far after a request's acceptance the date of one of its commits is
+// still believed. A date far ahead would be handed on to every later commit of trunk.
+const clockSlack = time.Hour
+
+// write makes a commit with the author and message of like. It is dated when the request
+// was accepted, so that every process makes the same one, but never before a parent.
+func (w writer) write(like gitrepo.Commit, tree entity.SHA, onto gitrepo.Commit, merged ...gitrepo.Commit) (gitrepo.Commit, error) {
+	like.Tree, like.Parents = tree, []entity.SHA{onto.ID}
+	date := max(w.request.AcceptedAt.Unix(), onto.Date)
+	for _, parent := range merged {
+		if like.Parents = append(like.Parents, parent.ID); w.believes(parent) {
+			date = max(date, parent.Date)
+		}
+	}
+	return w.repo.Write(like, time.Unix(date, 0))
+}
+
+func (w writer) believes(commit gitrepo.Commit) bool {
+	return commit.Date <= w.request.AcceptedAt.Add(clockSlack).Unix()
+}
+
+// keeps reports whether a rebase can put commit on tip as it is, with its own id.
+func (w writer) keeps(commit, tip gitrepo.Commit) bool {
+	return commit.Parents[0] == tip.ID && !w.alwaysCopy && (commit.Signed || !w.repo.Signs()) &&
+		commit.Date >= tip.Date && (commit.Date == tip.Date || w.believes(commit))
 }
 
 // footing returns the parents of commits that are not among them.
@@ -95,39 +127,63 @@ func (w writer) squash(ctx context.Context, onto gitrepo.Commit, commits []gitre
 	return w.fold(ctx, onto, tree, commits, "")
 }
 
-// fold makes one commit of tree that stands for commits, or none if onto has it.
+// fold makes one commit of tree that stands for commits. It makes none if onto has that
+// tree, unless one of the commits was empty to begin with, and so is there for its message.
 func (w writer) fold(ctx context.Context, onto gitrepo.Commit, tree entity.SHA, commits []gitrepo.Commit, message string) (branch, error) {
+	b := branch{tip: onto}
 	if tree == onto.Tree {
-		return w.carry(branch{}, onto, commits...), nil
+		if needed, err := w.hasEmptyCommit(ctx, commits); err != nil || !needed {
+			return w.carry(b, onto, commits...), err
+		}
 	}
 	like, err := w.describeSquash(ctx, commits, message)
 	if err != nil {
 		return branch{}, err
 	}
-	tip, err := w.write(like, tree, onto.ID)
-	return w.carry(branch{}, tip, commits...), err
+	tip, err := w.write(like, tree, onto)
+	return w.carry(b, tip, commits...), err
 }
 
-func (w writer) merge(ctx context.Context, onto gitrepo.Commit, commits []gitrepo.Commit, name string, restsOnCopy bool) (branch, error) {
-	side := commits[len(commits)-1]
-	like, err := w.describeMerge(ctx, side, name)
+// hasEmptyCommit reports whether one of commits, other than a merge, changes no file.
+func (w writer) hasEmptyCommit(ctx context.Context, commits []gitrepo.Commit) (bool, error) {
+	for _, commit := range commits {
+		if len(commit.Parents) == 1 {
+			if empty, err := w.empty(ctx, commit); err != nil || empty {
+				return empty, err
+			}
+		}
+	}
+	return false, nil
+}
+
+// merge joins a change to onto with a merge commit. If the change rests on commits that
+// landed as copies, merging its head would bring in their originals, so a rebased copy of
+// it is merged instead.
+func (w writer) merge(ctx context.Context, onto gitrepo.Commit, s submitted, restsOnCopy bool) (branch, error) {
+	side := branch{tip: s.pending[len(s.pending)-1], added: s.pending, merged: true}
+	tree, err := onto.Tree, error(nil)
+	switch {
+	case s.recordsHistory:
+	case restsOnCopy:
+		side, err = w.rebase(ctx, onto, s.toApply)
+		tree = side.tip.Tree
+	default:
+		tree, err = w.graft(ctx, onto.Tree, s.toApply...)
+	}
 	if err != nil {
 		return branch{}, err
 	}
-	var tree entity.SHA
-	if restsOnCopy {
-		// Merging the head would bring in the originals of those copies.
-		var rebased branch
-		rebased, err = w.rebase(ctx, onto, commits)
-		side, tree = rebased.tip, rebased.tip.Tree
-	} else {
-		tree, err = w.graft(ctx, onto.Tree, commits...)
+	if tree == onto.Tree && !s.recordsHistory {
+		if needed, err := w.hasEmptyCommit(ctx, s.toApply); err != nil || !needed {
+			return w.carry(branch{tip: onto}, onto, s.toApply...), err
+		}
 	}
-	if err != nil || tree == onto.Tree {
-		return w.carry(branch{}, onto, commits...), err
+	like, err := w.describeMerge(ctx, s)
+	if err != nil {
+		return branch{}, err
 	}
-	tip, err := w.write(like, tree, onto.ID, side.ID)
-	return w.carry(branch{merged: !restsOnCopy}, tip, commits...), err
+	tip, err := w.write(like, tree, onto, side.tip)
+	return w.carry(branch{added: slices.Clip(side.added), merged: side.merged}, tip, s.toApply...), err
 }
 
 func (w writer) rebase(ctx context.Context, onto gitrepo.Commit, commits []gitrepo.Commit) (branch, error) {
@@ -146,8 +202,10 @@ func (w writer) rebase(ctx context.Context, onto gitrepo.Commit, commits []gitre
 	if len(commits) > 1 && (isConflict(err) || err == nil && b.tip.Tree == onto.Tree) {
 		// Step by step, a change that is there already can seem to conflict, or to
 		// do something and undo it.
-		if redundant, err := w.redundant(ctx, onto, commits); err != nil || redundant {
-			return w.carry(branch{}, onto, commits...), err
+		if redundant, err := w.redundant(ctx, onto, commits); err != nil {
+			return b, err
+		} else if redundant {
+			return w.fold(ctx, onto, onto.Tree, commits, "")
 		}
 	}
 	return b, err
@@ -168,7 +226,11 @@ func (w writer) redundant(ctx context.Context, onto gitrepo.Commit, commits []gi
 // replay cherry-picks commits that have one parent each.
 func (w writer) replay(ctx context.Context, b branch, commits []gitrepo.Commit) (branch, error) {
 	for _, commit := range commits {
-		if commit.Parents[0] == b.tip.ID {
+		if w.skip[commit.ID] {
+			b = w.carry(b, b.tip, commit)
+			continue
+		}
+		if w.keeps(commit, b.tip) {
 			b = w.carry(b, commit, commit)
 			continue
 		}
@@ -182,7 +244,7 @@ func (w writer) replay(ctx context.Context, b branch, commits []gitrepo.Commit) 
 		}
 		tip := b.tip
 		if empty || tree != tip.Tree {
-			if tip, err = w.write(commit, tree, tip.ID); err != nil {
+			if tip, err = w.write(commit, tree, tip); err != nil {
 				return b, err
 			}
 		}

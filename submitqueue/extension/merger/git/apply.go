@@ -1,0 +1,241 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+)
+
+// submitted is a change, with its commits sorted by how much of them the tip has. Each
+// list has parents first, and is part of the one before.
+type submitted struct {
+	entity.Change
+	// commits are those that are not ancestors of the recipe's base.
+	commits []gitrepo.Commit
+	// pending are those that neither the ledger nor an earlier request has brought.
+	pending []gitrepo.Commit
+	// toApply leaves out the first few of pending, if trunk has their twins.
+	toApply []gitrepo.Commit
+
+	twins []twin
+	// skip has every pending commit that is not to be applied again because of a twin.
+	skip map[entity.SHA]bool
+	// recordsHistory is set if the change merges another branch and changes no file, as
+	// git merge -s ours does.
+	recordsHistory bool
+}
+
+// apply puts one request on the tip.
+func (c *combiner) apply(ctx context.Context, request entity.Submission) (merger.Applied, error) {
+	var applied merger.Applied
+	start, addedBefore := c.tip, len(c.history.added)
+	var all []gitrepo.Commit
+	for _, change := range request.Changes {
+		b, err := c.applyChange(ctx, request, change)
+		if err != nil {
+			return applied, err
+		}
+		if len(b.copies) == 0 {
+			if applied.Last = change.Head; c.copied[change.Head] {
+				applied.Last = c.carrier[change.Head].Landed
+			}
+			continue
+		}
+		for i := range b.copies {
+			b.copies[i].Ref = change.Ref
+		}
+		c.advance(b)
+		all, applied.Copies = append(all, b.applied...), append(applied.Copies, b.copies...)
+	}
+	if request.Strategy == entity.Squash && request.Message != "" && c.tip.ID != start.ID {
+		b, err := writer{repo: c.repo, request: request}.fold(ctx, start, c.tip.Tree, all, request.Message)
+		if err != nil {
+			return applied, err
+		}
+		for i := range applied.Copies {
+			applied.Copies[i].Landed = b.tip.ID
+		}
+		c.tip, b.copies = start, applied.Copies
+		c.history.truncate(addedBefore)
+		c.advance(b)
+	}
+	applied.Tip, applied.Tree = c.tip.ID, c.tip.Tree
+	if len(applied.Copies) > 0 || applied.Last == "" {
+		applied.Last = c.tip.ID
+	}
+	return applied, nil
+}
+
+// applyChange returns the tip with one change on it, or the obstacle to that.
+func (c *combiner) applyChange(ctx context.Context, request entity.Submission, change entity.Change) (branch, error) {
+	s, err := c.sort(ctx, change)
+	if err != nil {
+		return branch{}, err
+	}
+	// The same revert may be wanted again later, so its head must not end up on trunk.
+	w := writer{repo: c.repo, request: request, skip: s.skip, alwaysCopy: change.IsRevert()}
+	b, err := c.follow(ctx, w, s)
+	clash, conflicts := errors.AsType[*conflict](err)
+	if err != nil && !conflicts {
+		return b, err
+	}
+	// A revert explains more than the conflict that it may have caused.
+	if !change.IsRevert() && c.hasMovedSince(change.Head) {
+		if err := c.checkNotReverted(ctx, w, s, !conflicts && b.tip.ID == c.tip.ID); err != nil {
+			return b, err
+		}
+	}
+	if conflicts {
+		return b, c.explain(ctx, w, change, s.toApply, clash)
+	}
+	b.applied = s.toApply
+	return b, nil
+}
+
+// hasMovedSince reports whether the tip has any commit that head lacks or merged in.
+func (c *combiner) hasMovedSince(head entity.SHA) bool {
+	return !slices.Equal(c.forksOf(head), []entity.SHA{c.tip.ID})
+}
+
+var autosquash = regexp.MustCompile(`^(fixup|squash|amend)! `)
+
+// follow applies a change by the request's strategy.
+func (c *combiner) follow(ctx context.Context, w writer, s submitted) (branch, error) {
+	strategy := w.request.Strategy
+	switch {
+	case len(s.toApply) == 0:
+		return w.carry(branch{tip: c.tip}, c.tip, s.pending...), nil
+	case s.recordsHistory && strategy != entity.Merge:
+		return branch{}, obstacle(w.request, entity.Rejected, fmt.Sprintf(
+			"%q changes no file and only records a merge, which %s would drop; land it with the merge strategy", s.Name, strategy))
+	case strategy == entity.Rebase:
+		for _, commit := range s.toApply {
+			if autosquash.MatchString(subject(commit)) && !s.skip[commit.ID] {
+				return branch{}, obstacle(w.request, entity.Rejected, fmt.Sprintf(
+					"%q has the commit %.100q, which is meant to be folded into another; run git rebase -i --autosquash, or land it with the squash strategy",
+					s.Name, subject(commit)))
+			}
+		}
+		return w.rebase(ctx, c.tip, s.toApply)
+	case strategy == entity.Squash:
+		return w.squash(ctx, c.tip, s.toApply)
+	case strategy == entity.Merge:
+		restsOnCopy := slices.ContainsFunc(footing(s.pending), func(id entity.SHA) bool { return c.copied[id] })
+		return w.merge(ctx, c.tip, s, restsOnCopy)
+	default:
+		return branch{}, errs.Permanent(fmt.Errorf("request %s has the unknown strategy %q", w.request.ID, strategy))
+	}
+}
+
+// advance moves the tip to where a strategy left it.
+func (c *combiner) advance(b branch) {
+	for i := range b.copies {
+		cp := &b.copies[i]
+		if cp.Added = cp.Landed != c.tip.ID; cp.Added {
+			c.maker[cp.Landed] = cp.Request
+		}
+		c.carrier[cp.Source] = *cp
+		c.copied[cp.Source] = cp.Source != cp.Landed && !b.merged
+	}
+	c.tip, c.history.added = b.tip, append(c.history.added, b.added...)
+}
+
+// sort finds out how much of a change the tip has.
+func (c *combiner) sort(ctx context.Context, change entity.Change) (s submitted, err error) {
+	s = submitted{Change: change, commits: c.ranges[change.Head]}
+	if change.IsRevert() {
+		// Whatever came of an earlier one, this one is wanted now.
+		s.pending, s.toApply = s.commits, s.commits
+		return s, nil
+	}
+	if s.pending, err = c.pending(ctx, change.Head); err != nil {
+		return s, err
+	}
+	if c.hasMovedSince(change.Head) {
+		if s.twins, err = c.findTwins(ctx, s); err != nil {
+			return s, err
+		}
+		if s.skip, err = c.alreadyApplied(ctx, s); err != nil {
+			return s, err
+		}
+	}
+	for s.toApply = s.pending; len(s.toApply) > 0 && s.skip[s.toApply[0].ID]; {
+		s.toApply = s.toApply[1:]
+	}
+	s.recordsHistory, err = c.recordsHistory(ctx, s)
+	return s, err
+}
+
+// recordsHistory reports whether a change has a merge that takes nothing from another
+// branch, and would as a whole change no file of the tip.
+func (c *combiner) recordsHistory(ctx context.Context, s submitted) (bool, error) {
+	for _, commit := range s.pending {
+		if len(commit.Parents) < 2 || !holds(s.commits, commit.Parents[1]) {
+			continue
+		}
+		ours, err := c.repo.Read(ctx, commit.Parents[0])
+		if err != nil {
+			return false, err
+		}
+		if ours.Tree == commit.Tree {
+			tree, err := writer{repo: c.repo}.graft(ctx, c.tip.Tree, s.commits...)
+			if isConflict(err) {
+				return false, nil
+			}
+			return tree == c.tip.Tree, err
+		}
+	}
+	return false, nil
+}
+
+// pending returns the commits of head that the tip does not hold, themselves or as a
+// recorded copy, parents first.
+func (c *combiner) pending(ctx context.Context, head entity.SHA) ([]gitrepo.Commit, error) {
+	var commits []gitrepo.Commit
+	// A commit never lands without its ancestors, even if the ledger has since
+	// forgotten them.
+	implied := map[entity.SHA]entity.Copy{}
+	for _, commit := range slices.Backward(c.ranges[head]) {
+		if err := c.recall(ctx, commit.ID, implied[commit.ID]); err != nil {
+			return nil, err
+		}
+		if c.carrier[commit.ID].Landed == "" {
+			commits = append(commits, commit)
+			continue
+		}
+		for _, parent := range commit.Parents {
+			implied[parent] = c.carrier[commit.ID]
+		}
+	}
+	slices.Reverse(commits)
+	return commits, nil
+}
+
+// recall notes the carrier of a commit: a copy that the base contains, or else
+// the carrier of a child, if there is one.
+func (c *combiner) recall(ctx context.Context, id entity.SHA, inherited entity.Copy) error {
+	if c.carrier[id].Landed != "" {
+		return nil
+	}
+	c.carrier[id] = inherited
+	// Each look costs a process, and only a head's own copy is ever reported.
+	if _, isHead := c.ranges[id]; inherited.Landed == "" || isHead {
+		for _, cp := range c.recorded[id] {
+			if ok, err := c.repo.Contains(ctx, c.recipe.Base, cp.Landed); err != nil {
+				return err
+			} else if ok {
+				c.carrier[id] = cp
+				break
+			}
+		}
+	}
+	c.copied[id] = c.carrier[id].Landed != ""
+	return nil
+}

@@ -1,0 +1,132 @@
+package git
+
+import (
+	"context"
+	"slices"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+)
+
+// longestSquash is how many commits in a row are compared with one commit of trunk.
+const longestSquash = 100
+
+// A twin is a commit of trunk that the ledger does not tie to a change, though it has
+// the patch of some of the change's commits. They were cherry-picked, or were rebased
+// or squashed before they landed.
+type twin struct {
+	gitrepo.Commit
+	// of lists those commits, parents first, and diff is what they do together.
+	of   []gitrepo.Commit
+	diff gitrepo.Diff
+	// exact is set if the lines around the patch are the same too. Otherwise it may be
+	// the same edit in another place.
+	exact bool
+}
+
+// findTwins looks for a twin of each pending commit. It also looks for one of each run
+// of them that starts the change or follows such a run.
+func (c *combiner) findTwins(ctx context.Context, s submitted) ([]twin, error) {
+	// A change may do something, undo it and do it again, so no twin counts twice.
+	used := map[entity.SHA]bool{}
+	for _, commit := range s.commits {
+		used[c.carrier[commit.ID].Landed] = true
+	}
+	// One call for all saves a call for each below.
+	if _, err := c.repo.PathSets(ctx, diffsOf(s.pending)...); err != nil {
+		return nil, err
+	}
+	var twins []twin
+	start := 0
+	for i, commit := range s.pending {
+		if len(commit.Parents) != 1 {
+			continue
+		}
+		found, err := c.twinOf(ctx, s.pending[i:i+1], used)
+		if run := s.pending[start : i+1]; err == nil && found == nil && len(run) > 1 && len(run) <= longestSquash && isLine(run) {
+			found, err = c.twinOf(ctx, run, used)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if found == nil {
+			continue
+		}
+		twins, used[found.ID] = append(twins, *found), true
+		if found.of[0].ID == s.pending[start].ID {
+			start = i + 1
+		}
+	}
+	return twins, nil
+}
+
+// twinOf returns the oldest unused twin of a run of commits, or nil. It prefers an exact one.
+func (c *combiner) twinOf(ctx context.Context, run []gitrepo.Commit, used map[entity.SHA]bool) (*twin, error) {
+	diff := gitrepo.Diff{From: run[0].Parents[0], To: run[len(run)-1].ID}
+	candidates, err := c.history.withPatch(ctx, diff)
+	candidates = slices.DeleteFunc(candidates, func(commit gitrepo.Commit) bool { return used[commit.ID] })
+	if err != nil || len(candidates) == 0 {
+		return nil, err
+	}
+	patches, err := c.repo.Patches(ctx, append(diffsOf(candidates), diff)...)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.Index(patches[:len(candidates)], patches[len(candidates)])
+	return &twin{Commit: candidates[max(i, 0)], of: run, diff: diff, exact: i >= 0}, nil
+}
+
+// alreadyApplied returns the pending commits that are not to be applied again, since
+// trunk has their exact twins. Git rebase drops the same ones, and also any that follow
+// a commit that edits the same files. That could lose part of the change, so those stay.
+func (c *combiner) alreadyApplied(ctx context.Context, s submitted) (map[entity.SHA]bool, error) {
+	applied := map[entity.SHA]bool{}
+	for _, t := range s.twins {
+		if t.exact {
+			for _, commit := range t.of {
+				applied[commit.ID] = true
+			}
+		}
+	}
+	if len(applied) == 0 {
+		return nil, nil
+	}
+	if !isLine(s.pending) {
+		// What its merges did is known only as a whole, so the whole is merged.
+		return nil, nil
+	}
+	edited := map[string]bool{}
+	for _, commit := range s.pending {
+		files, err := c.repo.Files(ctx, commit.Diff())
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(files, func(f gitrepo.File) bool { return edited[f.Path] }) {
+			delete(applied, commit.ID)
+		}
+		for _, f := range files {
+			edited[f.Path] = edited[f.Path] || !applied[commit.ID]
+		}
+	}
+	return applied, nil
+}
+
+// isLine reports whether each commit has one parent, which is the commit before it.
+func isLine(commits []gitrepo.Commit) bool {
+	for i, commit := range commits {
+		if len(commit.Parents) != 1 || i > 0 && commit.Parents[0] != commits[i-1].ID {
+			return false
+		}
+	}
+	return true
+}
+
+// diffsOf returns the diffs of those commits that have a parent.
+func diffsOf(commits []gitrepo.Commit) (diffs []gitrepo.Diff) {
+	for _, commit := range commits {
+		if len(commit.Parents) > 0 {
+			diffs = append(diffs, commit.Diff())
+		}
+	}
+	return diffs
+}
