@@ -12,18 +12,51 @@ import (
 
 // A build is what one run of a build wrote of itself, as one line, when it ended.
 type build struct {
-	number int64
-	tree   entity.SHA
-	exit   int
+	number   int64
+	tree     entity.SHA
+	exit     int
+	settings Settings
 	// moves is how often trunk had moved by then, which puts builds and pushes in order.
 	moves int
+}
+
+// Settings numbers a version of the queue's build settings. A watch begins with 0.
+type Settings int
+
+// SettingsVariable tells a recorded build which [Settings] it runs under. The driver sets
+// it in the settings themselves, in the command or in its environment.
+const SettingsVariable = "SETTINGS_VERSION"
+
+// A reconfiguration is the moment from which some settings are in force.
+type reconfiguration struct {
+	at       Moment
+	settings Settings
+}
+
+// Reconfigured notes that from now on, only a pass under these settings may move trunk.
+func (w *Witness) Reconfigured(s Settings) error {
+	now, err := w.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.reconfigurations = append(w.reconfigurations, reconfiguration{now, s})
+	return err
+}
+
+// settingsAt returns the settings that were in force when trunk moved on from a moment.
+func (t *trial) settingsAt(m Moment) (s Settings) {
+	for _, r := range t.reconfigurations {
+		if r.at <= m {
+			s = r.settings
+		}
+	}
+	return s
 }
 
 func (w *Witness) buildRecords() string { return filepath.Join(w.config.Remote, "build-records") }
 
 // Recorded returns a build command that runs command and keeps a record of it.
 func (w *Witness) Recorded(command string) string {
-	record := fmt.Sprintf(`echo $SQ_BUILD_ID $? $built_tree $(wc -l <%s) >>%s`, quote(w.reflog()), quote(w.buildRecords()))
+	record := fmt.Sprintf(`echo $SQ_BUILD_ID $? $built_tree ${%s:-0} $(wc -l <%s) >>%s`, SettingsVariable, quote(w.reflog()), quote(w.buildRecords()))
 	return fmt.Sprintf(`built_tree=$(git rev-parse 'HEAD^{tree}') && trap %s EXIT; %s`, quote(record), command)
 }
 
@@ -44,7 +77,7 @@ func (w *Witness) Built(number int64, tree entity.SHA, passed bool) error {
 	if passed {
 		exit = 0
 	}
-	_, err = fmt.Fprintln(records, number, exit, tree, len(moves))
+	_, err = fmt.Fprintln(records, number, exit, tree, Settings(0), len(moves))
 	return errors.Join(err, records.Close())
 }
 
@@ -58,7 +91,7 @@ func (w *Witness) readBuilds() ([]build, error) {
 		var b build
 		// A build that was being stopped may have lost its count of moves, and no
 		// verdict came of it.
-		if _, err := fmt.Sscan(line, &b.number, &b.exit, &b.tree, &b.moves); err == nil {
+		if _, err := fmt.Sscan(line, &b.number, &b.exit, &b.tree, &b.settings, &b.moves); err == nil {
 			builds = append(builds, b)
 		}
 	}

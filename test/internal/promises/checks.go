@@ -11,7 +11,8 @@ import (
 
 func (r request) is(s entity.Status) bool { return entity.Status(r.Status) == s }
 
-// checkGreen: the queue moves trunk only forward, and only to a tree that has passed.
+// checkGreen: the queue moves trunk only forward, and only to a tree that has passed
+// under the build settings in force.
 func (t *trial) checkGreen() {
 	for i, m := range t.moves {
 		if !m.pushed {
@@ -21,10 +22,20 @@ func (t *trial) checkGreen() {
 			t.object(Green, "trunk was rewritten from %s to %s", m.from.Short(), m.to.Short())
 			continue
 		}
-		passed := func(b build) bool { return b.exit == 0 && b.tree == t.commits[m.to].tree && b.moves <= i }
 		// Commits that change nothing need no build.
-		if !t.config.NoBuildRecords && t.commits[m.to].tree != t.commits[m.from].tree && !slices.ContainsFunc(t.builds, passed) {
+		if t.config.NoBuildRecords || t.commits[m.to].tree == t.commits[m.from].tree {
+			continue
+		}
+		var passedUnder []Settings
+		for _, b := range t.builds {
+			if b.exit == 0 && b.tree == t.commits[m.to].tree && b.moves <= i {
+				passedUnder = append(passedUnder, b.settings)
+			}
+		}
+		if inForce := t.settingsAt(Moment(i)); len(passedUnder) == 0 {
 			t.object(Green, "trunk moved to %s, and no build had passed on that tree", m.to.Short())
+		} else if !slices.Contains(passedUnder, inForce) {
+			t.object(Green, "trunk moved to %s under the build settings %d, and that tree had passed only under settings %d", m.to.Short(), inForce, passedUnder[0])
 		}
 	}
 	for _, r := range t.requests {
@@ -43,10 +54,17 @@ func (t *trial) checkExact() {
 		return
 	}
 	parts := map[entity.SHA][]*commit{} // by the commit that carries them
+	reverts := map[entity.SHA]bool{}    // the commits that do just what a landed revert asked for
 	for _, r := range t.requests {
 		s, known := t.submissions[r.Id]
 		if !known {
 			t.object(Exact, "%s was never submitted", r.Id)
+			continue
+		}
+		if len(s.Reverts) > 0 {
+			if c := t.commits[entity.SHA(r.Commit)]; c != nil && r.is(entity.Landed) && maps.Equal(c.effect, t.goalOfSubmission(s).effect) {
+				reverts[c.id] = true
+			}
 			continue
 		}
 		if pinned, head := entity.SHA(r.Changes[len(r.Changes)-1].Head), s.Commits[len(s.Commits)-1]; pinned != head {
@@ -72,9 +90,11 @@ func (t *trial) checkExact() {
 	for _, m := range t.moves {
 		t.reach(m.from, seen)
 		for _, c := range t.reach(m.to, seen) {
-			if m.pushed && len(c.parents) < 2 {
+			switch {
+			case !m.pushed || reverts[c.id]:
+			case len(c.parents) < 2:
 				t.checkCopy(c, parts[c.id])
-			} else if m.pushed {
+			default:
 				t.checkMerge(c)
 			}
 		}
@@ -123,7 +143,7 @@ func (t *trial) checkFair() {
 		_, withdrawn := t.verdicts[r.Id]
 		switch {
 		case !known:
-		case r.is(entity.Rejected) && !s.Bad && !t.conflicts(s):
+		case r.is(entity.Rejected) && !s.Bad && !t.conflicts(s) && len(t.undone(r.Id)) == 0:
 			t.object(Fair, "%s was rejected for no fault of its own: %s", r.Id, r.Reason)
 		case r.is(entity.Errored):
 			t.object(Fair, "%s ended in an error: %s", r.Id, r.Reason)
@@ -141,7 +161,7 @@ func (t *trial) standsOnUnlanded(id string) bool {
 	commits := t.submissions[id].Commits
 	return slices.ContainsFunc(t.requests, func(lower request) bool {
 		below := t.submissions[lower.Id].Commits
-		return !lower.is(entity.Landed) && len(below) > 0 && slices.Contains(commits[:len(commits)-1], below[len(below)-1])
+		return !lower.is(entity.Landed) && len(below) > 0 && len(commits) > 0 && slices.Contains(commits[:len(commits)-1], below[len(below)-1])
 	})
 }
 
@@ -193,7 +213,10 @@ func (t *trial) checkEnding(r request) {
 		}
 	case !t.trunk[commit]:
 		t.object(True, "%s landed as %q, which is not on trunk", r.Id, commit.Short())
+	case len(t.submissions[r.Id].Reverts) > 0:
+		t.checkInEffect(r)
 	case len(commits) > 0:
+		t.checkInEffect(r)
 		// It is the last commit's carrier, or the merge of that.
 		own := append([]entity.SHA{commit}, t.commits[commit].parents[min(1, len(t.commits[commit].parents)):]...)
 		if !slices.ContainsFunc(t.carriers(commits[len(commits)-1]), among(own)) {
@@ -218,6 +241,11 @@ func (t *trial) checkExplained() {
 			t.object(Explained, "%s has no explanation", r.Id)
 		}
 		s, known := t.submissions[r.Id]
+		if known && r.is(entity.Rejected) && !s.Bad && !t.conflicts(s) {
+			if undone := t.undone(r.Id); len(undone) > 0 && !t.namesRevert(r.Reason, undone) {
+				t.object(Explained, "%s holds a reverted commit, and the reason for its rejection does not name the revert: %s", r.Id, r.Reason)
+			}
+		}
 		if !known || t.config.NoBuildRecords {
 			continue
 		}

@@ -34,27 +34,11 @@ func (c *commit) subject() string {
 	return subject
 }
 
-// An effect counts how many more of each line a file has. Unlike a patch, it is the
-// same wherever a change is applied, and that of a squash is the sum of its parts.
-type effect map[fileLine]int
-
-type fileLine struct{ file, line string }
-
-func (e effect) add(at fileLine, n int) {
-	if e[at] += n; e[at] == 0 {
-		delete(e, at)
-	}
-}
-
-func (e effect) include(other effect) {
-	for at, n := range other {
-		e.add(at, n)
-	}
-}
-
 // history is what git has to say.
 type history struct {
-	moves   []move
+	moves []move
+	// tips has each value that trunk has had, by [Moment].
+	tips    []entity.SHA
 	commits map[entity.SHA]*commit
 	// trunk holds the commits that trunk has now.
 	trunk map[entity.SHA]bool
@@ -91,6 +75,15 @@ func (w *Witness) reflog() string {
 	return filepath.Join(w.config.Remote, "logs", "refs", "heads", w.config.Trunk)
 }
 
+// A Moment is a point in trunk's history: how often it has moved since the watch began.
+type Moment int
+
+// Now returns the present moment.
+func (w *Witness) Now() (Moment, error) {
+	text, err := os.ReadFile(w.reflog())
+	return Moment(bytes.Count(text, []byte("\n"))), err
+}
+
 func (w *Witness) readMoves() ([]move, error) {
 	text, err := os.ReadFile(w.reflog())
 	if err != nil {
@@ -123,11 +116,12 @@ func (w *Witness) readHistory(ctx context.Context, submissions map[string]Submis
 	if last := tips[len(tips)-1]; last != head {
 		return nil, fmt.Errorf("trunk is at %s, but its reflog ends at %s", head.Short(), last.Short())
 	}
+	wanted := slices.Clone(tips)
 	for _, s := range submissions {
-		tips = append(append(tips, s.Commits...), s.Rivals...)
+		wanted = slices.Concat(wanted, s.Commits, s.Rivals, s.Reverts)
 	}
 	var input strings.Builder
-	for _, tip := range tips {
+	for _, tip := range wanted {
 		// A deleted trunk has an id of zeros.
 		if strings.Trim(string(tip), "0") != "" {
 			fmt.Fprintln(&input, tip)
@@ -142,7 +136,7 @@ func (w *Witness) readHistory(ctx context.Context, submissions map[string]Submis
 		return nil, err
 	}
 
-	h := &history{moves: moves, commits: map[entity.SHA]*commit{}, trunk: map[entity.SHA]bool{}, byLine: map[string][]*commit{}}
+	h := &history{moves: moves, tips: tips, commits: map[entity.SHA]*commit{}, trunk: map[entity.SHA]bool{}, byLine: map[string][]*commit{}}
 	for record := range slices.Chunk(strings.Split(out, "\x00")[1:], 2) {
 		c := parseCommit(record[0], record[1])
 		h.commits[c.id] = c

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -50,8 +51,8 @@ type Config struct {
 }
 
 // A Submission is the truth about a request, which only the driver knows. Each of
-// its commits has a subject line of its own and an effect that no other has, and
-// the request has no message.
+// its commits has a subject line of its own and an effect that no other has, which
+// only a revert undoes. The request has no message.
 type Submission struct {
 	// Commits are all that it would bring to trunk, oldest first. They include those
 	// of any request that it is stacked on.
@@ -61,6 +62,12 @@ type Submission struct {
 	// Rivals are the commits that it conflicts with. It may be rejected once one of
 	// them is on trunk.
 	Rivals []entity.SHA
+	// Reverts is set in place of Commits on a request that the queue makes to revert
+	// these commits of trunk, oldest first.
+	Reverts []entity.SHA
+	// Since is a moment just before it was submitted. A driver that reverts must set it,
+	// and call [Witness.Ended].
+	Since Moment
 }
 
 // A Witness gathers the evidence on one queue. It is safe for concurrent use.
@@ -69,14 +76,16 @@ type Witness struct {
 	// start is where trunk was when the watch began.
 	start entity.SHA
 
-	mu          sync.Mutex
-	submissions map[string]Submission
-	verdicts    map[string]string
+	mu               sync.Mutex
+	submissions      map[string]Submission
+	verdicts         map[string]string
+	endings          map[string]Moment
+	reconfigurations []reconfiguration
 }
 
 // Watch has the remote keep every value of trunk from now on.
 func Watch(c Config) (*Witness, error) {
-	w := &Witness{config: c, submissions: map[string]Submission{}, verdicts: map[string]string{}}
+	w := &Witness{config: c, submissions: map[string]Submission{}, verdicts: map[string]string{}, endings: map[string]Moment{}}
 	if err := os.MkdirAll(filepath.Dir(w.reflog()), 0o755); err != nil {
 		return nil, err
 	}
@@ -111,12 +120,26 @@ func (w *Witness) Cancelled(id, verdict string) {
 
 const verdictCancelled = "cancelled"
 
+// Ended notes that the driver has seen a request end, so that nothing which happens to
+// trunk from now on can justify that ending.
+func (w *Witness) Ended(id string) error {
+	now, err := w.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, seen := w.endings[id]; !seen && err == nil {
+		w.endings[id] = now
+	}
+	return err
+}
+
 // A trial is all the evidence at one moment, and the findings so far.
 type trial struct {
-	config      Config
-	submissions map[string]Submission
-	verdicts    map[string]string
-	builds      []build
+	config           Config
+	submissions      map[string]Submission
+	verdicts         map[string]string
+	endings          map[string]Moment
+	reconfigurations []reconfiguration
+	builds           []build
 	*history
 	*testimony
 	violations []Violation
@@ -131,7 +154,10 @@ func (t *trial) object(p Promise, format string, args ...any) {
 // means that the evidence could not be gathered.
 func (w *Witness) Check(ctx context.Context, gateway Gateway) (_ []Violation, err error) {
 	w.mu.Lock()
-	t := &trial{config: w.config, submissions: maps.Clone(w.submissions), verdicts: maps.Clone(w.verdicts)}
+	t := &trial{
+		config: w.config, submissions: maps.Clone(w.submissions), verdicts: maps.Clone(w.verdicts),
+		endings: maps.Clone(w.endings), reconfigurations: slices.Clone(w.reconfigurations),
+	}
 	w.mu.Unlock()
 	if t.testimony, err = question(ctx, gateway, w.config.Queue); err != nil {
 		return nil, fmt.Errorf("ask the gateway: %w", err)

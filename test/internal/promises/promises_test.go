@@ -22,8 +22,9 @@ type puppet struct {
 	t       *testing.T
 	witness *Witness
 
-	// events is the history of the one request. Its last is the present.
+	// events is the history of the latest request. Its last is the present.
 	events   []*pb.Event
+	earlier  [][]*pb.Event
 	lines    []string
 	problems []*pb.AuditNote
 	dead     []*pb.DeadLetter
@@ -32,10 +33,19 @@ type puppet struct {
 func (p *puppet) request() *pb.Request { return p.events[len(p.events)-1].Request }
 
 func (p *puppet) List(context.Context, *pb.ListRequest) (*pb.ListResponse, error) {
-	return &pb.ListResponse{Requests: []*pb.Request{p.request()}}, nil
+	list := &pb.ListResponse{Requests: []*pb.Request{p.request()}}
+	for _, events := range p.earlier {
+		list.Requests = append(list.Requests, events[len(events)-1].Request)
+	}
+	return list, nil
 }
 
-func (p *puppet) History(context.Context, *pb.HistoryRequest) (*pb.HistoryResponse, error) {
+func (p *puppet) History(_ context.Context, call *pb.HistoryRequest) (*pb.HistoryResponse, error) {
+	for _, events := range p.earlier {
+		if events[0].Request.Id == call.Id {
+			return &pb.HistoryResponse{Events: events}, nil
+		}
+	}
 	return &pb.HistoryResponse{Events: p.events}, nil
 }
 
@@ -89,7 +99,7 @@ func (p *puppet) build(commit string, passed bool) {
 func (p *puppet) push(commit string) { p.Git("push", "--quiet", ".", "+"+commit+":refs/heads/main") }
 
 func (p *puppet) say(status entity.Status, reason, commit string) {
-	p.events = append(p.events, &pb.Event{Request: &pb.Request{Id: id, Status: string(status), Reason: reason, Commit: commit, Changes: p.request().Changes}})
+	p.events = append(p.events, &pb.Event{Request: &pb.Request{Id: p.request().Id, Status: string(status), Reason: reason, Commit: commit, Changes: p.request().Changes}})
 }
 
 func (p *puppet) land(commit string) {
@@ -252,7 +262,7 @@ func TestARecordedCommandKeepsItsExitCodeAndItsRecord(t *testing.T) {
 	builds, err := p.witness.readBuilds()
 	require.NoError(t, err)
 	tree := entity.SHA(p.Git("rev-parse", "main^{tree}"))
-	assert.Equal(t, []build{{7, tree, 0, 1}, {7, tree, 3, 1}}, builds)
+	assert.Equal(t, []build{{7, tree, 0, 0, 1}, {7, tree, 3, 0, 1}}, builds)
 }
 
 func TestAMissingReflogIsNoPass(t *testing.T) {
