@@ -80,6 +80,20 @@ func TestTheServerAndGit(t *testing.T) {
 	examine(t, local+"listen: 0.0.0.0:7070", remote.Dir+".gone").is(t, report{"config": "fail: .*no tokens", "git read": "fail: .*ls-remote"})
 }
 
+func TestARuleOnCommitsIsToldFromALackOfAccess(t *testing.T) {
+	t.Parallel()
+	remote := gittest.NewRemote(t)
+	remote.Write("main", gittest.Files{"a": "a"})
+	remote.CheckCommits(`test "$(git log -1 --format=%ce $commit)" = queue@example.com`)
+	examine(t, local, remote.Dir).is(t, report{"git push": "warn: pushes work.*set the queue's committer"})
+
+	const config = "queues: [{name: main, repo: %q, build: {command: make}, committer: {email: queue@example.com, signing_key: %q}}]"
+	key := gittest.NewSigningKey(t, "ed25519")
+	examine(t, config, remote.Dir, key.Path).is(t, report{})
+	examine(t, config, remote.Dir, key.Path+".pub").is(t, report{"git read": "fail: .*not an SSH private key"})
+	assert.Equal(t, "refs/heads/main", remote.Git("for-each-ref", "--format=%(refname)"))
+}
+
 func TestATrunkThatIsCheckedOut(t *testing.T) {
 	t.Parallel()
 	remote, clone := gittest.NewRemote(t), filepath.Join(t.TempDir(), "clone")

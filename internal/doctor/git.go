@@ -16,7 +16,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// A remote is a queue's repository. Checking it fetches nothing.
+// A remote is a queue's repository. Checking it fetches nothing, unless the remote
+// refuses a commit.
 type remote struct {
 	server server
 	queue  config.Queue
@@ -35,8 +36,12 @@ func (r *remote) close() {
 
 func (r *remote) read(ctx context.Context) Finding {
 	q := r.queue
-	var err error
+	committer, err := q.Committer.Load()
+	if err != nil {
+		return fail(err.Error(), "correct the queue's committer")
+	}
 	r.repo, err = gitrepo.Open(gitrepo.Config{
+		Committer: committer, Depth: 1,
 		URL: q.Repo, Token: r.server.github.GitToken(q), Branch: q.Branch, Queue: q.Name, CacheDir: r.server.scratch, Env: os.Environ(),
 	})
 	if err != nil {
@@ -54,19 +59,18 @@ func (r *remote) read(ctx context.Context) Finding {
 func (r *remote) push(ctx context.Context) Finding {
 	now, name := time.Now(), "doctor-"+strings.ToLower(rand.Text()[:8])
 	probe, err := r.repo.Write(gitrepo.Commit{
-		Tree: gitrepo.EmptyTree, Author: gitrepo.Stamp(gitrepo.QueueIdentity, now), Message: "Check push access [skip ci]\n",
+		Tree: gitrepo.EmptyTree, Author: gitrepo.Stamp(r.repo.Committer(), now), Message: "Check push access [skip ci]\n",
 	}, now)
 	if err != nil {
 		return fail(err.Error(), "make room in the temporary directory")
 	}
 	branch, ticket := gitrepo.Candidates+name, "refs/sq/"+name
-	pushErr := r.repo.Swap(ctx, gitrepo.Update{Ref: branch, To: probe.ID}, gitrepo.Update{Ref: ticket, To: probe.ID})
-	var removeErr error
-	if _, refused := errors.AsType[*gitrepo.Rejection](pushErr); !refused {
-		// A push that was interrupted may have happened.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-		defer cancel()
-		removeErr = r.repo.Force(ctx, gitrepo.Update{Ref: branch}, gitrepo.Update{Ref: ticket})
+	pushErr, removeErr := r.pushAndRemove(ctx, probe.ID, branch, ticket)
+	// Trunk's own commit is not new to the remote, so no rule on commits applies to it.
+	var ruleErr error
+	if rejection, ok := errors.AsType[*gitrepo.Rejection](pushErr); ok && rejection.Sent && r.repo.Fetch(ctx, r.trunk) == nil {
+		ruleErr = pushErr
+		pushErr, removeErr = r.pushAndRemove(ctx, r.trunk, branch, ticket)
 	}
 	switch {
 	case pushErr != nil:
@@ -77,8 +81,27 @@ func (r *remote) push(ctx context.Context) Finding {
 	case r.queue.Lands() && r.trunkIsCheckedOut(ctx):
 		return fail(r.branch+" is checked out in the repository, so git refuses pushes to it",
 			"point repo at a bare repository, or run git config receive.denyCurrentBranch updateInstead in this one")
+	case ruleErr != nil:
+		return warn(fmt.Sprintf("pushes work, but not that of a test commit by %s: %v", r.repo.Committer(), ruleErr),
+			"if the remote wants a known committer or a signature, set the queue's committer; a rule on messages needs nothing")
 	}
 	return ok("a branch under sq/ was pushed and deleted")
+}
+
+// pushAndRemove points a branch at a commit and a ticket at a tag of it, and deletes both.
+func (r *remote) pushAndRemove(ctx context.Context, commit entity.SHA, branch, ticket string) (pushErr, removeErr error) {
+	tag, err := r.repo.Tag(commit, "ticket", "Check push access\n")
+	if err != nil {
+		return err, nil
+	}
+	pushErr = r.repo.Swap(ctx, gitrepo.Update{Ref: branch, To: commit}, gitrepo.Update{Ref: ticket, To: tag})
+	if _, refused := errors.AsType[*gitrepo.Rejection](pushErr); refused {
+		return pushErr, nil
+	}
+	// A push that was interrupted may have happened.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	return pushErr, r.repo.Force(ctx, gitrepo.Update{Ref: branch}, gitrepo.Update{Ref: ticket})
 }
 
 func (r *remote) trunkIsCheckedOut(ctx context.Context) bool {

@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/test/internal/rig"
 )
 
 func (b *bench) largeRepository(ctx context.Context) error {
-	tiny, _, err := b.ownTime(ctx, "tiny", nil)
+	tiny, _, err := b.ownTime(ctx, "tiny", entity.Rebase, nil)
 	if err != nil {
 		return err
 	}
-	large, checkout, err := b.ownTime(ctx, "large", history(b.files, b.commits))
+	large, checkout, err := b.ownTime(ctx, "large", entity.Rebase, history(b.files, b.commits))
 	if err != nil {
 		return err
 	}
@@ -21,6 +22,25 @@ func (b *bench) largeRepository(ctx context.Context) error {
 	b.judge(fmt.Sprintf("Own time per change, with %d files and %d commits", b.files, b.commits),
 		fmt.Sprintf("%.1f times a tiny repository's: %s and %s; checkout, %s, aside", slower, ms(large), ms(tiny), ms(checkout)),
 		"3 times", slower <= 3)
+	return nil
+}
+
+// longTrunk compares two trunks that have the same files and differ in their length.
+func (b *bench) longTrunk(ctx context.Context) error {
+	const files, fewCommits = 1000, 1000
+	for _, strategy := range []entity.Strategy{entity.Rebase, entity.Merge} {
+		short, _, err := b.ownTime(ctx, "short", strategy, history(files, fewCommits))
+		if err != nil {
+			return err
+		}
+		long, _, err := b.ownTime(ctx, "long", strategy, history(files, b.commits))
+		if err != nil {
+			return err
+		}
+		slower := ratio(long, short)
+		b.judge(fmt.Sprintf("Own time per change under %s, on a trunk of %d commits", strategy, b.commits),
+			fmt.Sprintf("%.1f times that on %d: %s and %s", slower, fewCommits, ms(long), ms(short)), "1.25 times", slower <= 1.25)
+	}
 	return nil
 }
 
@@ -39,8 +59,9 @@ func history(files, commits int) []rig.Commit {
 
 // ownTime splits the time from submission to landing into the build's, which is all
 // checkout since its command does nothing, and the rest. It returns their medians.
-func (b *bench) ownTime(ctx context.Context, name string, history []rig.Commit) (own, checkout time.Duration, err error) {
+func (b *bench) ownTime(ctx context.Context, name string, strategy entity.Strategy, history []rig.Commit) (own, checkout time.Duration, err error) {
 	err = b.at(name, func(s *site) error {
+		s.strategy = strategy
 		m, err := s.serveWarm(ctx, sqlite, together(), min(b.changes, 9), history...)
 		if err != nil {
 			return err

@@ -44,6 +44,7 @@ func rows() []row {
 		{"idle", (*bench).idleCost},
 		{"kill", (*bench).recovery},
 		{"large", (*bench).largeRepository},
+		{"length", (*bench).longTrunk},
 	}
 }
 
@@ -67,7 +68,7 @@ func main() {
 	flag.IntVar(&b.queues, "queues", 100, "how many queues the second idle process has")
 	flag.DurationVar(&b.idle, "idle", 20*time.Second, "how long to watch an idle process")
 	flag.IntVar(&b.files, "files", 100_000, "the large repository's files")
-	flag.IntVar(&b.commits, "commits", 50_000, "the large repository's commits")
+	flag.IntVar(&b.commits, "commits", 50_000, "the commits of the large repository, and of the long trunk")
 	flag.Parse()
 	b.databases = strings.Split(*databases, ",")
 

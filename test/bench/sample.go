@@ -51,7 +51,7 @@ func (s *site) newSample(ctx context.Context, name string, n int, history ...rig
 // check fails unless trunk has one commit of each branch, and its file.
 func (m sample) check(ctx context.Context, branches []string) error {
 	for what, args := range map[string][]string{
-		"commits": {"log", "--format=%s", "--grep=^change-", rig.Trunk, "--"},
+		"commits": {"log", "--no-merges", "--format=%s", "--grep=^change-", rig.Trunk, "--"},
 		"files":   {"grep", "-h", "^", rig.Trunk, "--", "changes"},
 	} {
 		out, err := m.Git(ctx, args...)

@@ -30,10 +30,12 @@ type site struct {
 	name  string
 	dir   string
 	// env is for the servers and the script alike.
-	env     []string
-	nodes   []*rig.Node
-	gateway *client.Client
-	closers []func() error
+	env []string
+	// strategy is that of every request. Empty means the default.
+	strategy entity.Strategy
+	nodes    []*rig.Node
+	gateway  *client.Client
+	closers  []func() error
 }
 
 // at calls measure with an empty site, and then removes all that it started.
@@ -137,7 +139,7 @@ func (s *site) connect(node *rig.Node) (err error) {
 }
 
 func (s *site) submit(ctx context.Context, queue, branch string) (*pb.Request, error) {
-	return s.gateway.Land(ctx, &pb.LandRequest{Queue: queue, Changes: []string{branch}})
+	return s.gateway.Land(ctx, &pb.LandRequest{Queue: queue, Changes: []string{branch}, Strategy: string(s.strategy)})
 }
 
 // land makes the calls that "sq land --wait" does.

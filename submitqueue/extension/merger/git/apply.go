@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -25,12 +26,17 @@ type submitted struct {
 	toApply []gitrepo.Commit
 
 	twins []twin
+	// twinned counts the first commits of pending that all have twins, exact or not.
+	twinned int
 	// skip has every pending commit that is not to be applied again because of a twin.
 	skip map[entity.SHA]bool
 	// recordsHistory is set if the change merges another branch and changes no file, as
 	// git merge -s ours does.
 	recordsHistory bool
 }
+
+// rest returns the pending commits from the first that has no twin.
+func (s submitted) rest() []gitrepo.Commit { return s.pending[s.twinned:] }
 
 // apply puts one request on the tip.
 func (c *combiner) apply(ctx context.Context, request entity.Submission) (merger.Applied, error) {
@@ -75,11 +81,11 @@ func (c *combiner) apply(ctx context.Context, request entity.Submission) (merger
 
 // applyChange returns the tip with one change on it, or the obstacle to that.
 func (c *combiner) applyChange(ctx context.Context, request entity.Submission, change entity.Change) (branch, error) {
-	s, err := c.sort(ctx, change)
+	s, err := c.sort(ctx, change, request.AcceptedAt)
 	if err != nil {
 		return branch{}, err
 	}
-	// The same revert may be wanted again later, so its head must not end up on trunk.
+	// A revert gets a new author, so it cannot land as it is.
 	w := writer{repo: c.repo, request: request, skip: s.skip, alwaysCopy: change.IsRevert()}
 	b, err := c.follow(ctx, w, s)
 	clash, conflicts := errors.AsType[*conflict](err)
@@ -148,18 +154,20 @@ func (c *combiner) advance(b branch) {
 }
 
 // sort finds out how much of a change the tip has.
-func (c *combiner) sort(ctx context.Context, change entity.Change) (s submitted, err error) {
+func (c *combiner) sort(ctx context.Context, change entity.Change, accepted time.Time) (s submitted, err error) {
 	s = submitted{Change: change, commits: c.ranges[change.Head]}
 	if change.IsRevert() {
 		// Whatever came of an earlier one, this one is wanted now.
+		revert, err := c.reauthor(ctx, change.Head, accepted)
+		s.commits = []gitrepo.Commit{revert}
 		s.pending, s.toApply = s.commits, s.commits
-		return s, nil
+		return s, err
 	}
 	if s.pending, err = c.pending(ctx, change.Head); err != nil {
 		return s, err
 	}
 	if c.hasMovedSince(change.Head) {
-		if s.twins, err = c.findTwins(ctx, s); err != nil {
+		if s.twins, s.twinned, err = c.findTwins(ctx, s.pending); err != nil {
 			return s, err
 		}
 		if s.skip, err = c.alreadyApplied(ctx, s); err != nil {

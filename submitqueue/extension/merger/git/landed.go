@@ -58,7 +58,7 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 		}
 		part.addPiece(landed, commit.ID)
 	}
-	part.commits = append(part.commits, s.pending[:len(s.pending)-len(s.toApply)]...)
+	part.commits = append(part.commits, s.pending[:s.twinned]...)
 
 	for _, commit := range part.commits {
 		if len(commit.Parents) != 1 {
@@ -73,7 +73,15 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 		part.pieces = append(part.pieces, piece{diff: commit.Diff(), ids: ids, commit: commit.ID})
 	}
 	for _, t := range s.twins {
-		part.pieces = append(part.pieces, piece{diff: t.diff, ids: []entity.SHA{t.ID, t.diff.To}, commit: t.diff.To})
+		merges, err := c.history.mergesOf(ctx, t.ID)
+		if err != nil {
+			return part, err
+		}
+		ids := []entity.SHA{t.ID, t.diff.To}
+		for _, merge := range merges {
+			ids = append(ids, merge.ID)
+		}
+		part.pieces = append(part.pieces, piece{diff: t.diff, ids: ids, commit: t.diff.To})
 	}
 	if forks := footing(part.commits); len(part.commits) > 1 && len(forks) == 1 {
 		last := part.commits[len(part.commits)-1].ID

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
@@ -91,6 +93,25 @@ func (w writer) describeMerge(ctx context.Context, s submitted) (gitrepo.Commit,
 	like.Message = tidy(gitrepo.WithoutSkipCI(
 		fmt.Sprintf("Merge %s (%s)\n\n%s\n\n%s", s.Name, w.request.ID, subject(last), strings.Join(trailers[0], "\n")))) + "\n"
 	return like, err
+}
+
+// reauthor returns a revert that the queue has made, with the committer as its author. So
+// that it passes the rules that the reverted commit did, it is signed off if that was, and
+// it says what a reverted merge had brought.
+func (c *combiner) reauthor(ctx context.Context, id entity.SHA, at time.Time) (gitrepo.Commit, error) {
+	revert, err := c.repo.Read(ctx, id)
+	if err != nil {
+		return revert, err
+	}
+	reverted, err := c.repo.Read(ctx, revert.Parents[0])
+	revert.Author = gitrepo.Stamp(c.repo.Committer(), at)
+	if _, body, ok := strings.Cut(tidy(reverted.Message), "\n\n"); ok && len(reverted.Parents) > 1 {
+		revert.Message += fmt.Sprintf("It merged \"%.200s\".\n", subject(gitrepo.Commit{Message: body}))
+	}
+	if strings.Contains(reverted.Message, "\nSigned-off-by: ") {
+		revert.Message += "\nSigned-off-by: " + c.repo.Committer() + "\n"
+	}
+	return revert, err
 }
 
 // subject returns the first line of a commit's message.

@@ -49,19 +49,20 @@ func (k revertCheck) piece(ctx context.Context, p piece) error {
 	if undone, err := k.undonePaths(ctx, p.diff.To, p.diff.From); err != nil || undone.none() {
 		return err // something has put it back
 	}
-	if takenBack, err := k.takenBack(ctx, p); err != nil || takenBack {
+	later := slices.Concat(k.part.commits, k.change.rest())
+	later = later[slices.IndexFunc(later, func(commit gitrepo.Commit) bool { return commit.ID == p.commit })+1:]
+	if takenBack, err := k.hasPatch(ctx, later, p.diff.Reverse()); err != nil || takenBack {
 		return err
 	}
-	// The change as it would land if p stayed reverted.
-	without := k.change.pending
-	if i := slices.IndexFunc(k.change.twins, func(t twin) bool { return t.diff.To == p.commit }); i >= 0 {
-		without = slices.DeleteFunc(slices.Clone(without), func(commit gitrepo.Commit) bool { return holds(k.change.twins[i].of, commit.ID) })
-	}
+	without := slices.DeleteFunc(slices.Clone(k.change.rest()), func(commit gitrepo.Commit) bool { return commit.ID == p.commit })
 	for _, revert := range slices.Backward(reverts) {
-		if accepted, err := k.accepts(ctx, revert.ID, without); err != nil {
+		if k.cameFrom(revert.ID, later) {
+			continue
+		}
+		if merged, err := k.mergedIn(ctx, revert.ID, without); err != nil {
 			return err
-		} else if !accepted {
-			return k.reject(ctx, revert.ID, "%q holds commit %s, which landed and was then reverted by %s", k.change.Name, p.commit.Short())
+		} else if !merged {
+			return k.reject(ctx, revert.ID, fmt.Sprintf("commit %s, which landed and was then reverted", p.commit.Short()))
 		}
 	}
 	return nil
@@ -83,10 +84,10 @@ func (k revertCheck) content(ctx context.Context) error {
 		return err
 	}
 	culprit := append(gitrepo.IDs(out), k.tip.ID)[0]
-	if accepted, err := k.accepts(ctx, culprit, k.change.toApply); err != nil || accepted {
+	if merged, err := k.mergedIn(ctx, culprit, k.change.rest()); err != nil || merged {
 		return err
 	}
-	return k.reject(ctx, culprit, "%q holds commits that landed, but their changes%s were then undone by %s", k.change.Name, inPaths(undone.paths))
+	return k.reject(ctx, culprit, fmt.Sprintf("commits that landed, but their changes%s were then undone", inPaths(undone.paths)))
 }
 
 // undone is how the tip differs from having a patch in effect.
@@ -124,29 +125,28 @@ func (k revertCheck) undonePaths(ctx context.Context, head entity.SHA, forks ...
 	return result, err
 }
 
-// takenBack reports whether a later commit of the change itself has the inverse of p.
-func (k revertCheck) takenBack(ctx context.Context, p piece) (bool, error) {
-	later := slices.Concat(k.part.commits, k.change.toApply)
-	later = later[slices.IndexFunc(later, func(commit gitrepo.Commit) bool { return commit.ID == p.commit })+1:]
-	patches, err := k.repo.Patches(ctx, append(diffsOf(later), p.diff.Reverse())...)
+// hasPatch reports whether one of commits does what a diff does.
+func (k revertCheck) hasPatch(ctx context.Context, commits []gitrepo.Commit, diff gitrepo.Diff) (bool, error) {
+	patches, err := k.repo.Patches(ctx, append([]gitrepo.Diff{diff}, diffsOf(commits)...)...)
 	if err != nil {
 		return false, err
 	}
-	inverse := patches[len(patches)-1]
-	return slices.ContainsFunc(patches[:len(patches)-1], func(patch gitrepo.Patch) bool { return patch.Lines == inverse.Lines }), nil
+	return slices.ContainsFunc(patches[1:], func(patch gitrepo.Patch) bool { return patch.Lines == patches[0].Lines }), nil
 }
 
-// accepts reports whether the change agrees with a revert. It does if the revert came
-// from the change, or if the change has merged the revert in and it makes no difference
-// whether all of its commits are merged or only those in without.
-func (k revertCheck) accepts(ctx context.Context, revert entity.SHA, without []gitrepo.Commit) (bool, error) {
-	carries := func(commit gitrepo.Commit) bool {
-		carrier := k.carrier[commit.ID]
-		return commit.ID == revert || carrier.Landed == revert && mayBeAdded(carrier)
-	}
-	if slices.ContainsFunc(k.part.commits, carries) || slices.ContainsFunc(k.change.twins, func(t twin) bool { return t.ID == revert }) {
-		return true, nil
-	}
+// cameFrom reports whether a commit of trunk is one of the change's commits, or is the
+// copy or the twin of one.
+func (k revertCheck) cameFrom(id entity.SHA, commits []gitrepo.Commit) bool {
+	isCopy := func(cp entity.Copy) bool { return cp.Landed == id && mayBeAdded(cp) }
+	return slices.ContainsFunc(commits, func(commit gitrepo.Commit) bool {
+		return commit.ID == id || isCopy(k.carrier[commit.ID]) || slices.ContainsFunc(k.recorded[commit.ID], isCopy)
+	}) || slices.ContainsFunc(k.change.twins, func(t twin) bool { return t.ID == id && holds(commits, t.diff.To) })
+}
+
+// mergedIn reports whether the change has merged a revert in and agrees with it. Then
+// merging all of its commits gives the same as merging only those in without, which
+// lacks the reverted ones.
+func (k revertCheck) mergedIn(ctx context.Context, revert entity.SHA, without []gitrepo.Commit) (bool, error) {
 	if k.addsNothing || len(without) == 0 {
 		return false, nil
 	}
@@ -164,16 +164,16 @@ func (k revertCheck) accepts(ctx context.Context, revert entity.SHA, without []g
 	return trees[0] == trees[1], nil
 }
 
-// reject takes a format whose last verb is for the name of the revert.
-func (k revertCheck) reject(ctx context.Context, revert entity.SHA, format, change, what string) error {
+func (k revertCheck) reject(ctx context.Context, revert entity.SHA, what string) error {
 	by := "commit " + revert.Short()
 	if request, err := k.requestOf(ctx, revert); err != nil {
 		return err
 	} else if request != 0 {
 		by += fmt.Sprintf(" (%s)", entity.RequestID{Queue: k.writer.request.ID.Queue, Number: request})
 	}
-	return obstacle(k.writer.request, entity.Rejected, fmt.Sprintf(format, change, what, by)+
-		"; to bring that back, first revert "+revert.Short()+"; to go on without it, rebase only the new commits onto trunk")
+	return obstacle(k.writer.request, entity.Rejected, fmt.Sprintf(
+		"%q holds %s by %s; to bring that back, first revert %s; to go on without it, rebase only the new commits onto trunk",
+		k.change.Name, what, by, revert.Short()))
 }
 
 func holds(commits []gitrepo.Commit, id entity.SHA) bool {

@@ -25,46 +25,50 @@ type twin struct {
 }
 
 // findTwins looks for a twin of each pending commit. It also looks for one of each run
-// of them that starts the change or follows such a run.
-func (c *combiner) findTwins(ctx context.Context, s submitted) ([]twin, error) {
-	// A change may do something, undo it and do it again, so no twin counts twice.
-	used := map[entity.SHA]bool{}
-	for _, commit := range s.commits {
-		used[c.carrier[commit.ID].Landed] = true
-	}
+// of them that starts the change or follows such a run. It returns how many of the first
+// pending commits all have twins.
+func (c *combiner) findTwins(ctx context.Context, pending []gitrepo.Commit) (twins []twin, leading int, _ error) {
 	// One call for all saves a call for each below.
-	if _, err := c.repo.PathSets(ctx, diffsOf(s.pending)...); err != nil {
-		return nil, err
+	if _, err := c.repo.PathSets(ctx, diffsOf(pending)...); err != nil {
+		return nil, 0, err
 	}
-	var twins []twin
-	start := 0
-	for i, commit := range s.pending {
+	forks := footing(pending)
+	for i, commit := range pending {
 		if len(commit.Parents) != 1 {
 			continue
 		}
-		found, err := c.twinOf(ctx, s.pending[i:i+1], used)
-		if run := s.pending[start : i+1]; err == nil && found == nil && len(run) > 1 && len(run) <= longestSquash && isLine(run) {
-			found, err = c.twinOf(ctx, run, used)
+		found, err := c.twinOf(ctx, pending[i:i+1], forks, twins)
+		if run := pending[leading : i+1]; err == nil && found == nil && len(run) > 1 && len(run) <= longestSquash && isLine(run) {
+			found, err = c.twinOf(ctx, run, forks, twins)
 		}
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if found == nil {
 			continue
 		}
-		twins, used[found.ID] = append(twins, *found), true
-		if found.of[0].ID == s.pending[start].ID {
-			start = i + 1
+		if twins = append(twins, *found); found.of[0].ID == pending[leading].ID {
+			leading = i + 1
 		}
 	}
-	return twins, nil
+	return twins, leading, nil
 }
 
-// twinOf returns the oldest unused twin of a run of commits, or nil. It prefers an exact one.
-func (c *combiner) twinOf(ctx context.Context, run []gitrepo.Commit, used map[entity.SHA]bool) (*twin, error) {
+// twinOf returns the oldest twin of a run of commits, or nil. It prefers an exact one.
+//
+// A change may do something, undo it and do it again. So a commit of trunk is no twin if
+// it is one already, or if it came no later than the copy of a commit that the change rests on.
+func (c *combiner) twinOf(ctx context.Context, run []gitrepo.Commit, forks []entity.SHA, taken []twin) (*twin, error) {
 	diff := gitrepo.Diff{From: run[0].Parents[0], To: run[len(run)-1].ID}
 	candidates, err := c.history.withPatch(ctx, diff)
-	candidates = slices.DeleteFunc(candidates, func(commit gitrepo.Commit) bool { return used[commit.ID] })
+	candidates = slices.DeleteFunc(candidates, func(commit gitrepo.Commit) bool {
+		return len(commit.Parents) > 1 || slices.ContainsFunc(taken, func(t twin) bool { return t.ID == commit.ID })
+	})
+	for _, fork := range forks {
+		if copied := c.carrier[fork]; err == nil && copied.Landed != "" && mayBeAdded(copied) {
+			candidates, err = c.history.notIn(ctx, copied.Landed, candidates)
+		}
+	}
 	if err != nil || len(candidates) == 0 {
 		return nil, err
 	}
