@@ -5,6 +5,7 @@ import (
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -31,18 +32,20 @@ func (c *console) estimateAll(ctx context.Context, queue queueconfig.Queue, plan
 		switch {
 		case !planned:
 			rows[i].Estimate = estimate{Unknown: string(planner.DoubtUnplanned)}
-		case why.Doubt != "":
-			rows[i].Estimate = estimate{Unknown: string(why.Doubt)}
-		case asked:
-			rows[i].Estimate = estimate{At: why.ETA}
-		default:
+		case !asked:
 			explained, err := c.explain(ctx, r.ID)
 			if err != nil {
 				return err
 			}
 			rows[i].Estimate = estimateOf(explained)
 			held = explained.NoEstimate == string(planner.DoubtHeld)
-			asked = held || explained.ExpectedAt != nil
+			// One that has just left the plan says nothing of the others.
+			status := entity.Status(explained.Request.Status)
+			asked = status == entity.Queued || status == entity.Building
+		case why.Doubt != "":
+			rows[i].Estimate = estimate{Unknown: string(why.Doubt)}
+		default:
+			rows[i].Estimate = estimate{At: why.ETA}
 		}
 	}
 	return nil

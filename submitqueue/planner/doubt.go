@@ -32,10 +32,10 @@ func (s *State) Late(b *Build, now time.Time) bool {
 func (s *State) doubt(c *Change, awaited []*Change, takes time.Duration, in Input) Doubt {
 	blocked := func(id ChangeID) bool { return s.Change(id).Standing.Wait == ForConflict }
 	switch {
-	case c.Standing.Wait == ForGreenTrunk:
-		return DoubtRedTrunk
 	case in.Paused:
 		return DoubtHeld
+	case c.Standing.Wait == ForGreenTrunk:
+		return DoubtRedTrunk
 	case slices.ContainsFunc(s.Stack(c.ID), blocked):
 		return DoubtRival
 	case s.FailuresAlone()[c.ID] > 0:
