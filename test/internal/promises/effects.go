@@ -71,7 +71,7 @@ func (h *history) goalOf(commits []entity.SHA) goal {
 
 func (h *history) goalOfSubmission(s Submission) goal {
 	if len(s.Reverts) == 0 {
-		return h.goalOf(s.Commits)
+		return h.goalOf(s.Commits[s.Inherited:])
 	}
 	g := h.goalOf(s.Reverts)
 	for at, n := range g.effect {

@@ -57,6 +57,9 @@ type Submission struct {
 	// Commits are all that it would bring to trunk, oldest first. They include those
 	// of any request that it is stacked on.
 	Commits []entity.SHA
+	// Inherited is how many of the first Commits it only has from another branch, and
+	// need not bring back if they landed and were reverted.
+	Inherited int
 	// Bad is set if every build of it fails.
 	Bad bool
 	// Rivals are the commits that it conflicts with. It may be rejected once one of

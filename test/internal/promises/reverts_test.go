@@ -126,6 +126,14 @@ func TestALandedRequestWasInEffectAsItLanded(t *testing.T) {
 			p.land(p.resubmitWithFix())
 			p.restoreOutside()
 		}},
+		{"what it only inherits stays reverted", "", func(p *puppet) {
+			p.landed()
+			p.revertOutside()
+			p.land(p.resubmitWithFix())
+			s := p.witness.submissions[p.request().Id]
+			s.Inherited = 1
+			p.witness.Accepted(p.request().Id, s)
+		}},
 		{"landed before its push", "True: .* was not on trunk then", func(p *puppet) {
 			c := p.faithfulCopy()
 			p.say(entity.Landed, "", c)
