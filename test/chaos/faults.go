@@ -66,11 +66,10 @@ func checkDose(done *tally, duration time.Duration) (err error) {
 		return nil
 	}
 	total := 0
-	for kind, n := range done.counts {
-		if total += n; n == 0 {
-			err = errors.Join(err, fmt.Errorf("it never came to this: %s", kind))
-		}
+	for _, n := range done.counts {
+		total += n
 	}
+	err = done.checkNoneMissing()
 	if least := int(duration / faultPace / 2); total < least {
 		err = errors.Join(err, fmt.Errorf("only %d faults struck, and %d should have", total, least))
 	}

@@ -32,7 +32,7 @@ queues:
   - name: %s
     repo: git://%s/remote.git
     recheck: 2s
-    build: {command: %q, parallel: 3}
+    build: {command: %q, env: {ENV_CHANGES: "%d"}, parallel: 3}
     stovepipe: {command: %q, promote: %s}
 `
 )
@@ -48,6 +48,9 @@ type fleet struct {
 
 	db     rig.MariaDB
 	dbBusy sync.Mutex
+	// database is its URL, without a link in between.
+	database string
+	settings buildSettings
 
 	// calm is closed when the traffic has ended, and nothing is left to lie in wait for.
 	calm chan struct{}
@@ -60,8 +63,8 @@ type fleet struct {
 type node struct {
 	rig.Node
 	name string
-	// veteran is set on one replica of each service. It suffers every fault but
-	// death, so that whatever it leaks adds up.
+	// veteran is set on one replica of each service. It is killed only when the whole
+	// fleet restarts, early in a run, so that whatever it leaks adds up.
 	veteran        bool
 	toDB, toRemote *link
 	// busy is held by a fault that works on the process.
@@ -81,15 +84,14 @@ func (f *fleet) start(ctx context.Context, binary string) error {
 	if err := f.db.Start(ctx); err != nil {
 		return err
 	}
-	database, _, err := rig.CreateDatabase(ctx, f.db.URL())
-	if err != nil {
+	if f.database, _, err = rig.CreateDatabase(ctx, f.db.URL()); err != nil {
 		return err
 	}
 	for _, service := range []string{"gateway", "orchestrator", "runway", "stovepipe"} {
 		for replica := range 2 {
 			n := &node{name: fmt.Sprint(service, "-", replica), veteran: replica == 0}
 			n.Binary, n.Dir, n.Services = binary, filepath.Join(f.dir, n.name), []string{service}
-			if err := f.addNode(ctx, n, database); err != nil {
+			if err := f.addNode(ctx, n); err != nil {
 				return err
 			}
 		}
@@ -137,7 +139,7 @@ func (f *fleet) startRemote(ctx context.Context) (err error) {
 	return nil
 }
 
-func (f *fleet) addNode(ctx context.Context, n *node, database string) (err error) {
+func (f *fleet) addNode(ctx context.Context, n *node) (err error) {
 	if n.toDB, err = newLink(f.db.Addr()); err != nil {
 		return err
 	}
@@ -145,13 +147,18 @@ func (f *fleet) addNode(ctx context.Context, n *node, database string) (err erro
 		return errors.Join(err, n.toDB.Close())
 	}
 	f.nodes, n.Config = append(f.nodes, n), n.Dir+".yaml"
-	database = strings.Replace(database, f.db.Addr(), n.toDB.Addr().String(), 1)
-	// The sleep makes builds overlap, and gives faults something to interrupt.
-	text := fmt.Sprintf(config, database, queue, n.toRemote.Addr(), f.witness.Recorded("sleep 1; "+verify), verify, promoted)
-	if err := os.WriteFile(n.Config, []byte(text), 0o600); err != nil {
+	if err := f.writeConfig(n); err != nil {
 		return err
 	}
 	return n.Start(ctx)
+}
+
+func (f *fleet) writeConfig(n *node) error {
+	database := strings.Replace(f.database, f.db.Addr(), n.toDB.Addr().String(), 1)
+	// The sleep makes builds overlap, and gives faults something to interrupt.
+	command := fmt.Sprintf("%s=$((%d + ENV_CHANGES)); sleep 1; %s", promises.SettingsVariable, f.settings.command, verify)
+	text := fmt.Sprintf(config, database, queue, n.toRemote.Addr(), f.witness.Recorded(command), f.settings.env, verify, promoted)
+	return os.WriteFile(n.Config, []byte(text), 0o600)
 }
 
 func (f *fleet) close() {

@@ -68,11 +68,12 @@ func run(ctx context.Context, binary, dir string, duration time.Duration, seed u
 	if err := f.start(ctx, binary); err != nil {
 		return err
 	}
-	users := &traffic{fleet: f}
+	users := newTraffic(f)
 
+	// With no other fault in the way, this restart is sure to leave an old pass waiting.
 	// What is opened at first use must be open before the first measurement.
-	if err := errors.Join(users.goodAndBad(ctx, dice(seed, 0)), f.settle(ctx)); err != nil {
-		return fmt.Errorf("before any fault: %w", err)
+	if err := errors.Join(users.reconfigure(ctx, dice(seed, 4)), users.goodAndBad(ctx, dice(seed, 0)), f.settle(ctx)); err != nil {
+		return fmt.Errorf("before the other faults: %w", err)
 	}
 	before, err := atRest(ctx, f.veterans())
 	if err != nil {
@@ -80,17 +81,19 @@ func run(ctx context.Context, binary, dir string, duration time.Duration, seed u
 	}
 
 	var (
-		both                 sync.WaitGroup
-		done                 tally
-		trafficErr, faultErr error
+		all                              sync.WaitGroup
+		done                             tally
+		trafficErr, faultErr, restartErr error
 	)
-	both.Go(func() {
+	all.Go(func() {
 		defer close(f.calm)
 		trafficErr = play(ctx, duration, trafficPace, dice(seed, 1), users.deck())
 	})
-	both.Go(func() { faultErr = play(ctx, duration, faultPace, dice(seed, 2), f.faults(&done)) })
-	both.Wait()
-	fmt.Printf("faults: %s\n", &done)
+	all.Go(func() { faultErr = play(ctx, duration, faultPace, dice(seed, 2), f.faults(&done)) })
+	all.Go(func() { restartErr = users.reconfigureEarly(ctx, dice(seed, 3), duration) })
+	all.Wait()
+	fmt.Printf("faults: %s\nreverts, resubmissions and restarts: %s\n", &done, &users.chores)
 
-	return errors.Join(trafficErr, faultErr, checkDose(&done, duration), f.settle(ctx), f.judge(ctx), checkGrowth(ctx, before, time.Minute), f.checkLogs())
+	return errors.Join(trafficErr, faultErr, restartErr, checkDose(&done, duration), users.chores.checkNoneMissing(),
+		f.settle(ctx), users.noteRepeatedReverts(ctx), f.judge(ctx), checkGrowth(ctx, before, time.Minute), f.checkLogs())
 }

@@ -87,6 +87,18 @@ func (t *tally) count(kind string, n int) {
 	t.counts[kind] += n
 }
 
+// checkNoneMissing fails if some kind has a count of zero.
+func (t *tally) checkNoneMissing() (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for kind, n := range t.counts {
+		if n == 0 {
+			err = errors.Join(err, fmt.Errorf("it never came to this: %s", kind))
+		}
+	}
+	return err
+}
+
 func (t *tally) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()

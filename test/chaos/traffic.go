@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +32,19 @@ type traffic struct {
 	*fleet
 	serial  atomic.Int64
 	crowded atomic.Bool
+	chores  tally
+
+	mu sync.Mutex
+	// reverts has what each "sq revert" asked for, by the URI of the change that it made.
+	reverts map[string]promises.Submission
+}
+
+func newTraffic(f *fleet) *traffic {
+	t := &traffic{fleet: f, reverts: map[string]promises.Submission{}}
+	for _, kind := range chores {
+		t.chores.count(kind, 0)
+	}
+	return t
 }
 
 func (t *traffic) deck() []action {
@@ -39,7 +53,8 @@ func (t *traffic) deck() []action {
 	for i, act := range deck {
 		deck[i] = t.unlessCrowded(act)
 	}
-	return deck
+	// These go ahead in a crowd too, so that the shortest run has them.
+	return append(deck, t.revertedByQueue, t.revertedFromOutside)
 }
 
 // unlessCrowded goes by the last answer while a gateway gives none.
@@ -67,7 +82,12 @@ func (t *traffic) unique() string { return fmt.Sprint("c", t.serial.Add(1)) }
 
 // write makes a branch with a commit for each path, on below or else on trunk.
 func (t *traffic) write(ctx context.Context, below *change, paths ...string) (*change, error) {
-	c, base := &change{branch: t.unique()}, rig.Trunk
+	return t.writeOn(ctx, t.unique(), below, paths...)
+}
+
+// writeOn is write with the branch given, which may be that of below.
+func (t *traffic) writeOn(ctx context.Context, branch string, below *change, paths ...string) (*change, error) {
+	c, base := &change{branch: branch}, rig.Trunk
 	if below != nil {
 		base, c.Commits, c.Bad = below.branch, slices.Clone(below.Commits), below.Bad
 	}
@@ -76,7 +96,7 @@ func (t *traffic) write(ctx context.Context, below *change, paths ...string) (*c
 		commits[i] = rig.Commit{Branch: c.branch, Message: fmt.Sprintf("Write %s in %s", path, c.branch), Files: map[string]string{path: c.branch + "\n"}}
 		c.Bad = c.Bad || strings.HasPrefix(path, "broken/")
 	}
-	commits[0].Base = base
+	commits[0].Base = "refs/heads/" + base
 	if err := t.remote.Import(ctx, commits...); err != nil {
 		return nil, err
 	}
@@ -110,10 +130,28 @@ func (t *traffic) call(ctx context.Context, r *rand.Rand, rpc func(context.Conte
 	return errors.Join(err, refusal)
 }
 
-// land submits a stack as one request, and now and then thinks better of it.
-func (t *traffic) land(ctx context.Context, r *rand.Rand, stack ...*change) error {
-	top := stack[len(stack)-1]
-	call := &pb.LandRequest{Strategy: pick(r, []string{"rebase", "squash", "merge"}), IdempotencyKey: top.branch}
+// await returns a request once its status is as wanted.
+func (t *traffic) await(ctx context.Context, r *rand.Rand, id string, wanted func(entity.Status) bool) (request *pb.Request, _ error) {
+	err := persist(ctx, func(ctx context.Context) error {
+		err := t.call(ctx, r, func(ctx context.Context, gateway pb.GatewayClient) (err error) {
+			request, err = gateway.Get(ctx, &pb.GetRequest{Id: id})
+			return err
+		})
+		if err == nil && !wanted(entity.Status(request.Status)) {
+			return fmt.Errorf("%s is still %s: %s", id, request.Status, request.Reason)
+		}
+		return err
+	})
+	return request, err
+}
+
+// submit submits a stack as one request.
+func (t *traffic) submit(ctx context.Context, r *rand.Rand, stack ...*change) (id string, err error) {
+	truth := stack[len(stack)-1].Submission
+	if truth.Since, err = t.witness.Now(); err != nil {
+		return "", err
+	}
+	call := &pb.LandRequest{Strategy: pick(r, []string{"rebase", "squash", "merge"}), IdempotencyKey: t.unique()}
 	for _, c := range stack {
 		call.Changes = append(call.Changes, c.branch)
 	}
@@ -122,19 +160,25 @@ func (t *traffic) land(ctx context.Context, r *rand.Rand, stack ...*change) erro
 		request, err = gateway.Land(ctx, call)
 		return err
 	}); err != nil {
-		return fmt.Errorf("land %s: %w", call.Changes, err)
+		return "", fmt.Errorf("land %s: %w", call.Changes, err)
 	}
-	t.witness.Accepted(request.Id, top.Submission)
+	t.witness.Accepted(request.Id, truth)
 	t.journal.Printf("land %s by %s: %s", call.Changes, call.Strategy, request.Id)
-	if r.IntN(8) > 0 {
-		return nil
+	return request.Id, nil
+}
+
+// land submits a stack as one request, and now and then thinks better of it.
+func (t *traffic) land(ctx context.Context, r *rand.Rand, stack ...*change) error {
+	id, err := t.submit(ctx, r, stack...)
+	if err != nil || r.IntN(8) > 0 {
+		return err
 	}
 
 	sleep(ctx, between(r, 0, 3*time.Second))
 	return t.call(ctx, r, func(ctx context.Context, gateway pb.GatewayClient) error {
-		answer, err := gateway.Cancel(ctx, &pb.CancelRequest{Id: request.Id})
-		t.witness.Cancelled(request.Id, answer.GetVerdict())
-		t.journal.Printf("cancel %s: %q, %v", request.Id, answer.GetVerdict(), err)
+		answer, err := gateway.Cancel(ctx, &pb.CancelRequest{Id: id})
+		t.witness.Cancelled(id, answer.GetVerdict())
+		t.journal.Printf("cancel %s: %q, %v", id, answer.GetVerdict(), err)
 		return err
 	})
 }

@@ -59,17 +59,24 @@ func (f *fleet) judge(ctx context.Context) error {
 }
 
 func (f *fleet) endings(ctx context.Context) (*tally, error) {
+	requests, err := f.list(ctx, &pb.ListRequest{All: true})
 	endings := &tally{}
-	for call := (&pb.ListRequest{All: true}); ; {
+	for _, r := range requests {
+		endings.count(r.Status, 1)
+	}
+	return endings, err
+}
+
+// list returns every page of a listing.
+func (f *fleet) list(ctx context.Context, call *pb.ListRequest) (requests []*pb.Request, _ error) {
+	for {
 		page, err := f.gateways[0].List(ctx, call)
 		if err != nil {
 			return nil, err
 		}
-		for _, r := range page.Requests {
-			endings.count(r.Status, 1)
-		}
+		requests = append(requests, page.Requests...)
 		if call.PageToken = page.NextPageToken; call.PageToken == "" {
-			return endings, nil
+			return requests, nil
 		}
 	}
 }
