@@ -194,3 +194,26 @@ func TestABuildThatWaitsAtAGateIsNotSaidToRun(t *testing.T) {
 		w.allLand(id)
 	}
 }
+
+func TestARequestWhoseCommitARivalRevertsIsRejectedAsSoonAsThatLands(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{holdOn: "hold"})
+	w.add("feature")
+	w.Write(gittest.Trunk, gittest.Files{"other": "x"})
+	landed := w.ends(w.land("feature"), entity.Landed)
+	w.Write("feature", gittest.Files{"fix": "x"})
+	w.add("hold")
+	w.pause()
+	revert, err := w.gateway.Revert(w.ctx, &pb.RevertRequest{Commit: landed.Commit})
+	require.NoError(t, err)
+	w.untilSays(revert.Id, "when the queue is resumed")
+	w.land("hold")
+	held := w.nextBuild()
+	fixed := w.land("feature")
+	w.untilSays(fixed, "does not apply on top of "+revert.Id)
+
+	w.resume()
+	w.ends(fixed, entity.Rejected, "revert")
+	w.finishBuilds(held)
+	w.trunkHas("other", "hold")
+}
