@@ -44,6 +44,8 @@ type site struct {
 
 	gateway pb.GatewayServer
 	stop    func()
+	// queue is the one that requests go to, if there are several.
+	queue string
 }
 
 func newSite(t *testing.T) *site {
@@ -58,8 +60,10 @@ func newSite(t *testing.T) *site {
 // A queueSetup is one queue of a host. Only the runner is required.
 type queueSetup struct {
 	name, url, branch string
-	runner            buildrunner.BuildRunner
-	analyzer          conflict.Analyzer
+	// runway, if set, is the setup that runway has on the engine.
+	runway   *queueSetup
+	runner   buildrunner.BuildRunner
+	analyzer conflict.Analyzer
 }
 
 func (s *site) open(q *queueSetup) *gitrepo.Repo {
@@ -84,7 +88,8 @@ func onBuilder(s *site, queues ...queueSetup) (lifecycle.Component, pb.GatewaySe
 	b := submitqueue.New().Storage(s.store).MessageQueue(s.queues).Gate(s.queues.Gate())
 	for _, q := range queues {
 		repo := s.open(&q)
-		b.Queue(submitqueue.NewQueue(q.name).OpenRepository(repo).BuildRunner(q.runner).ConflictAnalyzer(q.analyzer))
+		wrapped := struct{ sourcecontrol.SourceControl }{gitsource.New(repo)} // no rule may depend on its type
+		b.Queue(submitqueue.NewQueue(q.name).OpenRepository(repo).SourceControl(wrapped).BuildRunner(q.runner).ConflictAnalyzer(q.analyzer))
 	}
 	app, err := b.Create()
 	require.NoError(s.t, err)
@@ -101,6 +106,9 @@ func onEngine(s *site, queues ...queueSetup) (lifecycle.Component, pb.GatewaySer
 		settings = append(settings, queueconfig.Default(q.name))
 		sources[q.name], providers[q.name], mergers[q.name] = gitsource.New(repo), gitchanges.New(repo), gitmerger.New(repo)
 		runners[q.name], analyzers[q.name] = q.runner, q.analyzer
+		if q.runway != nil {
+			mergers[q.name] = struct{ merger.Merger }{gitmerger.New(s.open(q.runway))}
+		}
 	}
 	log, gate := zap.NewNop().Sugar(), s.queues.Gate()
 	front := gateway.Deps{
@@ -144,7 +152,7 @@ func (s *site) land(branch string) string {
 
 func (s *site) landAgain(branch string) string {
 	s.t.Helper()
-	r, err := s.gateway.Land(s.ctx, &pb.LandRequest{Changes: []string{branch}})
+	r, err := s.gateway.Land(s.ctx, &pb.LandRequest{Queue: s.queue, Changes: []string{branch}})
 	require.NoError(s.t, err)
 	return r.Id
 }
@@ -179,7 +187,7 @@ func (s *site) ends(id string, status entity.Status, words ...string) {
 func (s *site) passUnderPause(branch string) string {
 	s.t.Helper()
 	until(s.t, "the queue is paused", func() bool {
-		answer, err := s.gateway.Pause(s.ctx, &pb.PauseRequest{})
+		answer, err := s.gateway.Pause(s.ctx, &pb.PauseRequest{Queue: s.queue})
 		require.NoError(s.t, err)
 		return !answer.Pending
 	})
@@ -190,7 +198,7 @@ func (s *site) passUnderPause(branch string) string {
 
 func (s *site) resume() {
 	s.t.Helper()
-	_, err := s.gateway.Resume(s.ctx, &pb.ResumeRequest{})
+	_, err := s.gateway.Resume(s.ctx, &pb.ResumeRequest{Queue: s.queue})
 	require.NoError(s.t, err)
 }
 

@@ -105,6 +105,7 @@ func (p *profiles) add(q QueueBuilder, store storage.Storage) []error {
 	}
 	if problems = append(problems, err); repo != nil {
 		q.defaultToGit(repo)
+		settings.Locator = repo
 	}
 	if store == nil || errors.Join(problems...) != nil {
 		return problems

@@ -23,7 +23,7 @@ func newDeps(h host.Host) gateway.Deps {
 	return gateway.Deps{
 		Logger: h.Logger.Named("gateway"), Scope: h.Scope, Storage: h.Storage, Queues: h.Queues, Gate: h.Gate,
 		Counter:     h.Storage,
-		QueueConfig: h.Config.Settings(),
+		QueueConfig: h.Settings(),
 		ChangeProvider: host.Profiles(h, func(q config.Queue, repo *gitrepo.Repo) changeprovider.Provider {
 			return newChangeProvider(q, repo, forges[q.Name])
 		}),

@@ -30,7 +30,7 @@ func newDeps(h host.Host) orchestrator.Deps {
 	}
 	return orchestrator.Deps{
 		Logger: h.Logger.Named("orchestrator"), Scope: h.Scope, Storage: h.Storage, Queues: h.Queues, Gate: h.Gate,
-		QueueConfig:   h.Config.Settings(),
+		QueueConfig:   h.Settings(),
 		SourceControl: h.SourceControl(),
 		Hooks:         h.Config.Receivers(),
 		Validator:     validators(h),

@@ -27,7 +27,7 @@ func newDeps(h host.Host, opener host.RepoOpener) (_ stovepipe.Deps, err error) 
 	}
 	return stovepipe.Deps{
 		Logger: h.Logger.Named("stovepipe"), Scope: h.Scope, Storage: h.Storage, Queues: h.Queues, Gate: h.StovepipeGate(),
-		QueueConfig:   h.Config.Settings(),
+		QueueConfig:   h.Settings(),
 		SourceControl: h.SourceControl(),
 		Hooks:         h.Config.Receivers(),
 		Promoter:      host.Profiles(h, newPromoter),

@@ -62,10 +62,11 @@ type Request struct {
 
 // A Submission is the part of a request that never changes.
 type Submission struct {
-	ID       RequestID `json:"id"`
-	Changes  []Change  `json:"changes"`
-	Strategy Strategy  `json:"strategy"`
-	Priority int32     `json:"priority,omitempty"`
+	ID          RequestID   `json:"id"`
+	Destination Destination `json:"destination,omitzero"`
+	Changes     []Change    `json:"changes"`
+	Strategy    Strategy    `json:"strategy"`
+	Priority    int32       `json:"priority,omitempty"`
 	// Message replaces the message of a squashed or merge commit.
 	Message    string    `json:"message,omitempty"`
 	Submitter  string    `json:"submitter,omitempty"`

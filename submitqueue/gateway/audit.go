@@ -1,16 +1,19 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
@@ -38,17 +41,22 @@ func (s *server) Audit(ctx context.Context, call *pb.AuditRequest) (_ *pb.AuditR
 		report:  &pb.AuditResponse{Queue: queue.Name, Trunk: string(trunk)},
 		index:   map[entity.SHA]int{},
 	}
-	if state.Origin == "" {
-		return a.report, nil // the queue has yet to look at trunk
+	here, _ := destination.LocatorOf(queue, s.SourceControl).Destination()
+	periods, err := periodsOn(ctx, source, state, here, trunk)
+	if err != nil {
+		return nil, err
 	}
-	if a.history, err = source.History(ctx, trunk, state.Origin); err != nil {
+	if periods.origin == "" {
+		return a.report, nil // the queue has yet to look at this trunk
+	}
+	if a.history, err = source.History(ctx, trunk, periods.origin); err != nil {
 		return nil, err
 	}
 	a.accounted = make([]bool, len(a.history))
 	for i, c := range a.history {
 		a.index[c.ID] = i
 	}
-	a.index[state.Origin] = len(a.history)
+	a.index[periods.origin] = len(a.history)
 
 	err = each(
 		func(page storage.Page) ([]entity.Push, error) { return s.orchestrator.Pushes(ctx, queue.Name, page) },
@@ -57,10 +65,46 @@ func (s *server) Audit(ctx context.Context, call *pb.AuditRequest) (_ *pb.AuditR
 			if _, seen := a.index[tipOf(p)]; seen {
 				return a.checkPush(ctx, p)
 			}
+			if periods.elsewhere(p.Number) {
+				return nil
+			}
 			return a.checkUnseen(ctx, source, p)
 		})
 	a.checkTheRest(state.Push)
 	return a.report, err
+}
+
+// auditedPeriods is the part of a queue's life that led to one trunk.
+type auditedPeriods struct {
+	// origin is where the first such period began.
+	origin entity.SHA
+	// skipped has the other periods' pushes: those above the first number, through the second.
+	skipped [][2]int64
+}
+
+// periodsOn finds the periods in which the queue landed here, or on a trunk that this one
+// carries on, as that of a repository that has moved or of a renamed branch does.
+func periodsOn(ctx context.Context, source sourcecontrol.SourceControl, q storage.Queue, here entity.Destination, trunk entity.SHA) (found auditedPeriods, err error) {
+	var lastPush int64
+	for _, period := range append(q.Past, q.Period(time.Time{})) {
+		ours := !period.Destination.Contradicts(here)
+		if !ours && period.Trunk != "" {
+			if ours, err = source.Contains(ctx, trunk, period.Trunk); err != nil {
+				return found, err
+			}
+		}
+		if ours {
+			found.origin = cmp.Or(found.origin, period.Origin)
+		} else {
+			found.skipped = append(found.skipped, [2]int64{lastPush, period.LastPush})
+		}
+		lastPush = period.LastPush
+	}
+	return found, nil
+}
+
+func (p auditedPeriods) elsewhere(push int64) bool {
+	return slices.ContainsFunc(p.skipped, func(span [2]int64) bool { return span[0] < push && push <= span[1] })
 }
 
 // An audit compares what git shows with what the orchestrator has recorded.

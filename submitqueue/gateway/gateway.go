@@ -98,7 +98,7 @@ func newServer(d Deps, publisher consumer.Publisher) *server {
 	s := &server{
 		Deps:         d,
 		Pinger:       topickey.Gateway,
-		requests:     d.Storage.Gateway(),
+		requests:     boundThreads{d.Storage.Gateway(), d},
 		orchestrator: d.Storage.Orchestrator(),
 		publisher:    publisher,
 	}

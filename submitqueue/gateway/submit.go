@@ -16,14 +16,18 @@ import (
 // submit returns the request for a submission, making one if there is none.
 func (s *server) submit(ctx context.Context, submission entity.Submission, key idempotency) (*pb.Request, error) {
 	queue := submission.ID.Queue
-	if settings, err := s.queue(ctx, queue); err != nil {
+	settings, err := s.queue(ctx, queue)
+	if err != nil {
 		return nil, err
 	} else if settings.WatchOnly {
 		return nil, entity.Errorf(entity.ErrInvalid, "queue %s has no build, so it lands nothing; only stovepipe watches it", queue)
 	}
+	if submission.Destination, err = s.destinationFor(ctx, settings, submission); err != nil {
+		return nil, err
+	}
 	var r entity.Request
 	var fresh bool
-	err := s.Storage.InTx(ctx, func(ctx context.Context) error {
+	err = s.Storage.InTx(ctx, func(ctx context.Context) error {
 		fresh = false
 		log, err := s.requests.Lock(ctx, queue)
 		if err != nil {
@@ -32,7 +36,8 @@ func (s *server) submit(ctx context.Context, submission entity.Submission, key i
 		if r, err = s.answered(ctx, queue, key); !errors.Is(err, entity.ErrNotFound) {
 			return err
 		}
-		if r, err = s.activeWithAll(ctx, submission); errors.Is(err, entity.ErrNotFound) {
+		// An active request for another destination is about to be cancelled.
+		if r, err = s.activeWithAll(ctx, submission); errors.Is(err, entity.ErrNotFound) || r.Destination.Contradicts(submission.Destination) {
 			r, err = s.accept(ctx, submission, log)
 			fresh = true
 		}

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 )
 
 // tokenUser goes with a token. Forges accept any name, and GitHub asks for this one.
@@ -18,11 +19,15 @@ type address struct {
 	// site is the scheme, host and port that may be given user and password.
 	site           string
 	user, password string
+	// name is the [entity.Destination]'s Repository.
+	name string
+	// head is the remote's default branch, as it was last seen.
+	head *atomic.Pointer[defaultBranch]
 }
 
 // parseAddress reads the three forms that git does: a URL, host:path and a path.
 func parseAddress(raw string) (address, error) {
-	a := address{url: raw}
+	a := address{url: raw, head: new(atomic.Pointer[defaultBranch])}
 	host, path, hasColon := strings.Cut(raw, ":")
 	switch {
 	case raw == "":
@@ -54,8 +59,23 @@ func parseAddress(raw string) (address, error) {
 		}
 		a.url, a.path = abs, abs
 	}
+	if a.name = strings.ToLower(a.host + "/" + TrimPath(a.path)); a.host == "" {
+		a.name = realPath(a.path)
+	}
 	a.host, a.path = strings.ToLower(a.host), TrimPath(a.path)
+	a.name = strings.ToValidUTF8(a.name, "\uFFFD")
 	return a, nil
+}
+
+// realPath makes the spellings of a repository on this machine equal.
+func realPath(path string) string {
+	for _, suffix := range []string{"", ".git"} {
+		if resolved, err := filepath.EvalSymlinks(path + suffix); err == nil {
+			path = resolved
+			break
+		}
+	}
+	return strings.TrimSuffix(filepath.Clean(path), "/.git")
 }
 
 // TrimPath drops the parts of a repository's path that make no difference.

@@ -87,6 +87,15 @@ func (r *Repo) narrowed(ctx context.Context, updates []Update) []string {
 // opposite order.
 func readRefs(dir string, patterns []string) (map[string]entity.SHA, error) {
 	refs := map[string]entity.SHA{}
+	var headTarget string
+	if i := slices.Index(patterns, head); i >= 0 {
+		content, err := os.ReadFile(filepath.Join(dir, head))
+		if err != nil {
+			return nil, err
+		}
+		headTarget = strings.TrimPrefix(strings.TrimSpace(string(content)), "ref: ")
+		patterns = slices.Replace(slices.Clone(patterns), i, i+1, headTarget)
+	}
 	for _, pattern := range patterns {
 		if err := readLoose(dir, pattern, refs); err != nil {
 			return nil, err
@@ -99,6 +108,9 @@ func readRefs(dir string, patterns []string) (map[string]entity.SHA, error) {
 		if CheckSHA(id) != nil {
 			return nil, errForGit // a symbolic ref, or a damaged one
 		}
+	}
+	if id := refs[headTarget]; id != "" {
+		refs[headKey+headTarget] = id
 	}
 	return refs, nil
 }

@@ -3,7 +3,6 @@ package gitrepo
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,47 +38,8 @@ func BranchRef(name string) (string, error) {
 	return Heads + branch, nil
 }
 
-// KnownTrunkRef returns trunk's full name, or "" if only the remote can tell.
-func (r *Repo) KnownTrunkRef() string {
-	if ref := r.trunk.Load(); ref != nil {
-		return *ref
-	}
-	return ""
-}
-
-// TrunkRef returns trunk's full name.
-func (r *Repo) TrunkRef(ctx context.Context) (string, error) {
-	if ref := r.KnownTrunkRef(); ref != "" {
-		return ref, nil
-	}
-	out, err := r.network(ctx, "", "ls-remote", "--symref", "--end-of-options", remoteName, "HEAD")
-	if err != nil {
-		return "", err
-	}
-	for line := range strings.Lines(out) {
-		if ref, ok := strings.CutSuffix(strings.TrimPrefix(line, "ref: "), "\tHEAD\n"); ok && validRef(ref) {
-			r.trunk.CompareAndSwap(nil, &ref)
-			return r.KnownTrunkRef(), nil
-		}
-	}
-	return "", errs.Outage(fmt.Errorf("the HEAD of %s names no branch with commits; push one, or set the queue's branch", r.address.url))
-}
-
-// Trunk asks the remote where trunk is, and in the same breath where others are.
-func (r *Repo) Trunk(ctx context.Context, others ...string) (entity.SHA, map[string]entity.SHA, error) {
-	trunk, err := r.TrunkRef(ctx)
-	if err != nil {
-		return "", nil, err
-	}
-	refs, err := r.Refs(ctx, append([]string{trunk}, others...))
-	if err == nil && refs[trunk] == "" {
-		err = errs.Outage(fmt.Errorf("branch %q is not on %s; push it, or correct the queue's branch", strings.TrimPrefix(trunk, Heads), r.address.url))
-	}
-	return refs[trunk], refs, err
-}
-
 // Refs asks the remote for the refs that match patterns, which are full names
-// that may end in "*". The answer is keyed by full name, and may hold others too.
+// that may end in "*", or are "HEAD". The answer is keyed by full name, and may hold others too.
 // It must not be changed.
 func (r *Repo) Refs(ctx context.Context, patterns []string) (map[string]entity.SHA, error) {
 	if len(patterns) == 0 {
@@ -100,6 +60,9 @@ func (r *Repo) Refs(ctx context.Context, patterns []string) (map[string]entity.S
 func (r *Repo) list(ctx context.Context, patterns []string) (map[string]entity.SHA, error) {
 	refs := map[string]entity.SHA{}
 	args := []string{"ls-remote", "--refs"}
+	if slices.Contains(patterns, head) {
+		args = []string{"ls-remote", "--symref"}
+	}
 	if !slices.ContainsFunc(patterns, func(p string) bool { return !strings.HasPrefix(p, Heads) }) {
 		args = append(args, "--heads")
 	}
@@ -113,8 +76,18 @@ func (r *Repo) list(ctx context.Context, patterns []string) (map[string]entity.S
 	if err != nil {
 		return nil, err
 	}
+	var headTarget string
 	for line := range strings.Lines(out) {
 		id, ref, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		if target, symbolic := strings.CutPrefix(id, "ref: "); symbolic {
+			if ref == head {
+				headTarget = target
+			}
+			continue
+		}
+		if ref == head {
+			ref = headKey + headTarget
+		}
 		if len(id) == 64 {
 			return nil, errs.Permanent(errors.New("the remote is a SHA-256 repository; only SHA-1 repositories are supported"))
 		}

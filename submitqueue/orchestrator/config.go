@@ -1,40 +1,19 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
-	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 )
-
-// ApplyConfig puts this process's config in force for every queue. Call it once the
-// storage is ready, and before the stages start. Give it the options that
-// [pipeline.Construct] gets.
-//
-// The stages do the same for a queue when they first have a message for it. This call
-// makes the change take effect at once, and not only once an older replica yields one.
-func ApplyConfig(ctx context.Context, d Deps, opts ...pipeline.Option) error {
-	queues, err := d.QueueConfig.List(ctx)
-	if err != nil {
-		return err
-	}
-	d.started = time.Now()
-	in := consumer.Delivery{Publisher: pipeline.NewPublisher(d, opts...)}
-	for _, q := range queues {
-		in.Partition = q.Name
-		if _, err := d.checkConfig(ctx, in, onlyLooks); err != nil && !errors.Is(err, configcheck.ErrWait) {
-			return fmt.Errorf("apply the config of queue %s: %w", q.Name, err)
-		}
-	}
-	return nil
-}
 
 // timed notes when a stage is constructed, which is when its process took up the config.
 func timed(construct func(Deps) (consumer.Controller, error)) func(Deps) (consumer.Controller, error) {
@@ -44,37 +23,57 @@ func timed(construct func(Deps) (consumer.Controller, error)) func(Deps) (consum
 	}
 }
 
-// A purpose is what a stage does with a queue's evidence.
-type purpose bool
+// A purpose is what a stage needs the config for.
+type purpose int
 
 const (
-	usesEvidence purpose = true
+	usesEvidence purpose = iota
 	// onlyLooks leaves the evidence that version 1 stored as it is, until it is needed.
-	onlyLooks purpose = false
+	onlyLooks
+	// findsDefault also asks the remote for its default branch, if the queue follows that.
+	findsDefault
 )
 
-// inForce runs a handler only in a process whose config of the queue is in force.
+// inForce runs a handler only in a process whose config of the queue is in force, and
+// binds its calls to the queue's destination. If that config has no build for the queue,
+// it ends the queue's requests instead.
 func inForce[P any](why purpose, handle stage.Handler[Deps, P]) stage.Handler[Deps, P] {
 	return func(d Deps, ctx context.Context, in consumer.Delivery, message P) error {
 		d, err := d.checkConfig(ctx, in, why)
 		if err != nil {
 			return err
 		}
-		return handle(d, ctx, in, message)
+		if d.config.Settings == configcheck.NoBuild {
+			return d.step(ctx, in, func(ctx context.Context, s *step) error {
+				s.queue.Watched = false
+				return s.endStrays(ctx)
+			})
+		}
+		return handle(d, destination.Expect(ctx, d.config.Destination), in, message)
 	}
 }
 
 // checkConfig puts this process's config in force if it may, and otherwise gives
-// [configcheck.ErrWait]. So does any step of the Deps that it returns, once that config
+// [configcheck.HandBack]. So does any step of the Deps that it returns, once that config
 // has been replaced.
 func (d Deps) checkConfig(ctx context.Context, in consumer.Delivery, why purpose) (Deps, error) {
-	own, err := d.ownConfig(ctx, in.Partition)
-	if err != nil {
+	own, ownErr := d.ownConfig(ctx, in.Partition)
+	queue, err := d.Storage.Orchestrator().Queue(ctx, in.Partition)
+	if err := cmp.Or(ownErr, err); err != nil {
 		return d, err
 	}
-	queue, err := d.Storage.Orchestrator().Queue(ctx, in.Partition)
-	if err != nil || why == onlyLooks && queue.Config.Settings == "" && queue.Trunk != "" && queue.NextConfig == nil && queue.Push == nil {
-		return d, err
+	if why == findsDefault || own.DefaultMoved(queue.Config) {
+		if err := own.FindDefault(ctx); err != nil {
+			return d, err
+		}
+	}
+	switch unset := queue.Config.Settings == "" && queue.NextConfig == nil; {
+	case unset && own.Settings == configcheck.NoBuild:
+		if queue.Trunk == "" {
+			own.Started = time.Time{} // the queue may be new, and this process yet to learn of it
+		}
+	case unset && why == onlyLooks && queue.Trunk != "" && queue.Push == nil && !own.Destination.Contradicts(queue.Config.Destination):
+		own = own.WithoutSettings()
 	}
 	verdict := configcheck.Proceed
 	if queue.NextConfig != nil || !own.InForce(queue.Config) {
@@ -85,46 +84,53 @@ func (d Deps) checkConfig(ctx context.Context, in consumer.Delivery, why purpose
 		})
 	}
 	if err == nil && (verdict == configcheck.Wait || queue.NextConfig != nil) {
-		err = configcheck.ErrWait
+		err = configcheck.HandBack()
 	}
 	d.config = &queue.Config
 	return d, err
 }
 
 func (d Deps) ownConfig(ctx context.Context, queue string) (configcheck.Own, error) {
-	if cfg, err := d.QueueConfig.Get(ctx, queue); err != nil || cfg.WatchOnly {
+	cfg, err := d.QueueConfig.Get(ctx, queue)
+	if errors.Is(err, entity.ErrNotFound) || err == nil && cfg.WatchOnly {
+		return configcheck.Own{Config: storage.Config{Settings: configcheck.NoBuild}, Started: d.started}, nil
+	}
+	runner, runnerErr := d.BuildRunner.For(buildrunner.Config{QueueName: queue})
+	analyzer, analyzerErr := d.analyzer(queue)
+	if err := cmp.Or(err, runnerErr, analyzerErr); err != nil {
 		return configcheck.Own{}, err
 	}
-	runner, err := d.BuildRunner.For(buildrunner.Config{QueueName: queue})
-	if err != nil {
-		return configcheck.Own{}, err
-	}
-	analyzer, err := d.analyzer(queue)
-	return configcheck.New(queue, runner, analyzer, d.started), err
+	return configcheck.New(queue, destination.LocatorOf(cfg, d.SourceControl), runner, analyzer, d.started), nil
 }
 
 func (s *step) judgeConfig(ctx context.Context, own configcheck.Own) (configcheck.Verdict, error) {
-	latest := &s.queue.Config
-	if s.queue.NextConfig != nil {
-		latest = s.queue.NextConfig
+	if own.Settings == "" && s.queue.Config.Settings != "" {
+		return configcheck.Wait, nil // another stage has just replaced what version 1 stored
 	}
+	latest := cmp.Or(s.queue.NextConfig, &s.queue.Config)
 	verdict := own.Judge(latest, s.now)
 	if verdict != configcheck.Replace {
 		return verdict, nil
 	}
-	s.queue.NextConfig = new(own.Config)
-	s.queue.NextConfig.Since = s.now
+	s.queue.NextConfig = new(own.Replacing(s.queue.Config, s.now))
 	return verdict, s.takeUpNextConfig(ctx)
 }
 
 // takeUpNextConfig puts the next config in force, if there is one. It does not while
 // runway holds a push, which may already have landed under the old one.
 func (s *step) takeUpNextConfig(ctx context.Context) error {
-	next := s.queue.NextConfig
-	if next == nil || s.queue.Push != nil && s.queue.Push.Handed {
+	q := &s.queue
+	if q.NextConfig == nil || q.Push != nil && q.Push.Handed {
 		return nil
 	}
-	s.queue.Config, s.queue.NextConfig = *next, nil
+	if q.NextConfig.Destination.Contradicts(q.Config.Destination) {
+		q.Past = append(q.Past, q.Period(s.now))
+		q.Trunk, q.Origin, q.AnnouncedRed = "", "", false
+	}
+	q.Config, q.NextConfig = *q.NextConfig, nil
+	if err := s.endStrays(ctx); err != nil {
+		return err
+	}
 	return s.startAfresh(ctx)
 }
 

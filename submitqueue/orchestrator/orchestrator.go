@@ -76,7 +76,7 @@ const maxBuilds = 4096
 // Stages is the orchestrator's pipeline, in the order that a request meets it.
 var Stages = []pipeline.Stage[Deps]{
 	{Key: topickey.Start, New: stage.OfAll(Deps.start, needStorage), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.BatchSize},
-	{Key: topickey.Validate, New: stage.OfAll(Deps.validate, needValidator, needSource), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.BatchSize},
+	{Key: topickey.Validate, New: timed(stage.OfAll(inForce(usesEvidence, Deps.validate), needValidator, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.BatchSize},
 	{Key: topickey.MergeConflictSignal, New: stage.OfAll(Deps.checked), DLQ: stage.Reconciler(Deps.checkedFailed), Batch: stage.BatchSize},
 	{Key: topickey.Batch, New: timed(stage.OfAll(inForce(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.BatchSize},
 	{Key: topickey.Speculate, New: timed(stage.Of(inForce(usesEvidence, Deps.speculate), needConfig, needRunner)), Coalesce: true},

@@ -7,7 +7,6 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -33,7 +32,7 @@ func (d Deps) revalidate(ctx context.Context, in consumer.Delivery, m *pb.Revali
 	if err != nil {
 		return err
 	}
-	unwanted, err := d.findUnwanted(ctx, in.Partition, validator.Check{Requests: submissions(requests...)})
+	unwanted, err := d.findObstacles(ctx, in.Partition, queue, requests)
 	if err != nil {
 		return err
 	}
@@ -83,7 +82,7 @@ func (s *step) handOver(ctx context.Context) error {
 			return err
 		}
 		for _, r := range requests {
-			order.Requests = append(order.Requests, toWire(r))
+			order.Requests = append(order.Requests, s.forRunway(r))
 			if r.Status == entity.Landing {
 				continue
 			}

@@ -162,7 +162,7 @@ func (s *step) startBuild(ctx context.Context, planned planner.Build) error {
 	}
 	b.Submitted = digests(requests)
 	s.sendForBuild(topickey.Prepare, b.ID.Number,
-		&pb.PrepareOrder{Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, toWire)})
+		&pb.PrepareOrder{Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, s.forRunway)})
 	return s.store.SaveBuild(ctx, b)
 }
 

@@ -48,7 +48,7 @@ func (d Deps) step(ctx context.Context, in consumer.Delivery, take func(context.
 			return err
 		}
 		if d.configReplaced(s.queue) {
-			return configcheck.ErrWait
+			return configcheck.HandBack()
 		}
 		if s.found, err = json.Marshal(s.queue); err != nil {
 			return err

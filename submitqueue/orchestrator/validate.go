@@ -12,6 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/samehead"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -23,14 +24,18 @@ func (d Deps) validate(ctx context.Context, in consumer.Delivery, orders []*pb.V
 	if err != nil || len(requests) == 0 {
 		return err
 	}
-	unwanted, err := d.findUnwanted(ctx, in.Partition, validator.Check{Requests: submissions(requests...)})
+	d, queue, err := d.catchUpWithDefault(ctx, in, requests)
+	if err != nil {
+		return err
+	}
+	unwanted, err := d.findObstacles(ctx, in.Partition, queue, requests)
 	if err != nil {
 		return err
 	}
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		for _, r := range requests {
 			if !slices.ContainsFunc(unwanted, func(f entity.Fault) bool { return f.Request == r.ID.Number }) {
-				s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: toWire(r), KnownTrunk: string(s.queue.Trunk)})
+				s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: s.forRunway(r), KnownTrunk: string(s.queue.Trunk)})
 			}
 		}
 		return s.withdraw(ctx, unwanted)
@@ -47,6 +52,19 @@ func (d Deps) validator(queue string) (validator.Validator, error) {
 	}
 	provider, err := d.ChangeProvider.For(changeprovider.Config{QueueName: queue})
 	return samehead.ByName(provider), err
+}
+
+// findObstacles returns a fault for each request that may not land on the queue's trunk.
+func (d Deps) findObstacles(ctx context.Context, name string, q storage.Queue, requests []storage.Request) ([]entity.Fault, error) {
+	misdirected, err := d.findMisdirected(ctx, name, q, requests)
+	rest := slices.DeleteFunc(submissions(requests...), func(r entity.Submission) bool {
+		return slices.ContainsFunc(misdirected, func(f entity.Fault) bool { return f.Request == r.ID.Number })
+	})
+	if err != nil || len(rest) == 0 {
+		return misdirected, err
+	}
+	unwanted, err := d.findUnwanted(destination.Expect(ctx, q.Config.Destination), name, validator.Check{Requests: rest})
+	return append(misdirected, unwanted...), err
 }
 
 // findUnwanted returns a fault for each request that the validator objects to.
@@ -75,7 +93,7 @@ func (d Deps) findUnwanted(ctx context.Context, queue string, check validator.Ch
 		}
 		// A change that is on trunk, by hand or by an earlier request, cannot be kept
 		// off it. That it has since been closed is no reason to drop the rest of a stack.
-		merged, err := d.Storage.Orchestrator().HasLanded(ctx, queue, o.Change.Head)
+		merged, err := d.hasLanded(ctx, source, queue, trunk, o.Change.Head)
 		if err == nil && !merged {
 			merged, err = source.Contains(ctx, trunk, o.Change.Head)
 		}

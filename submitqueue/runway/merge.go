@@ -14,6 +14,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -26,7 +27,7 @@ import (
 // record holds an older ticket than the fence's, and however long its process is
 // frozen, it cannot land after we have said that it did not.
 func (d Deps) merge(ctx context.Context, in consumer.Delivery, m *pb.MergeOrder) error {
-	return push{Deps: d, in: in, order: m}.attempt(ctx)
+	return push{Deps: d, in: in, order: m}.attempt(destination.Expect(ctx, destinationOf(m.Requests)))
 }
 
 // mergeFailed gives up on a push, as soon as git shows that it can.
@@ -47,7 +48,9 @@ func (p push) attempt(ctx context.Context) error {
 		return err
 	}
 	observed, err := git.Observe(ctx)
-	if err != nil {
+	if isMismatch(err) {
+		return p.settle(ctx, storage.Closure{Fault: faultOf(err)})
+	} else if err != nil {
 		return err
 	}
 	if observed.Trunk != entity.SHA(p.order.Base) {
@@ -120,7 +123,7 @@ func (p push) begin(ctx context.Context, requests []storage.Merged, copies []ent
 // failed deals with an attempt that did not report success.
 func (p push) failed(ctx context.Context, cause error) error {
 	refusal := faultOf(cause)
-	if refusal == nil && !errors.Is(cause, merger.ErrStale) {
+	if refusal == nil && !errors.Is(cause, merger.ErrStale) || isMismatch(cause) {
 		return cause // it stays in doubt, and the next delivery looks again
 	}
 	_, err := p.update(ctx, func(_ context.Context, m *storage.Merge) error {
@@ -151,11 +154,24 @@ func (p push) settle(ctx context.Context, why storage.Closure) error {
 		return p.report(ctx, result) // nothing was pushed, and git need not even be reachable
 	}
 
+	// The attempts were made on the requests' own branch, wherever the queue lands now.
+	ctx = destination.Revisit(ctx, destinationOf(p.order.Requests))
+	var (
+		trunk   entity.SHA
+		arrived bool
+	)
 	git, err := p.mergerFor(p.in)
-	if err != nil {
-		return err
+	unconfigured := errors.Is(err, entity.ErrNotFound)
+	if err == nil {
+		trunk, arrived, err = find(ctx, git, record)
 	}
-	trunk, arrived, err := find(ctx, git, record)
+	if unconfigured || isMismatch(err) {
+		if record.InDoubt == 0 {
+			return p.report(ctx, result)
+		}
+		return errs.Outage(fmt.Errorf("a push may have landed, and runway's config no longer has the repository that can show it; "+
+			"give runway the earlier repo of queue %q until the request has ended", p.in.Partition))
+	}
 	if err == nil && !arrived && record.InDoubt > 0 {
 		if err := git.Fence(ctx); err != nil {
 			return errs.Outage(fmt.Errorf("an earlier push may yet land, and cannot be fenced off: %w", err))
@@ -210,6 +226,8 @@ func (p push) update(ctx context.Context, edit func(context.Context, *storage.Me
 	})
 	return record, err
 }
+
+func isMismatch(err error) bool { return errors.As(err, new(*destination.MismatchError)) }
 
 func tipOf(record storage.Merge) entity.SHA { return record.Requests[len(record.Requests)-1].Tip }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -16,28 +17,49 @@ import (
 
 // check tries each request by itself on today's trunk, and pushes nothing.
 func (d Deps) check(ctx context.Context, in consumer.Delivery, orders []*pb.CheckOrder) error {
+	var results []*pb.CheckResult
+	for len(orders) > 0 {
+		to, n := wire.DestinationOf(orders[0].Request), 1
+		for n < len(orders) && wire.DestinationOf(orders[n].Request) == to {
+			n++
+		}
+		more, err := d.tryAll(destination.Expect(ctx, to), in, orders[:n])
+		if isMismatch(err) {
+			more = wire.Map(orders[:n], func(m *pb.CheckOrder) *pb.CheckResult {
+				return &pb.CheckResult{Request: numberOf(m.Request), Fault: wire.Fault(faultOf(err))}
+			})
+		} else if err != nil {
+			return err
+		}
+		results, orders = append(results, more...), orders[n:]
+	}
+	return answerCheck(ctx, in, results...)
+}
+
+// tryAll tries requests that have one destination.
+func (d Deps) tryAll(ctx context.Context, in consumer.Delivery, orders []*pb.CheckOrder) ([]*pb.CheckResult, error) {
 	git, err := d.mergerFor(in)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	requests, err := parseRequests(wire.Map(orders, (*pb.CheckOrder).GetRequest))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := extension.Prefetch(ctx, git, requests); err != nil {
-		return err
+		return nil, err
 	}
 	remote, err := git.Observe(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	results := make([]*pb.CheckResult, len(orders))
 	for i, m := range orders {
 		if results[i], err = d.try(ctx, git, in.Partition, remote.Trunk, m); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return answerCheck(ctx, in, results...)
+	return results, nil
 }
 
 func (d Deps) try(ctx context.Context, git merger.Merger, queue string, trunk entity.SHA, m *pb.CheckOrder) (*pb.CheckResult, error) {

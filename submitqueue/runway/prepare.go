@@ -8,6 +8,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -15,7 +16,7 @@ import (
 
 // prepare makes a build's commit, and puts it on the build's branch.
 func (d Deps) prepare(ctx context.Context, in consumer.Delivery, m *pb.PrepareOrder) error {
-	result, err := d.publishCandidate(ctx, in, m)
+	result, err := d.publishCandidate(destination.Expect(ctx, destinationOf(m.Requests)), in, m)
 	if mayPass(in, err) {
 		return errs.Outage(err)
 	}

@@ -3,6 +3,7 @@ package runway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
@@ -10,6 +11,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
@@ -52,10 +54,23 @@ func faultOf(err error) *entity.Fault {
 	if obstacle, ok := errors.AsType[*merger.Obstacle](err); ok {
 		return &obstacle.Fault
 	}
+	if mismatch, ok := errors.AsType[*destination.MismatchError](err); ok {
+		return &entity.Fault{Status: entity.Cancelled, Reason: fmt.Sprintf(
+			"it was submitted for %s, and runway now lands on %s; check that the services agree on the repo and branch, and submit it again with sq land",
+			mismatch.Submitted, mismatch.Actual)}
+	}
 	if refusal, ok := errors.AsType[*merger.Refusal](err); ok {
 		return &entity.Fault{Status: entity.Errored, Reason: refusal.Error()}
 	}
 	return nil
+}
+
+// destinationOf returns where the requests of one build or push are to land.
+func destinationOf(requests []*pb.Request) entity.Destination {
+	if len(requests) == 0 {
+		return entity.Destination{}
+	}
+	return wire.DestinationOf(requests[0])
 }
 
 // numberOf returns a request's number, or 0 if its id is malformed.

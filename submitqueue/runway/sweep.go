@@ -2,6 +2,7 @@ package runway
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +16,10 @@ import (
 // has, so one sweep makes up for any that failed.
 func (d Deps) sweep(ctx context.Context, in consumer.Delivery, m *pb.SweepOrder) error {
 	git, err := d.mergerFor(in)
-	if err != nil {
+	if errors.Is(err, entity.ErrNotFound) {
+		in.Logger.Warnw("the queue is not configured here, so its candidate branches stay", "prefix", entity.CandidatePrefix(in.Partition))
+		return nil
+	} else if err != nil {
 		return err
 	}
 	prefix := entity.CandidatePrefix(in.Partition)

@@ -6,13 +6,15 @@ import (
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe/search"
 )
 
 // checkConfig returns the config in force, which is this process's own, after putting
-// it in force if it may. Otherwise it gives [configcheck.ErrWait].
+// it in force if it may. Otherwise it gives [configcheck.HandBack].
 func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 	runner, runnerErr := d.BuildRunner.For(buildrunner.Config{QueueName: j.Partition})
 	analyzer, analyzerErr := d.analyzer(j)
@@ -20,9 +22,20 @@ func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 	if err := cmp.Or(runnerErr, analyzerErr, err); err != nil {
 		return storage.Config{}, err
 	}
-	own := configcheck.New(j.Partition, runner, analyzer, d.started)
+	own := configcheck.New(j.Partition, destination.LocatorOf(j.queue, d.SourceControl), runner, analyzer, d.started)
+	if own.DefaultMoved(known.Config) {
+		if err := own.FindDefault(ctx); err != nil {
+			return storage.Config{}, err
+		}
+	}
 	if own.InForce(known.Config) {
 		return known.Config, nil
+	}
+	tip, carriedOn := known.Tip(), false
+	if own.SameSettings(known.Config) && own.Destination.Contradicts(known.Config.Destination) {
+		if carriedOn, err = d.carriesOn(ctx, j, tip); err != nil {
+			return storage.Config{}, err
+		}
 	}
 	var verdict configcheck.Verdict
 	err = d.Storage.InTx(ctx, func(ctx context.Context) (err error) {
@@ -32,9 +45,10 @@ func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 		}
 		before := s.Config
 		if verdict = own.Judge(&s.Config, s.now); verdict == configcheck.Replace {
-			s.Config = own.Config
-			s.Config.Since = s.now
-			err = s.startAfresh(ctx)
+			s.Config = own.Replacing(before, s.now)
+			if !carriedOn || s.Tip() != tip || !own.SameSettings(before) {
+				err = s.startAfresh(ctx, before)
+			}
 		}
 		if known = s.Trunk; err != nil || s.Config == before {
 			return err
@@ -42,14 +56,28 @@ func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 		return s.store.SaveTrunk(ctx, j.Partition, s.Trunk)
 	})
 	if err == nil && verdict == configcheck.Wait {
-		err = configcheck.ErrWait
+		err = configcheck.HandBack()
 	}
 	return known.Config, err
 }
 
+// carriesOn reports whether trunk contains the tip of the one that was watched before, as
+// it does if the repository has moved or the branch was renamed. The verdicts then stand.
+func (d Deps) carriesOn(ctx context.Context, j job, oldTip entity.SHA) (bool, error) {
+	source, err := d.SourceControl.For(sourcecontrol.Config{QueueName: j.Partition})
+	if err != nil || oldTip == "" {
+		return false, err
+	}
+	tip, err := source.Trunk(ctx)
+	if err != nil {
+		return false, err
+	}
+	return source.Contains(ctx, tip, oldTip)
+}
+
 // startAfresh stops the builds and forgets every verdict. As on a first start, only the
 // tip is then built, so no commit is blamed for failing a check that came after it.
-func (s *step) startAfresh(ctx context.Context) error {
+func (s *step) startAfresh(ctx context.Context, before storage.Config) error {
 	for _, b := range s.Running {
 		if err := s.endBuild(ctx, b.Number, entity.BuildStopped, ""); err != nil {
 			return err
@@ -57,5 +85,8 @@ func (s *step) startAfresh(ctx context.Context) error {
 	}
 	// Red stays, so that the hooks that heard of it hear of the recovery.
 	s.State = search.State{LastBuild: s.LastBuild, Red: s.Red}
+	if s.Config.Destination.Contradicts(before.Destination) {
+		s.Trunk = storage.Trunk{State: search.State{LastBuild: s.LastBuild}, Config: s.Config}
+	}
 	return nil
 }

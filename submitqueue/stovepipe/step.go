@@ -37,7 +37,7 @@ func (d Deps) step(ctx context.Context, j job, take func(context.Context, *step)
 			return err
 		}
 		if !s.Config.Since.Equal(j.config.Since) {
-			return configcheck.ErrWait
+			return configcheck.HandBack()
 		}
 		if !s.UnshelveAt.IsZero() && s.now.After(s.UnshelveAt) {
 			s.UnshelveAt = time.Time{}

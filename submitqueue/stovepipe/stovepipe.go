@@ -26,6 +26,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/announce"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -114,7 +115,7 @@ func watching[P any](handle func(Deps, context.Context, job, P) error) stage.Han
 		if j.config, err = d.checkConfig(ctx, j); err != nil {
 			return err
 		}
-		return handle(d, ctx, j, message)
+		return handle(d, destination.Expect(ctx, j.config.Destination), j, message)
 	}
 }
 

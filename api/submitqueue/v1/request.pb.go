@@ -50,7 +50,10 @@ type Request struct {
 	AcceptedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=accepted_at,json=acceptedAt,proto3" json:"accepted_at,omitempty"`
 	UpdatedAt  *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	// The number of the request that this one retries, or 0.
-	RetryOf       int64 `protobuf:"varint,16,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
+	RetryOf int64 `protobuf:"varint,16,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
+	// Where it was submitted to land: the repository's host and path, and a branch.
+	Repository    string `protobuf:"bytes,17,opt,name=repository,proto3" json:"repository,omitempty"`
+	Branch        string `protobuf:"bytes,18,opt,name=branch,proto3" json:"branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +198,20 @@ func (x *Request) GetRetryOf() int64 {
 		return x.RetryOf
 	}
 	return 0
+}
+
+func (x *Request) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *Request) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
 }
 
 // A change is a branch, pull request or revision, pinned to one commit.
@@ -478,7 +495,7 @@ var File_submitqueue_v1_request_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1csubmitqueue/v1/request.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x03\n" +
+	"\x1csubmitqueue/v1/request.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x04\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x16\n" +
@@ -498,7 +515,11 @@ const file_submitqueue_v1_request_proto_rawDesc = "" +
 	"acceptedAt\x129\n" +
 	"\n" +
 	"updated_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x19\n" +
-	"\bretry_of\x18\x10 \x01(\x03R\aretryOf\"l\n" +
+	"\bretry_of\x18\x10 \x01(\x03R\aretryOf\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x11 \x01(\tR\n" +
+	"repository\x12\x16\n" +
+	"\x06branch\x18\x12 \x01(\tR\x06branch\"l\n" +
 	"\x06Change\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +

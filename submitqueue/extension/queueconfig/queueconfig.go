@@ -22,6 +22,9 @@ type Store interface {
 // Queue holds one queue's settings. Start from [Default].
 type Queue struct {
 	Name string
+	// Locator says where the queue lands; a *gitrepo.Repo is one. If it is nil, the
+	// queue's source control is asked, provided that it is a Locator itself.
+	Locator Locator
 	// Strategy is used by requests that name none.
 	Strategy entity.Strategy
 	// FIFO makes conflicting changes land in arrival order.
@@ -45,6 +48,16 @@ type Queue struct {
 	Stovepipe *Stovepipe
 	// WatchOnly is set if that is all: the queue has no build, and takes no request.
 	WatchOnly bool
+}
+
+// A Locator knows the repository and the branch that a queue lands on.
+type Locator interface {
+	// Destination answers without the network. A queue that follows the remote's default
+	// branch has the one that was last seen, or none.
+	Destination() (_ entity.Destination, followsDefault bool)
+	// FindDefault asks the remote for its default branch, if the queue follows that and
+	// the last answer came before the given time.
+	FindDefault(ctx context.Context, since time.Time) error
 }
 
 // Stovepipe holds how a trunk is validated after landing. Its first three fields

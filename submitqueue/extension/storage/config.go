@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -11,10 +12,47 @@ import (
 // it, which voids what no longer holds.
 type Config struct {
 	// Settings is the digest of what a build does. Version 1 stored none.
-	Settings entity.Digest `json:"settings,omitempty"`
+	Settings    entity.Digest      `json:"settings,omitempty"`
+	Destination entity.Destination `json:"destination,omitzero"`
+	// FollowsDefault is set if Destination's branch is only the remote's default.
+	FollowsDefault bool `json:"follows_default,omitempty"`
 	// Since is when the config came into force.
 	Since time.Time `json:"since,omitzero"`
 	// DisputedAt is when a process with another config began to wait for one that has
 	// this one. It is cleared when such a process turns up.
 	DisputedAt time.Time `json:"disputed_at,omitzero"`
+}
+
+// A Period is a stretch of a queue's life in which it had one destination.
+type Period struct {
+	Destination entity.Destination `json:"destination"`
+	// Origin and Trunk are the first and the last commit that the queue saw there.
+	Origin entity.SHA `json:"origin,omitempty"`
+	Trunk  entity.SHA `json:"trunk,omitempty"`
+	// LastPush is the number of the last push before the period ended, at Until.
+	LastPush int64     `json:"last_push,omitempty"`
+	Until    time.Time `json:"until"`
+}
+
+// Period returns the queue's present period, as if it ended at that time.
+func (q Queue) Period(until time.Time) Period {
+	return Period{Destination: q.Config.Destination, Origin: q.Origin, Trunk: q.Trunk, LastPush: q.LastPush, Until: until}
+}
+
+// DestinationOf returns where a request is to land. One that does not say in full is for
+// wherever the queue landed when it was accepted.
+func (q Queue) DestinationOf(s entity.Submission) entity.Destination {
+	for _, period := range q.Past {
+		if s.AcceptedAt.Before(period.Until) {
+			return s.Destination.Or(period.Destination)
+		}
+	}
+	return s.Destination.Or(q.Config.Destination)
+}
+
+// A QueueLister is an [Orchestrator] that can list the queues that it has state for. It
+// lets a start find the work of a queue that is no longer configured. Without it, that
+// work is found when its next message comes.
+type QueueLister interface {
+	QueueNames(ctx context.Context) ([]string, error)
 }

@@ -18,6 +18,8 @@ type Threads interface {
 
 // A Thread is what has passed between a queue and one pull request.
 type Thread struct {
+	// Repository is the one that has the pull request. Version 1 stored none.
+	Repository string `json:"repository,omitempty"`
 	// Requests has the newest request that holds the pull request, after those that
 	// were active when it was accepted. A stack can put it in several.
 	Requests []int64 `json:"requests,omitempty"`
@@ -51,6 +53,8 @@ type Told struct {
 
 // A Bookmark is how far a queue has read its forge.
 type Bookmark struct {
+	// Repository is the one that was read. Version 1 stored none.
+	Repository string `json:"repository,omitempty"`
 	// Since is the time before which no order counts.
 	Since time.Time `json:"since"`
 	// Heads has each open pull request. It is nil until they have been listed.

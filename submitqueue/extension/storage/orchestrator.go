@@ -73,6 +73,8 @@ type Queue struct {
 	// push that it holds, and meanwhile runway begins no attempt at that push.
 	Config     Config  `json:"config,omitzero"`
 	NextConfig *Config `json:"next_config,omitempty"`
+	// Past has the queue's earlier destinations, oldest first.
+	Past []Period `json:"past,omitempty"`
 
 	// Trunk is the commit that the plan stands on, once the planner has taken its
 	// news. Origin is the first that it ever stood on.

@@ -10,6 +10,8 @@ package configcheck
 
 import (
 	"cmp"
+	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -17,14 +19,22 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
 // Patience is how long a process waits for another that has the config in force.
 const Patience = 30 * time.Second
 
-// ErrWait hands a message back, for a process whose config is in force.
-var ErrWait = consumer.Hold(250 * time.Millisecond)
+// HandBack is the result that leaves a message to a process whose config is in force.
+//
+// The message queue gives a message that was held for less than two seconds back to the
+// same process. After a longer hold it goes to whichever process polls first, and the
+// random part keeps that from being the same one every time.
+func HandBack() error { return consumer.Hold(2*time.Second + rand.N(time.Second/4)) }
+
+// NoBuild stands for the settings of a queue that is not configured to land changes.
+const NoBuild entity.Digest = "none"
 
 // Own is one process's config of a queue.
 type Own struct {
@@ -33,23 +43,60 @@ type Own struct {
 	Started time.Time
 	// partial is set if Settings may be equal for configs that differ.
 	partial bool
+	locator queueconfig.Locator
 }
 
 // New returns the config of a process that builds with this runner and analyzer.
-func New(queue string, runner buildrunner.BuildRunner, analyzer conflict.Analyzer, started time.Time) Own {
+func New(queue string, locator queueconfig.Locator, runner buildrunner.BuildRunner, analyzer conflict.Analyzer, started time.Time) Own {
 	builds, analyzes := extension.FingerprintOf(runner), extension.FingerprintOf(analyzer)
-	return Own{
-		Config:  storage.Config{Settings: entity.DigestOf(queue, string(builds), string(analyzes))},
-		Started: started, partial: builds == "" || analyzes == "",
+	o := Own{Started: started, partial: builds == "" || analyzes == "", locator: locator}
+	o.Settings = entity.DigestOf(queue, string(builds), string(analyzes))
+	o.Destination, o.FollowsDefault = locator.Destination()
+	return o
+}
+
+// WithoutSettings returns the config with unknown settings, as version 1 stored them.
+func (o Own) WithoutSettings() Own {
+	o.Settings, o.partial = "", false
+	return o
+}
+
+// FindDefault asks the remote for its default branch, if the queue follows that.
+func (o *Own) FindDefault(ctx context.Context) error {
+	if !o.FollowsDefault {
+		return nil
 	}
+	err := o.locator.FindDefault(ctx, time.Now())
+	o.Destination, _ = o.locator.Destination()
+	return err
+}
+
+// DefaultMoved reports whether the process and the store have seen different default
+// branches. Either may be out of date, so call [Own.FindDefault] before [Own.Judge].
+func (o Own) DefaultMoved(stored storage.Config) bool {
+	return o.FollowsDefault && stored.FollowsDefault &&
+		o.Destination.Repository == stored.Destination.Repository && o.Destination.Contradicts(stored.Destination)
 }
 
 // InForce reports whether the process may go on without calling [Own.Judge].
 func (o Own) InForce(stored storage.Config) bool {
-	return o.matches(stored) && !o.partial && stored.DisputedAt.IsZero()
+	return o.matches(stored) && !o.partial && stored.DisputedAt.IsZero() &&
+		o.FollowsDefault == stored.FollowsDefault && stored.Destination.Or(o.Destination) == stored.Destination
 }
 
-func (o Own) matches(stored storage.Config) bool { return o.Settings == stored.Settings }
+// SameSettings reports whether the process is known to build as the stored config does.
+func (o Own) SameSettings(stored storage.Config) bool {
+	return o.Settings == stored.Settings && !o.partial
+}
+
+func (o Own) matches(stored storage.Config) bool {
+	return o.Settings == stored.Settings && !o.Destination.Contradicts(stored.Destination)
+}
+
+// Replacing returns what to store in place of a config, after the verdict [Replace].
+func (o Own) Replacing(stored storage.Config, now time.Time) storage.Config {
+	return storage.Config{Settings: o.Settings, Destination: o.Destination.Or(stored.Destination), FollowsDefault: o.FollowsDefault, Since: now}
+}
 
 // A Verdict is what a process is to do about the stored config.
 type Verdict int
@@ -65,15 +112,15 @@ const (
 )
 
 // Judge compares the process's config with the stored one, in which it notes any
-// dispute. Call it under the queue's lock, with the time on the database's clock.
+// dispute and what it knows better. Call it under the queue's lock, with the time on the database's clock.
 func (o Own) Judge(stored *storage.Config, now time.Time) Verdict {
 	// Each duration is measured on one clock, so the two clocks need not agree.
-	startedLater := stored.Settings == "" || time.Since(o.Started) < now.Sub(stored.Since).Abs()
+	startedLater := time.Since(o.Started) < now.Sub(stored.Since).Abs()
 	switch {
 	case o.matches(*stored) && (!o.partial || !startedLater):
-		stored.DisputedAt = time.Time{}
+		stored.Destination, stored.FollowsDefault, stored.DisputedAt = stored.Destination.Or(o.Destination), o.FollowsDefault, time.Time{}
 		return Proceed
-	case startedLater:
+	case startedLater, o.Settings == stored.Settings && o.DefaultMoved(*stored):
 		return Replace
 	}
 	if stored.DisputedAt = cmp.Or(stored.DisputedAt, now); now.Sub(stored.DisputedAt).Abs() >= Patience {

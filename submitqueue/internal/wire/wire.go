@@ -52,6 +52,8 @@ func Request(r entity.Request) *pb.Request {
 		Changes: Map(r.Changes, func(c entity.Change) *pb.Change {
 			return &pb.Change{Uri: c.URI, Name: c.Name, Ref: c.Ref, Head: string(c.Head), Recipe: c.Recipe}
 		}),
+		Repository: r.Destination.Repository,
+		Branch:     r.Destination.Branch,
 		Strategy:   string(r.Strategy),
 		Priority:   r.Priority,
 		Message:    r.Message,
@@ -76,7 +78,7 @@ func ParseRequest(m *pb.Request) (entity.Request, error) {
 	}
 	return entity.Request{
 		Submission: entity.Submission{
-			ID: id,
+			ID: id, Destination: DestinationOf(m),
 			Changes: Map(m.Changes, func(c *pb.Change) entity.Change {
 				return entity.Change{URI: c.Uri, Name: c.Name, Ref: c.Ref, Head: entity.SHA(c.Head), Recipe: c.Recipe}
 			}),
@@ -97,6 +99,11 @@ func ParseRequest(m *pb.Request) (entity.Request, error) {
 			UpdatedAt: m.UpdatedAt.AsTime(),
 		},
 	}, nil
+}
+
+// DestinationOf returns where a request is to land.
+func DestinationOf(m *pb.Request) entity.Destination {
+	return entity.Destination{Repository: m.GetRepository(), Branch: m.GetBranch()}
 }
 
 // Fault returns the message for f, or nil.

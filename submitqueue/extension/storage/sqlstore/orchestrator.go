@@ -2,9 +2,11 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"slices"
 	"time"
 
+	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -14,6 +16,14 @@ type orchestratorStore struct{ buildTables }
 
 func (s orchestratorStore) Queue(ctx context.Context, name string) (storage.Queue, error) {
 	return orZero(selectDoc[storage.Queue](ctx, s.tables, `SELECT doc FROM orchestrator_queues WHERE queue = ?`, name))
+}
+
+// QueueNames implements [storage.QueueLister].
+func (s orchestratorStore) QueueNames(ctx context.Context) ([]string, error) {
+	return database.Select(ctx, s.db, func(rows *sql.Rows) (name string, err error) {
+		err = rows.Scan(&name)
+		return name, err
+	}, `SELECT queue FROM orchestrator_queues ORDER BY queue`)
 }
 
 func (s orchestratorStore) Lock(ctx context.Context, queue string) (storage.Queue, time.Time, error) {

@@ -1,0 +1,115 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
+)
+
+const (
+	// justSeen is how old a sight of the remote's default branch may be when a request is
+	// bound to it. Resolving a branch's name has just given one, at no extra cost.
+	justSeen = time.Second
+	// findDefaultTimeout bounds the wait for a newer one.
+	findDefaultTimeout = 5 * time.Second
+)
+
+// destinationFor returns where a submission is to land, or refuses it.
+func (s *server) destinationFor(ctx context.Context, queue queueconfig.Queue, submission entity.Submission) (entity.Destination, error) {
+	locator := destination.LocatorOf(queue, s.SourceControl)
+	asking, cancel := context.WithTimeout(ctx, findDefaultTimeout)
+	defer cancel()
+	// A remote that is away refuses no request. Runway checks the branch in any case.
+	_ = locator.FindDefault(asking, time.Now().Add(-justSeen))
+	to, _ := locator.Destination()
+
+	queues, err := s.QueueConfig.List(ctx)
+	if err != nil {
+		return to, err
+	}
+	if reason := destination.Taken(queues, s.SourceControl, queue.Name, to); reason != "" {
+		return to, entity.Errorf(entity.ErrInvalid, "%s", reason)
+	}
+	if submission.RetryOf == 0 {
+		return to, nil
+	}
+	old, oldErr := s.requests.Request(ctx, entity.RequestID{Queue: queue.Name, Number: submission.RetryOf})
+	state, err := s.orchestrator.Queue(ctx, queue.Name)
+	if err := errors.Join(oldErr, err); err != nil {
+		return to, err
+	}
+	submitted := state.DestinationOf(old.Submission)
+	if submitted.Contradicts(to) {
+		return to, entity.Errorf(entity.ErrInvalid, "%s cannot be retried: %s", old.ID, &destination.MismatchError{Submitted: submitted, Actual: to})
+	}
+	return to.Or(submitted), nil
+}
+
+// boundThreads hides the threads and the bookmark of a repository that the queue has
+// left, where the same numbers were other pull requests.
+type boundThreads struct {
+	storage.Gateway
+	deps Deps
+}
+
+func (b boundThreads) Thread(ctx context.Context, queue string, pull int64) (storage.Thread, error) {
+	thread, err := b.Gateway.Thread(ctx, queue, pull)
+	if err != nil {
+		return thread, err
+	}
+	if left, err := b.hasLeft(ctx, queue, thread.Repository); err != nil || left {
+		return storage.Thread{}, err
+	}
+	return thread, nil
+}
+
+func (b boundThreads) SaveThread(ctx context.Context, queue string, pull int64, t storage.Thread) (err error) {
+	if t.Repository, err = b.repository(ctx, queue); err != nil {
+		return err
+	}
+	return b.Gateway.SaveThread(ctx, queue, pull, t)
+}
+
+func (b boundThreads) Bookmark(ctx context.Context, queue string) (storage.Bookmark, error) {
+	mark, err := b.Gateway.Bookmark(ctx, queue)
+	if err != nil {
+		return mark, err
+	}
+	if left, err := b.hasLeft(ctx, queue, mark.Repository); err != nil || left {
+		return storage.Bookmark{}, err
+	}
+	return mark, nil
+}
+
+func (b boundThreads) SaveBookmark(ctx context.Context, queue string, mark storage.Bookmark) (err error) {
+	if mark.Repository, err = b.repository(ctx, queue); err != nil {
+		return err
+	}
+	return b.Gateway.SaveBookmark(ctx, queue, mark)
+}
+
+func (b boundThreads) repository(ctx context.Context, queue string) (string, error) {
+	cfg, err := b.deps.QueueConfig.Get(ctx, queue)
+	to, _ := destination.LocatorOf(cfg, b.deps.SourceControl).Destination()
+	return to.Repository, err
+}
+
+func (b boundThreads) hasLeft(ctx context.Context, queue, stored string) (bool, error) {
+	current, err := b.repository(ctx, queue)
+	if err != nil || current == "" {
+		return false, err
+	}
+	if stored == "" {
+		// What version 1 stored is of the first repository that the queue is known to have had.
+		state, err := b.deps.Storage.Orchestrator().Queue(ctx, queue)
+		if stored = state.DestinationOf(entity.Submission{}).Repository; err != nil {
+			return false, err
+		}
+	}
+	return stored != "" && stored != current, nil
+}

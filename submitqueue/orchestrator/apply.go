@@ -1,0 +1,86 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
+)
+
+// ApplyConfig puts this process's config in force for every queue. Call it once the
+// storage is ready, and before the stages start. Give it the options that
+// [pipeline.Construct] gets. It changes nothing and fails if, under this config, nobody
+// could find out whether a push has landed.
+//
+// The stages put a config in force too, when they first have a message for a queue. With
+// this call it takes effect at once, even while an older replica takes every message.
+func ApplyConfig(ctx context.Context, d Deps, opts ...pipeline.Option) error {
+	queues, err := d.QueueConfig.List(ctx)
+	if err != nil {
+		return err
+	}
+	var names []string
+	if lister, ok := d.Storage.Orchestrator().(storage.QueueLister); ok {
+		if names, err = lister.QueueNames(ctx); err != nil {
+			return err
+		}
+	}
+	for _, q := range queues {
+		if !q.WatchOnly && !slices.Contains(names, q.Name) {
+			names = append(names, q.Name)
+		}
+	}
+	for _, name := range names {
+		err = errors.Join(err, d.checkPushInDoubt(ctx, queues, name))
+	}
+	if err != nil {
+		return err
+	}
+	d.started = time.Now()
+	in := consumer.Delivery{Publisher: pipeline.NewPublisher(d, opts...)}
+	for _, in.Partition = range names {
+		// What cannot be done now is left to the stages.
+		_, err := d.checkConfig(ctx, in, onlyLooks)
+		if _, held := consumer.HoldDelay(err); err != nil && !held && !errs.IsOutage(err) {
+			return fmt.Errorf("apply the config of queue %s: %w", in.Partition, err)
+		}
+	}
+	return nil
+}
+
+// checkPushInDoubt refuses a config that has lost the repository to which a push may
+// have been made. Another branch is no obstacle, since runway can still read the old one.
+func (d Deps) checkPushInDoubt(ctx context.Context, queues queueconfig.Static, name string) error {
+	queue, err := d.Storage.Orchestrator().Queue(ctx, name)
+	if err != nil || queue.Push == nil || !queue.Push.Handed {
+		return err
+	}
+	change := fmt.Sprintf("has no queue %q", name)
+	if cfg, err := queues.Get(ctx, name); err == nil {
+		now, _ := destination.LocatorOf(cfg, d.SourceControl).Destination()
+		if (destination.Binding{Destination: queue.Config.Destination, Past: true}).Check(now) == nil {
+			return nil
+		}
+		change = fmt.Sprintf("gives queue %q the repository %s", name, now.Repository)
+	}
+	var record storage.Merge
+	err = d.Storage.InTx(ctx, func(ctx context.Context) (err error) {
+		record, err = d.Storage.Runway().LockMerge(ctx, name, queue.Push.Number)
+		return err
+	})
+	if err != nil || record.InDoubt == 0 || record.Reported {
+		return err
+	}
+	return fmt.Errorf("this config %s, but %s was being pushed, and only its own repository can show whether it landed; "+
+		"run with that queue's earlier name and repo until the request has ended, and then make the change",
+		change, entity.RequestID{Queue: name, Number: queue.Push.Requests()[0]})
+}
