@@ -8,8 +8,9 @@ import (
 // A Destination is where a request lands. A field is empty if it is not known, as in
 // all that version 1 stored.
 type Destination struct {
-	// Repository is a host and a path, or a path on this machine. It has no scheme, port
-	// or credentials, so that it is the same however the repository is reached.
+	// Repository is a host and a path, or a path on this machine. It has no scheme or
+	// credentials, so that it is the same over HTTPS and SSH. It has a port only if that is
+	// not the scheme's usual one, since another port may be another server.
 	Repository string `json:"repository,omitempty"`
 	Branch     string `json:"branch,omitempty"`
 }

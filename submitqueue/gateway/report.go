@@ -130,7 +130,7 @@ func foremost(requests []entity.Request) entity.Request {
 // tell makes the writes that told lacks, and notes each there.
 func (k desk) tell(ctx context.Context, n news, told *storage.Told) error {
 	ended := n.Status.Terminal()
-	due := ended || told.Request != n.Request.Number || time.Since(told.At) >= n.pace
+	due := ended || told.Request != n.Request.Number || time.Since(told.At).Abs() >= n.pace
 	if story := digest(n.Story); due && told.Story != story {
 		comment, err := k.forge.Comment(ctx, n.pull, told.Comment, n.Story)
 		if err != nil {
@@ -153,7 +153,7 @@ func (k desk) tell(ctx context.Context, n news, told *storage.Told) error {
 	}
 
 	if !ended {
-		wait := n.pace - time.Since(told.At)
+		wait := n.pace - time.Since(told.At).Abs()
 		if wait <= 0 {
 			wait = n.pace
 		}
@@ -191,7 +191,7 @@ func (k desk) closeLanded(ctx context.Context, n news) error {
 	if err != nil {
 		return err
 	}
-	if waited := time.Since(n.at); pull.Base == trunk && waited < mergeGrace {
+	if waited := time.Since(n.at).Abs(); pull.Base == trunk && waited < mergeGrace {
 		if kept, err := k.forge.Source.Contains(ctx, n.Commit, n.Head); err != nil {
 			return err
 		} else if kept {

@@ -28,6 +28,7 @@ type address struct {
 // parseAddress reads the three forms that git does: a URL, host:path and a path.
 func parseAddress(raw string) (address, error) {
 	a := address{url: raw, head: new(atomic.Pointer[defaultBranch])}
+	var port string
 	host, path, hasColon := strings.Cut(raw, ":")
 	switch {
 	case raw == "":
@@ -39,6 +40,9 @@ func parseAddress(raw string) (address, error) {
 			return a, errors.New("the repository's URL is malformed; percent-encode any special character in its password")
 		}
 		a.host, a.path = u.Hostname(), u.Path
+		if usual := map[string]string{"http": "80", "https": "443", "ssh": "22"}[u.Scheme]; u.Port() != "" && u.Port() != usual {
+			port = ":" + u.Port()
+		}
 		if u.Scheme == "http" || u.Scheme == "https" {
 			a.site, a.user = u.Scheme+"://"+u.Host, u.User.Username()
 			a.password, _ = u.User.Password()
@@ -59,7 +63,7 @@ func parseAddress(raw string) (address, error) {
 		}
 		a.url, a.path = abs, abs
 	}
-	if a.name = strings.ToLower(a.host + "/" + TrimPath(a.path)); a.host == "" {
+	if a.name = strings.ToLower(a.host + port + "/" + TrimPath(a.path)); a.host == "" {
 		a.name = realPath(a.path)
 	}
 	a.host, a.path = strings.ToLower(a.host), TrimPath(a.path)

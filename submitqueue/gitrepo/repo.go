@@ -31,8 +31,7 @@ type Config struct {
 	// Token, if set, is asked for the password before each use of an HTTP remote
 	// whose URL has no credentials, so it may give one that expires.
 	Token func(context.Context) (string, error)
-	// Branch is trunk. If it is empty, trunk is the branch that the remote's HEAD
-	// names when it is first asked.
+	// Branch is trunk. If it is empty, trunk follows the remote's HEAD.
 	Branch string
 	// Queue is the name of the queue that the repository is opened for.
 	Queue string

@@ -48,9 +48,11 @@ func TestEachLookAtTrunkFollowsTheDefaultBranchInOneRoundTrip(t *testing.T) {
 func TestSpellingsOfOneRepositoryHaveOneDestination(t *testing.T) {
 	t.Parallel()
 	for _, url := range []string{
-		"https://user:token@example.com/Team/App.git", "git@example.com:team/app", "ssh://git@EXAMPLE.com:2222/team/app.git/",
+		"https://user:token@example.com/Team/App.git", "git@example.com:team/app", "ssh://git@EXAMPLE.com:22/team/app.git/",
 	} {
 		to, _ := gittest.Open(t, gitrepo.Config{URL: url}).Destination()
 		assert.Equal(t, "example.com/team/app", to.Repository)
 	}
+	other, _ := gittest.Open(t, gitrepo.Config{URL: "https://example.com:8443/team/app"}).Destination()
+	assert.Equal(t, "example.com:8443/team/app", other.Repository, "another port may be another server")
 }

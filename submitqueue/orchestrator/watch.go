@@ -36,7 +36,8 @@ func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) erro
 	err = d.step(ctx, in, func(ctx context.Context, s *step) error {
 		s.sawTrunk(seen.knownTrunk, seen.trunk)
 		s.sweep()
-		if s.queue.Health == planner.Red && s.now.After(s.queue.RecheckAt) {
+		// A time that is further off than the interval was set before the clock went back.
+		if left := s.queue.RecheckAt.Sub(s.now); s.queue.Health == planner.Red && (left < 0 || left > cfg.Recheck) {
 			s.queue.RecheckAt = s.now.Add(cfg.Recheck)
 			s.tell(planner.Event{Trunk: planner.Recheck})
 		}

@@ -39,7 +39,7 @@ func (d Deps) step(ctx context.Context, j job, take func(context.Context, *step)
 		if !s.Config.Since.Equal(j.config.Since) {
 			return configcheck.HandBack()
 		}
-		if !s.UnshelveAt.IsZero() && s.now.After(s.UnshelveAt) {
+		if unshelveDue(j, s.Trunk, s.now) {
 			s.UnshelveAt = time.Time{}
 			s.Unshelve()
 		}

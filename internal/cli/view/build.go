@@ -52,7 +52,7 @@ func remarks(b *pb.Build) string {
 		flaky = "flaky"
 	}
 	if b.GetSameAs() != 0 {
-		same = fmt.Sprint("same content as build ", b.GetSameAs())
+		same = fmt.Sprint("same commits as build ", b.GetSameAs())
 	}
 	return joined("; ", b.GetSummary(), flaky, same, b.GetUrl())
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
@@ -25,6 +26,10 @@ type index struct {
 	byPatch map[gitrepo.Digest][]entity.SHA
 	// byReverted is keyed by the start of the id that a message names.
 	byReverted map[entity.SHA][]mention
+	// byRef has the copies that those commits carried, by the ref that they came from.
+	// The ledger has yet to be asked about the commits in unasked.
+	byRef   map[string][]entity.Copy
+	unasked []entity.SHA
 	// byMerged is keyed by each parent of a merge but the first.
 	byMerged map[entity.SHA][]entity.SHA
 }
@@ -44,7 +49,7 @@ var (
 func newIndex(repo *gitrepo.Repo) *index {
 	return &index{
 		repo: repo, byPaths: map[gitrepo.Digest][]gitrepo.Diff{}, byPatch: map[gitrepo.Digest][]entity.SHA{},
-		byReverted: map[entity.SHA][]mention{}, byMerged: map[entity.SHA][]entity.SHA{},
+		byReverted: map[entity.SHA][]mention{}, byRef: map[string][]entity.Copy{}, byMerged: map[entity.SHA][]entity.SHA{},
 	}
 }
 
@@ -76,6 +81,7 @@ func (x *index) add(ctx context.Context, commits []gitrepo.Commit) error {
 	}
 	for _, m := range mentions {
 		x.byReverted[m.id[:shortestID]] = append(x.byReverted[m.id[:shortestID]], m)
+		x.unasked = append(x.unasked, m.id)
 	}
 	for _, commit := range commits {
 		for _, parent := range commit.Parents[min(1, len(commit.Parents)):] {
@@ -144,6 +150,24 @@ func (x *index) mentioning(id entity.SHA) (ids []entity.SHA) {
 		}
 	}
 	return ids
+}
+
+// revertedFrom returns the copies that were submitted from a ref, and whose commit on
+// trunk a message says that it reverts.
+func (x *index) revertedFrom(ctx context.Context, ledger merger.Ledger, ref string) ([]entity.Copy, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if ledger != nil && len(x.unasked) > 0 {
+		copies, err := ledger.CopiesIn(ctx, x.unasked)
+		if err != nil {
+			return nil, err
+		}
+		for _, cp := range copies {
+			x.byRef[cp.Ref] = append(x.byRef[cp.Ref], cp)
+		}
+		x.unasked = nil
+	}
+	return slices.Clone(x.byRef[ref]), nil
 }
 
 // merging returns the merge commits that brought in id as a later parent.

@@ -72,6 +72,9 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 		}
 		part.pieces = append(part.pieces, piece{diff: commit.Diff(), ids: ids, commit: commit.ID})
 	}
+	if err := c.addEarlierLandings(ctx, &part, s); err != nil {
+		return part, err
+	}
 	for _, t := range s.twins {
 		merges, err := c.history.mergesOf(ctx, t.ID)
 		if err != nil {
@@ -88,6 +91,47 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 		part.pieces = append(part.pieces, piece{diff: gitrepo.Diff{From: forks[0], To: last}, commit: last})
 	}
 	return part, nil
+}
+
+// addEarlierLandings adds what landed from the same ref and was reverted after the branch
+// last took in trunk. A branch that was pulled after it landed holds that work only as
+// commits of trunk, which nothing but the ledger ties to it.
+func (c *combiner) addEarlierLandings(ctx context.Context, part *landedPart, s submitted) error {
+	landings, err := c.history.find(ctx, func(x *index) (ids []entity.SHA, _ error) {
+		copies, err := x.revertedFrom(ctx, c.recipe.Ledger, s.Ref)
+		if err != nil {
+			return nil, err
+		}
+		for _, cp := range copies {
+			held, err := c.repo.Contains(ctx, s.Head, cp.Landed)
+			if err == nil && !held {
+				held, err = c.repo.Contains(ctx, s.Head, cp.Source)
+			}
+			if err != nil {
+				return nil, err
+			}
+			if held && cp.Added {
+				ids = append(ids, cp.Landed)
+			}
+		}
+		return ids, nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, landed := range landings {
+		reverts, err := c.history.revertsOf(ctx, landed.Diff(), landed.ID)
+		if err == nil {
+			reverts, err = c.history.notIn(ctx, s.Head, reverts)
+		}
+		if err != nil {
+			return err
+		}
+		if len(reverts) > 0 {
+			part.addPiece(landed, landed.ID)
+		}
+	}
+	return nil
 }
 
 // addPiece adds the trunk commit that carried a commit of the change.

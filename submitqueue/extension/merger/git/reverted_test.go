@@ -167,6 +167,20 @@ func TestABranchThatHasTakenARevertInGoesOn(t *testing.T) {
 	})
 }
 
+func TestABranchThatWasPulledAfterItLandedStillOwnsItsWork(t *testing.T) {
+	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
+		landed := q.land(q.request(s, q.Write("a", files{"a": "a"})))[0].Tip
+		q.Write("main", files{"t": "t"})
+		fixed := q.Commit("a", commit{Base: "main", Files: files{"fix": "fix"}})
+		q.rejects(q.land(q.revert(landed, 1))[0].Tip.Short(), q.request(s, fixed))
+
+		// Once the branch has the revert, its files show what will land.
+		fixed = q.Commit("a", commit{Base: "main", Files: files{"fix": "fix"}})
+		q.Write("main", files{"t": "later"})
+		q.land(q.request(s, fixed))
+	})
+}
+
 func TestABranchMayUndoAndRedoItsOwnWork(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
 		for _, content := range []string{"on", gittest.Deleted, "on", gittest.Deleted} {
