@@ -22,14 +22,13 @@ type trunkIndex struct {
 	// covering guards the rest.
 	covering sync.Mutex
 	head     entity.SHA
-	indexed  map[entity.SHA]bool
 	// covered has the forks since which all commits of head are indexed.
 	covered map[entity.SHA]bool
 	growth  int
 }
 
 func newTrunkIndex(repo *gitrepo.Repo) *trunkIndex {
-	return &trunkIndex{index: newIndex(repo), indexed: map[entity.SHA]bool{}, covered: map[entity.SHA]bool{}}
+	return &trunkIndex{index: newIndex(repo), covered: map[entity.SHA]bool{}}
 }
 
 // cover indexes every commit of trunk that one of the forks lacks. It reports whether
@@ -38,16 +37,16 @@ func (t *trunkIndex) cover(ctx context.Context, trunk entity.SHA, forks []entity
 	t.covering.Lock()
 	defer t.covering.Unlock()
 	if t.head != "" {
-		before := len(t.indexed)
-		if err := t.extend(ctx, t.head, trunk); err != nil {
+		added, err := t.extend(ctx, t.head, trunk)
+		if err != nil {
 			return false, err
 		}
-		t.growth += len(t.indexed) - before
+		t.growth += added
 	}
 	t.head = trunk
 	for _, fork := range forks {
 		if !t.covered[fork] {
-			if err := t.extend(ctx, fork, trunk); err != nil {
+			if _, err := t.extend(ctx, fork, trunk); err != nil {
 				return false, err
 			}
 		}
@@ -55,19 +54,19 @@ func (t *trunkIndex) cover(ctx context.Context, trunk entity.SHA, forks []entity
 	return t.growth < mostGrowth, nil
 }
 
-// extend indexes the commits that trunk has and fork lacks.
-func (t *trunkIndex) extend(ctx context.Context, fork, trunk entity.SHA) error {
+// extend indexes the commits that trunk has and fork lacks, and counts the new ones.
+func (t *trunkIndex) extend(ctx context.Context, fork, trunk entity.SHA) (int, error) {
 	var out string
 	if fork != trunk {
 		var err error
 		out, err = t.repo.Git(ctx, "", "rev-list", "--parents", "--topo-order", "--reverse", "--end-of-options", string(trunk), "^"+string(fork))
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
 	var unseen []entity.SHA
 	for line := range strings.Lines(out) {
-		if id := gitrepo.IDs(line)[0]; !t.indexed[id] {
+		if id := gitrepo.IDs(line)[0]; !t.has(id) {
 			unseen = append(unseen, id)
 		}
 	}
@@ -77,10 +76,7 @@ func (t *trunkIndex) extend(ctx context.Context, fork, trunk entity.SHA) error {
 			err = t.add(ctx, commits)
 		}
 		if err != nil {
-			return err
-		}
-		for _, id := range ids {
-			t.indexed[id] = true
+			return 0, err
 		}
 	}
 	// What trunk has gained since a commit, it has also gained since the commit's parent.
@@ -90,7 +86,7 @@ func (t *trunkIndex) extend(ctx context.Context, fork, trunk entity.SHA) error {
 			t.covered[ids[0]] = true
 		}
 	}
-	return nil
+	return len(unseen), nil
 }
 
 // A history answers questions about the commits of one recipe's tip: those of its base

@@ -19,7 +19,8 @@ import (
 type index struct {
 	repo *gitrepo.Repo
 
-	mu sync.Mutex
+	mu      sync.Mutex
+	indexed map[entity.SHA]bool
 	// A commit stays in byPaths until a patch with the same paths is looked up. Only
 	// then is its own patch read, and it moves to byPatch.
 	byPaths map[gitrepo.Digest][]gitrepo.Diff
@@ -48,7 +49,7 @@ var (
 
 func newIndex(repo *gitrepo.Repo) *index {
 	return &index{
-		repo: repo, byPaths: map[gitrepo.Digest][]gitrepo.Diff{}, byPatch: map[gitrepo.Digest][]entity.SHA{},
+		repo: repo, indexed: map[entity.SHA]bool{}, byPaths: map[gitrepo.Digest][]gitrepo.Diff{}, byPatch: map[gitrepo.Digest][]entity.SHA{},
 		byReverted: map[entity.SHA][]mention{}, byRef: map[string][]entity.Copy{}, byMerged: map[entity.SHA][]entity.SHA{},
 	}
 }
@@ -84,11 +85,18 @@ func (x *index) add(ctx context.Context, commits []gitrepo.Commit) error {
 		x.unasked = append(x.unasked, m.id)
 	}
 	for _, commit := range commits {
+		x.indexed[commit.ID] = true
 		for _, parent := range commit.Parents[min(1, len(commit.Parents)):] {
 			x.byMerged[parent] = append(x.byMerged[parent], commit.ID)
 		}
 	}
 	return nil
+}
+
+func (x *index) has(id entity.SHA) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.indexed[id]
 }
 
 // mentionedBy returns the commits that a commit's message says it reverts.

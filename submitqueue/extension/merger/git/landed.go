@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -41,36 +42,15 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 			return part, err
 		}
 	}
-	carriers := map[entity.SHA]bool{}
 	for _, commit := range s.commits {
-		carrier := c.carrier[commit.ID]
-		if carrier.Landed == "" {
-			continue
+		if carrier := c.carrier[commit.ID]; carrier.Landed != "" {
+			part.commits, part.own = append(part.commits, commit), part.own || carrier.Ref == s.Ref
 		}
-		part.commits, part.own = append(part.commits, commit), part.own || carrier.Ref == s.Ref
-		if carriers[carrier.Landed] || !mayBeAdded(carrier) {
-			continue
-		}
-		carriers[carrier.Landed] = true
-		landed, err := c.repo.Read(ctx, carrier.Landed)
-		if err != nil {
-			return part, err
-		}
-		part.addPiece(landed, commit.ID)
 	}
 	part.commits = append(part.commits, s.pending[:s.twinned]...)
 
-	for _, commit := range part.commits {
-		if len(commit.Parents) != 1 {
-			continue
-		}
-		ids := []entity.SHA{commit.ID}
-		for _, cp := range c.recorded[commit.ID] {
-			if mayBeAdded(cp) {
-				ids = append(ids, cp.Landed)
-			}
-		}
-		part.pieces = append(part.pieces, piece{diff: commit.Diff(), ids: ids, commit: commit.ID})
+	if err := c.addCopies(ctx, &part); err != nil {
+		return part, err
 	}
 	if err := c.addEarlierLandings(ctx, &part, s); err != nil {
 		return part, err
@@ -91,6 +71,31 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 		part.pieces = append(part.pieces, piece{diff: gitrepo.Diff{From: forks[0], To: last}, commit: last})
 	}
 	return part, nil
+}
+
+// addCopies adds a piece for each of the part's commits, and for each commit that carried
+// some of them to trunk.
+func (c *combiner) addCopies(ctx context.Context, part *landedPart) error {
+	carried := map[entity.SHA]entity.SHA{}
+	for _, commit := range slices.Backward(part.commits) {
+		ids := []entity.SHA{commit.ID}
+		for _, cp := range append(slices.Clip(c.recorded[commit.ID]), c.carrier[commit.ID]) {
+			if cp.Source == commit.ID && cp.Landed != commit.ID && mayBeAdded(cp) {
+				ids, carried[cp.Landed] = append(ids, cp.Landed), commit.ID
+			}
+		}
+		if len(commit.Parents) == 1 {
+			part.pieces = append(part.pieces, piece{diff: commit.Diff(), ids: ids, commit: commit.ID})
+		}
+	}
+	// The ledger also has the copies of pushes that failed.
+	carriers, err := c.history.find(ctx, func(x *index) ([]entity.SHA, error) {
+		return slices.DeleteFunc(slices.Collect(maps.Keys(carried)), func(id entity.SHA) bool { return !x.has(id) }), nil
+	})
+	for _, carrier := range carriers {
+		part.addPiece(carrier, carried[carrier.ID])
+	}
+	return err
 }
 
 // addEarlierLandings adds what landed from the same ref and was reverted after the branch
@@ -230,7 +235,7 @@ func (c *combiner) submittedWith(ctx context.Context, last entity.SHA) ([]gitrep
 // never trunk's head, or if it has the same author and edits the same files.
 func (c *combiner) continuesReverted(ctx context.Context, s submitted, fork entity.SHA) (bool, error) {
 	start, err := c.repo.Read(ctx, fork)
-	if err != nil || len(start.Parents) != 1 {
+	if err != nil || len(start.Parents) != 1 || revertsOne.MatchString(start.Message) {
 		return false, err
 	}
 	if reverts, err := c.history.revertsOf(ctx, start.Diff(), fork); err != nil || len(reverts) == 0 {

@@ -181,6 +181,16 @@ func TestABranchThatWasPulledAfterItLandedStillOwnsItsWork(t *testing.T) {
 	})
 }
 
+func TestARevertIsKnownAfterTheBranchHasMergedItsOwnSquash(t *testing.T) {
+	q := newQueue(t)
+	q.Write("a", files{"a": "a"})
+	q.land(q.request(entity.Squash, q.Write("a", files{"b": "b"})))
+	merged := q.Commit("a", commit{Merge: "main"})
+	q.land(q.request(entity.Squash, merged))
+	revert := q.Write("main", files{"a": gittest.Deleted, "b": gittest.Deleted}).Head
+	q.rejects(revert.Short(), q.request(entity.Squash, merged))
+}
+
 func TestABranchMayUndoAndRedoItsOwnWork(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
 		for _, content := range []string{"on", gittest.Deleted, "on", gittest.Deleted} {
