@@ -32,7 +32,7 @@ type memo struct {
 	trees    *lru.Cache[entity.SHA, string]
 	apart    *lru.Cache[[3]entity.SHA, entity.SHA]
 	pathSets *lru.Cache[Diff, Digest]
-	patches  *lru.Cache[Diff, Patch]
+	patches  *lru.Cache[Diff, Digest]
 	trailers *lru.Cache[entity.SHA, []string]
 
 	line       line
@@ -49,7 +49,7 @@ func newMemo() *memo {
 		ranges:   newLRU[string, []entity.SHA](1 << 10),
 		merges:   newLRU[mergeKey, Merged](1 << 14),
 		pathSets: newLRU[Diff, Digest](1 << 14),
-		patches:  newLRU[Diff, Patch](1 << 14),
+		patches:  newLRU[Diff, Digest](1 << 14),
 		trailers: newLRU[entity.SHA, []string](1 << 12),
 		contains: newLRU[pair, bool](1 << 12),
 		trees:    newLRU[entity.SHA, string](1 << 11),

@@ -35,15 +35,6 @@ type File struct {
 // A Digest stands for a longer text. The zero value stands for an empty one.
 type Digest [16]byte
 
-// A Patch identifies what a diff does, wherever in history it is applied. Like git
-// patch-id it leaves out line numbers, but it does not ignore white space.
-type Patch struct {
-	// Lines covers the lines that are added and removed.
-	Lines Digest
-	// Exact also covers the three lines around them, as git rebase does.
-	Exact Digest
-}
-
 // keysPerCall bounds the memory that one answer from git takes.
 const keysPerCall = 256
 
@@ -57,7 +48,7 @@ func (r *Repo) Files(ctx context.Context, d Diff) ([]File, error) {
 }
 
 // PathSets returns, for each diff, a digest of the paths that it changes. That is far
-// cheaper than its [Patch], and equal patches have equal path sets.
+// cheaper than a digest of its patch, and equal patches have equal path sets.
 func (r *Repo) PathSets(ctx context.Context, diffs ...Diff) ([]Digest, error) {
 	m, err := r.cache()
 	if err != nil {
@@ -138,13 +129,14 @@ func diffLines(diffs []Diff) string {
 	return lines.String()
 }
 
-// Patches returns the patch of each diff.
-func (r *Repo) Patches(ctx context.Context, diffs ...Diff) ([]Patch, error) {
+// Patches returns, for each diff, a digest of the lines that it adds and removes in each
+// file. Like git patch-id it leaves out where they are, but it does not ignore white space.
+func (r *Repo) Patches(ctx context.Context, diffs ...Diff) ([]Digest, error) {
 	m, err := r.cache()
 	if err != nil {
 		return nil, err
 	}
-	return rememberEach(m.patches, diffs, func(diffs []Diff) ([]Patch, error) {
+	return rememberEach(m.patches, diffs, func(diffs []Diff) ([]Digest, error) {
 		// A large file is compared by its id, as a binary one is.
 		env := withSettings(r.inCache(r.localEnv), [][2]string{{"core.bigFileThreshold", "1m"}})
 		out, err := r.runInCache(ctx, command{dir: r.dir, env: env, stdin: diffLines(diffs), args: []string{
@@ -162,32 +154,24 @@ func (r *Repo) Patches(ctx context.Context, diffs ...Diff) ([]Patch, error) {
 }
 
 // parsePatches reads patches that each follow a line with a commit's id.
-func parsePatches(out string) []Patch {
-	type digesters struct{ lines, exact digester }
-	var all []*digesters
+func parsePatches(out string) []Digest {
+	var all []digester
 	var blobs string
 	for line := range strings.Lines(out) {
-		if len(line) == 41 && shaPattern.MatchString(line[:40]) {
-			all = append(all, &digesters{})
-			continue
-		}
-		switch d := all[len(all)-1]; {
+		switch {
+		case len(line) == 41 && shaPattern.MatchString(line[:40]):
+			all = append(all, digester{})
 		case strings.HasPrefix(line, "index "):
 			blobs = line
 		case strings.HasPrefix(line, "Binary files "):
-			d.lines.add(blobs)
-			d.exact.add(blobs)
-		case strings.HasPrefix(line, "@@"):
-		case strings.HasPrefix(line, " "):
-			d.exact.add(line)
-		default:
-			d.lines.add(line)
-			d.exact.add(line)
+			all[len(all)-1].add(blobs)
+		case !strings.HasPrefix(line, "@@") && !strings.HasPrefix(line, " "):
+			all[len(all)-1].add(line)
 		}
 	}
-	patches := make([]Patch, len(all))
-	for i, d := range all {
-		patches[i] = Patch{Lines: d.lines.sum(), Exact: d.exact.sum()}
+	patches := make([]Digest, len(all))
+	for i := range all {
+		patches[i] = all[i].sum()
 	}
 	return patches
 }

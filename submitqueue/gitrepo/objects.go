@@ -135,3 +135,29 @@ func (r *Repo) Numstat(ctx context.Context, commits []Commit) (records []string,
 	})
 	return records, err
 }
+
+// Texts returns the content of one file in each of some commits. It returns nil unless
+// all of them have a file at that path.
+func (r *Repo) Texts(ctx context.Context, path string, commits ...entity.SHA) ([]string, error) {
+	m, err := r.cache()
+	if err != nil {
+		return nil, err
+	}
+	var texts []string
+	for _, commit := range commits {
+		out, err := r.Git(ctx, "", "ls-tree", "-z", "--end-of-options", string(commit), ":(literal)"+path)
+		entry := strings.Fields(out)
+		if err != nil || len(entry) < 3 || entry[1] != "blob" {
+			return nil, err
+		}
+		blobs, err := r.readObjects(ctx, m, entity.SHA(entry[2]))
+		if err != nil {
+			return nil, err
+		}
+		if blobs[0].kind == "" {
+			return nil, uncachedError(commit)
+		}
+		texts = append(texts, blobs[0].body)
+	}
+	return texts, nil
+}

@@ -56,7 +56,8 @@ func faultOf(err error) *entity.Fault {
 	}
 	if mismatch, ok := errors.AsType[*destination.MismatchError](err); ok {
 		return &entity.Fault{Status: entity.Cancelled, Reason: fmt.Sprintf(
-			"it was submitted for %s, and runway now lands on %s; check that the services agree on the repo and branch, and submit it again with sq land",
+			"it was submitted for %s, and runway now lands on %s; "+
+				"either the remote's default branch has changed, or the services disagree on the repo or branch; submit it again with sq land",
 			mismatch.Submitted, mismatch.Actual)}
 	}
 	if refusal, ok := errors.AsType[*merger.Refusal](err); ok {

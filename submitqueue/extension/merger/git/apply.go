@@ -88,6 +88,9 @@ func (c *combiner) applyChange(ctx context.Context, request entity.Submission, c
 	// A revert gets a new author, so it cannot land as it is.
 	w := writer{repo: c.repo, request: request, skip: s.skip, alwaysCopy: change.IsRevert()}
 	b, err := c.follow(ctx, w, s)
+	if err == nil && change.IsRevert() {
+		err = c.checkRevertTookEffect(ctx, b.tip, s.commits[0])
+	}
 	clash, conflicts := errors.AsType[*conflict](err)
 	if err != nil && !conflicts {
 		return b, err
@@ -103,6 +106,16 @@ func (c *combiner) applyChange(ctx context.Context, request entity.Submission, c
 	}
 	b.applied = s.toApply
 	return b, nil
+}
+
+// checkRevertTookEffect gives a conflict if a revert was merged without removing what it
+// should, as happens in a file with merge=union.
+func (c *combiner) checkRevertTookEffect(ctx context.Context, tip, revert gitrepo.Commit) error {
+	effect, err := c.effectOn(ctx, tip, revert.ID, revert.Parents[0])
+	if err == nil && len(effect.missing) > 0 {
+		return &conflict{commit: revert.ID, paths: effect.missing}
+	}
+	return err
 }
 
 // hasMovedSince reports whether the tip has any commit that head lacks or merged in.

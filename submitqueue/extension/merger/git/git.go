@@ -70,7 +70,7 @@ func (m *Merger) Land(ctx context.Context, observed merger.Remote, commit entity
 	if err != nil {
 		return err
 	}
-	ticket, err := m.newTicket(commit)
+	ticket, err := m.newTicket(ctx, commit)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (m *Merger) Fence(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ticket, err := m.newTicket(trunk)
+	ticket, err := m.newTicket(ctx, trunk)
 	if err != nil {
 		return err
 	}
@@ -118,8 +118,13 @@ func (m *Merger) Fence(ctx context.Context) error {
 
 // newTicket returns a value that the ticket has never had. It is a tag of one of trunk's
 // commits, so that it brings the remote no commit to which a rule could object.
-func (m *Merger) newTicket(commit entity.SHA) (entity.SHA, error) {
-	return m.repo.Tag(commit, "ticket", "Ticket "+rand.Text()+"\n")
+// It repeats the commit's message, for a hook that reads whatever a ref points at.
+func (m *Merger) newTicket(ctx context.Context, id entity.SHA) (entity.SHA, error) {
+	commit, err := m.repo.Read(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	return m.repo.Tag(id, "ticket", tidy(commit.Message)+"\n\nTicket: "+rand.Text()+"\n")
 }
 
 // Publish implements [merger.Merger].

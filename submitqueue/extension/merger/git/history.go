@@ -109,13 +109,29 @@ func (h *history) truncate(n int) {
 	}
 }
 
+func (h *history) catchUp(ctx context.Context) error {
+	err := h.recent.add(ctx, h.added[h.inRecent:])
+	h.inRecent = len(h.added)
+	return err
+}
+
+// mentioned returns the indexed commits that a message says it reverts, in the order of
+// their ids. They may have left trunk, or be older than any fork of the recipe.
+func (h *history) mentioned(ctx context.Context) ([]gitrepo.Commit, error) {
+	if err := h.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	ids := h.trunk.only(append(h.trunk.mentioned(), h.recent.mentioned()...)...)
+	commits, err := h.repo.ReadAll(ctx, slices.Compact(slices.Sorted(slices.Values(ids))))
+	return slices.DeleteFunc(commits, func(commit gitrepo.Commit) bool { return len(commit.Parents) == 0 }), err
+}
+
 // find returns the commits that a lookup gives, oldest first. The order is the same in
 // every process, whatever its index holds.
 func (h *history) find(ctx context.Context, lookup func(*index) ([]entity.SHA, error)) ([]gitrepo.Commit, error) {
-	if err := h.recent.add(ctx, h.added[h.inRecent:]); err != nil {
+	if err := h.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	h.inRecent = len(h.added)
 	ids, err := lookup(h.recent)
 	if err != nil {
 		return nil, err

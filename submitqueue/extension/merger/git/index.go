@@ -99,6 +99,11 @@ func (x *index) has(id entity.SHA) bool {
 	return x.indexed[id]
 }
 
+// only returns those of ids that are in the index.
+func (x *index) only(ids ...entity.SHA) []entity.SHA {
+	return slices.DeleteFunc(slices.Clone(ids), func(id entity.SHA) bool { return !x.has(id) })
+}
+
 // mentionedBy returns the commits that a commit's message says it reverts.
 func (x *index) mentionedBy(ctx context.Context, commit gitrepo.Commit) ([]entity.SHA, error) {
 	var ids []entity.SHA
@@ -142,10 +147,10 @@ func (x *index) withPatch(ctx context.Context, diff gitrepo.Diff) ([]entity.SHA,
 		return nil, err
 	}
 	for i, d := range unread {
-		x.byPatch[patches[i].Lines] = append(x.byPatch[patches[i].Lines], d.To)
+		x.byPatch[patches[i]] = append(x.byPatch[patches[i]], d.To)
 	}
 	x.byPaths[sets[0]] = nil
-	return slices.Clone(x.byPatch[patches[len(unread)].Lines]), nil
+	return slices.Clone(x.byPatch[patches[len(unread)]]), nil
 }
 
 // mentioning returns the commits whose messages say that they revert id.
@@ -155,6 +160,18 @@ func (x *index) mentioning(id entity.SHA) (ids []entity.SHA) {
 	for _, m := range x.byReverted[id[:shortestID]] {
 		if strings.HasPrefix(string(id), string(m.id)) {
 			ids = append(ids, m.by)
+		}
+	}
+	return ids
+}
+
+// mentioned returns the ids of all the commits that a message says it reverts.
+func (x *index) mentioned() (ids []entity.SHA) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, mentions := range x.byReverted {
+		for _, m := range mentions {
+			ids = append(ids, m.id)
 		}
 	}
 	return ids

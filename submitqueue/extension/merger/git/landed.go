@@ -55,6 +55,9 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 	if err := c.addEarlierLandings(ctx, &part, s); err != nil {
 		return part, err
 	}
+	if err := c.addOtherVersions(ctx, &part, s); err != nil {
+		return part, err
+	}
 	for _, t := range s.twins {
 		merges, err := c.history.mergesOf(ctx, t.ID)
 		if err != nil {
@@ -90,7 +93,7 @@ func (c *combiner) addCopies(ctx context.Context, part *landedPart) error {
 	}
 	// The ledger also has the copies of pushes that failed.
 	carriers, err := c.history.find(ctx, func(x *index) ([]entity.SHA, error) {
-		return slices.DeleteFunc(slices.Collect(maps.Keys(carried)), func(id entity.SHA) bool { return !x.has(id) }), nil
+		return x.only(slices.Collect(maps.Keys(carried))...), nil
 	})
 	for _, carrier := range carriers {
 		part.addPiece(carrier, carried[carrier.ID])
@@ -137,6 +140,57 @@ func (c *combiner) addEarlierLandings(ctx context.Context, part *landedPart, s s
 		}
 	}
 	return nil
+}
+
+// addOtherVersions adds the reverted commits that are amended versions of the change's
+// own, as when its parent branch was amended before it landed. A version that landed from
+// the change's own ref is left out: the change is then a new attempt, and lands whole.
+func (c *combiner) addOtherVersions(ctx context.Context, part *landedPart, s submitted) error {
+	reverted, err := c.history.mentioned(ctx)
+	if err != nil {
+		return err
+	}
+	for _, landed := range reverted {
+		original := landed
+		if len(landed.Parents) > 1 {
+			if original, err = c.repo.Read(ctx, landed.Parents[1]); err != nil {
+				return err
+			}
+		}
+		// An amend keeps the author, and usually the author's date or the subject.
+		for _, commit := range s.rest() {
+			alike := identity(commit.Author) == identity(original.Author) && subject(commit) == subject(original)
+			if len(commit.Parents) == 1 && (alike || commit.Author == original.Author) {
+				if err := c.addVersion(ctx, part, s.Ref, commit, landed, alike); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// addVersion adds landed as a version of commit, if it came later, from another ref, and
+// has all of commit's changes. If the two are alike, it need only edit the same lines.
+func (c *combiner) addVersion(ctx context.Context, part *landedPart, ref string, commit, landed gitrepo.Commit, alike bool) error {
+	later, err := c.history.notIn(ctx, commit.ID, []gitrepo.Commit{landed})
+	if err == nil && len(later) > 0 {
+		later, err = c.history.find(ctx, func(x *index) ([]entity.SHA, error) { return x.only(landed.ID), nil })
+	}
+	if err != nil || len(later) == 0 {
+		return err
+	}
+	if c.recipe.Ledger != nil {
+		copies, err := c.recipe.Ledger.CopiesIn(ctx, []entity.SHA{landed.ID})
+		if err != nil || slices.ContainsFunc(copies, func(cp entity.Copy) bool { return cp.Added && cp.Ref == ref }) {
+			return err
+		}
+	}
+	effect, err := c.effectOn(ctx, landed, commit.ID, commit.Parents[0])
+	if err == nil && (effect.whole() || alike && len(effect.missing) == 0) {
+		part.addPiece(landed, commit.ID)
+	}
+	return err
 }
 
 // addPiece adds the trunk commit that carried a commit of the change.

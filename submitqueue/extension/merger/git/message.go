@@ -71,8 +71,8 @@ func trailerKey(trailer string) string {
 
 // describeMerge returns the author and message of the commit that merges a change.
 //
-// The usual message repeats the subject and trailers of the change's last commit, so that
-// a remote that wants an issue key or a sign-off in every commit finds it here too.
+// The usual message repeats that of the change's last commit, so that a remote that wants
+// an issue key or a sign-off in every commit finds it here too.
 func (w writer) describeMerge(ctx context.Context, s submitted) (gitrepo.Commit, error) {
 	head, err := w.inUTF8(ctx, s.pending[len(s.pending)-1])
 	like := gitrepo.Commit{Author: gitrepo.Stamp(identity(head.Author), w.request.AcceptedAt), Message: tidy(w.request.Message) + "\n"}
@@ -85,13 +85,8 @@ func (w writer) describeMerge(ctx context.Context, s submitted) (gitrepo.Commit,
 			last = commit
 		}
 	}
-	trailers, err := w.repo.Trailers(ctx, last)
-	if err != nil {
-		return like, err
-	}
 	last, err = w.inUTF8(ctx, last)
-	like.Message = tidy(gitrepo.WithoutSkipCI(
-		fmt.Sprintf("Merge %s (%s)\n\n%s\n\n%s", s.Name, w.request.ID, subject(last), strings.Join(trailers[0], "\n")))) + "\n"
+	like.Message = tidy(gitrepo.WithoutSkipCI(fmt.Sprintf("Merge %s (%s)\n\n%s", s.Name, w.request.ID, tidy(last.Message)))) + "\n"
 	return like, err
 }
 

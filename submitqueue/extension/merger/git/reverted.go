@@ -46,7 +46,7 @@ func (k revertCheck) piece(ctx context.Context, p piece) error {
 	if err != nil || len(reverts) == 0 {
 		return err
 	}
-	if undone, err := k.undonePaths(ctx, p.diff.To, p.diff.From); err != nil || undone.none() {
+	if effect, err := k.effectOn(ctx, k.tip, p.diff.To, p.diff.From); err != nil || effect.whole() {
 		return err // something has put it back
 	}
 	later := slices.Concat(k.part.commits, k.change.rest())
@@ -71,12 +71,12 @@ func (k revertCheck) piece(ctx context.Context, p piece) error {
 // content looks for any of the landed part that trunk has undone, in whatever way.
 func (k revertCheck) content(ctx context.Context) error {
 	commits := k.part.commits
-	undone, err := k.undonePaths(ctx, commits[len(commits)-1].ID, footing(commits)...)
-	if err != nil || len(undone.paths) == 0 {
+	effect, err := k.effectOn(ctx, k.tip, commits[len(commits)-1].ID, footing(commits)...)
+	if err != nil || len(effect.missing) == 0 {
 		return err
 	}
 	args := []string{"rev-list", "--first-parent", "--max-count=1", "--end-of-options", string(k.tip.ID), "--"}
-	for _, path := range undone.paths[:min(len(undone.paths), mostNamed)] {
+	for _, path := range effect.missing[:min(len(effect.missing), mostNamed)] {
 		args = append(args, ":(literal)"+path)
 	}
 	out, err := k.repo.Git(ctx, "", args...)
@@ -87,42 +87,7 @@ func (k revertCheck) content(ctx context.Context) error {
 	if merged, err := k.mergedIn(ctx, culprit, k.change.rest()); err != nil || merged {
 		return err
 	}
-	return k.reject(ctx, culprit, fmt.Sprintf("commits that landed, but their changes%s were then undone", inPaths(undone.paths)))
-}
-
-// undone is how the tip differs from having a patch in effect.
-type undone struct {
-	// paths has the files that applying the patch again would change.
-	paths []string
-	// edited is set if, in other files, trunk has since edited the patch's lines.
-	edited bool
-}
-
-func (u undone) none() bool { return len(u.paths) == 0 && !u.edited }
-
-// undonePaths applies what head adds to its forks once more, and sees what that changes.
-func (k revertCheck) undonePaths(ctx context.Context, head entity.SHA, forks ...entity.SHA) (undone, error) {
-	ours, err := k.repo.Scratch(k.tip.Tree, forks...)
-	if err != nil {
-		return undone{}, err
-	}
-	// A union merge would add the same lines again, and so look like a change.
-	merged, err := k.repo.MergeAsText(ctx, ours.ID, head)
-	if err != nil {
-		return undone{}, err
-	}
-	again, err := k.repo.Scratch(merged.Tree)
-	if err != nil {
-		return undone{}, err
-	}
-	files, err := k.repo.Files(ctx, gitrepo.Diff{From: k.tip.ID, To: again.ID})
-	result := undone{edited: !merged.Clean}
-	for _, f := range files {
-		if !slices.Contains(merged.Conflicts, f.Path) {
-			result.paths = append(result.paths, f.Path)
-		}
-	}
-	return result, err
+	return k.reject(ctx, culprit, fmt.Sprintf("commits that landed, but their changes%s were then undone", inPaths(effect.missing)))
 }
 
 // hasPatch reports whether one of commits does what a diff does.
@@ -131,7 +96,7 @@ func (k revertCheck) hasPatch(ctx context.Context, commits []gitrepo.Commit, dif
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(patches[1:], func(patch gitrepo.Patch) bool { return patch.Lines == patches[0].Lines }), nil
+	return slices.Contains(patches[1:], patches[0]), nil
 }
 
 // cameFrom reports whether a commit of trunk is one of the change's commits, or is the
@@ -172,7 +137,7 @@ func (k revertCheck) reject(ctx context.Context, revert entity.SHA, what string)
 		by += fmt.Sprintf(" (%s)", entity.RequestID{Queue: k.writer.request.ID.Queue, Number: request})
 	}
 	return obstacle(k.writer.request, entity.Rejected, fmt.Sprintf(
-		"%q holds %s by %s; to bring that back, first revert %s; to go on without it, rebase only the new commits onto trunk",
+		"%q holds %s by %s; to bring that back, revert %s on a new branch from trunk; to go on without it, rebase only the new commits onto trunk",
 		k.change.Name, what, by, revert.Short()))
 }
 

@@ -78,7 +78,8 @@ func TestEachKindOfRevertIsKnown(t *testing.T) {
 		"git's line": func(landed entity.SHA) commit {
 			return commit{Files: files{"f": "1\n2\nIII\n4\n5\n"}, Message: "Revert\n\nThis reverts commit " + landed.Short() + " (Change a, 2026-01-01)."}
 		},
-		"what is left": func(entity.SHA) commit { return commit{Files: files{"f": before, "notes": "Backed out"}} },
+		"its line, beside an edit": func(entity.SHA) commit { return commit{Files: files{"f": "1\n2\n3\nfour\n5\n"}} },
+		"what is left":             func(entity.SHA) commit { return commit{Files: files{"f": before, "notes": "Backed out"}} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
@@ -189,6 +190,39 @@ func TestARevertIsKnownAfterTheBranchHasMergedItsOwnSquash(t *testing.T) {
 	q.land(q.request(entity.Squash, merged))
 	revert := q.Write("main", files{"a": gittest.Deleted, "b": gittest.Deleted}).Head
 	q.rejects(revert.Short(), q.request(entity.Squash, merged))
+}
+
+func TestTheSameEditInAnotherPlaceIsNoTwin(t *testing.T) {
+	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
+		service := func(name, replicas string) string { return name + "\na\nb\nc\nreplicas: " + replicas + "\nd\ne\nf\n" }
+		q.Write("main", files{"f": service("api", "1") + service("web", "1")})
+		api := q.Write("api", files{"f": service("api", "3") + service("web", "1")})
+		web := q.Write("web", files{"f": service("api", "1") + service("web", "3")})
+		q.land(q.request(s, api), q.request(s, web))
+		assert.Equal(t, service("api", "3")+service("web", "3"), q.Read("main", "f"))
+	})
+}
+
+func TestAParentThatWasAmendedBeforeItLandedIsNotRevived(t *testing.T) {
+	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
+		start := string(q.Head("main"))
+		q.Write("parent", files{"p": "draft\n"})
+		child := q.Commit("child", commit{Base: "parent", Files: files{"c": "c"}})
+		amended := q.Commit("parent", commit{Base: start, Files: files{"p": "final\n", "test": "test"}})
+		q.rejects(q.land(q.revert(q.land(q.request(s, amended))[0].Tip, 1))[0].Tip.Short(), q.request(s, child))
+
+		// The parent's own next attempt is meant to bring it back.
+		q.land(q.request(s, q.Commit("parent", commit{Base: start, Files: files{"p": "mended\n", "test": "test"}})))
+		assert.Equal(t, "mended\n", q.Read("main", "p"))
+	})
+}
+
+func TestARevertThatAUnionMergeWouldIgnoreConflicts(t *testing.T) {
+	q := newQueue(t)
+	q.Write("main", files{".gitattributes": "log merge=union\n", "log": "start\n"})
+	entry := q.Write("main", files{"log": "start\na\n"}).Head
+	q.Write("main", files{"log": "start\na\nb\n"})
+	q.rejects(`in "log"`, q.revert(entry, 1))
 }
 
 func TestABranchMayUndoAndRedoItsOwnWork(t *testing.T) {

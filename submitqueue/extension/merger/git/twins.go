@@ -19,8 +19,7 @@ type twin struct {
 	// of lists those commits, parents first, and diff is what they do together.
 	of   []gitrepo.Commit
 	diff gitrepo.Diff
-	// exact is set if the lines around the patch are the same too. Otherwise it may be
-	// the same edit in another place.
+	// exact is set if the twin is known to have made its edits in the same places.
 	exact bool
 }
 
@@ -54,7 +53,8 @@ func (c *combiner) findTwins(ctx context.Context, pending []gitrepo.Commit) (twi
 	return twins, leading, nil
 }
 
-// twinOf returns the oldest twin of a run of commits, or nil. It prefers an exact one.
+// twinOf returns the oldest twin of a run of commits, or nil. It passes over a
+// commit that makes the same edit in another place.
 //
 // A change may do something, undo it and do it again. So a commit of trunk is no twin if
 // it is one already, or if it came no later than the copy of a commit that the change rests on.
@@ -69,15 +69,19 @@ func (c *combiner) twinOf(ctx context.Context, run []gitrepo.Commit, forks []ent
 			candidates, err = c.history.notIn(ctx, copied.Landed, candidates)
 		}
 	}
-	if err != nil || len(candidates) == 0 {
-		return nil, err
-	}
-	patches, err := c.repo.Patches(ctx, append(diffsOf(candidates), diff)...)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.Index(patches[:len(candidates)], patches[len(candidates)])
-	return &twin{Commit: candidates[max(i, 0)], of: run, diff: diff, exact: i >= 0}, nil
+	for _, candidate := range candidates {
+		effect, err := c.effectOn(ctx, candidate, diff.To, diff.From)
+		if err != nil {
+			return nil, err
+		}
+		if len(effect.missing) == 0 {
+			return &twin{Commit: candidate, of: run, diff: diff, exact: effect.whole()}, nil
+		}
+	}
+	return nil, nil
 }
 
 // alreadyApplied returns the pending commits that are not to be applied again, since
