@@ -82,7 +82,7 @@ func TestEachKindOfRevertIsKnown(t *testing.T) {
 		"what is left":             func(entity.SHA) commit { return commit{Files: files{"f": before, "notes": "Backed out"}} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
+			eachStrategy(t, func(_ *testing.T, q *queue, s entity.Strategy) {
 				q.Write("main", files{"f": before})
 				a := q.Write("a", files{"f": after, "g": "g"})
 				revert := q.Commit("main", undo(q.land(q.request(s, a))[0].Tip)).Head
@@ -117,7 +117,7 @@ func TestABranchThatOnlyStartedAtARevertedCommitLands(t *testing.T) {
 }
 
 func TestAChangeThatWasMergedByHandAndRevertedIsRejected(t *testing.T) {
-	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
+	eachStrategy(t, func(_ *testing.T, q *queue, s entity.Strategy) {
 		q.Write("a", files{"a": "a"})
 		a := q.Write("a", files{"b": "b"})
 		q.Commit("main", commit{Merge: "a", Files: files{"a": "a", "b": "b"}})
@@ -169,7 +169,7 @@ func TestABranchThatHasTakenARevertInGoesOn(t *testing.T) {
 }
 
 func TestABranchThatWasPulledAfterItLandedStillOwnsItsWork(t *testing.T) {
-	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
+	eachStrategy(t, func(_ *testing.T, q *queue, s entity.Strategy) {
 		landed := q.land(q.request(s, q.Write("a", files{"a": "a"})))[0].Tip
 		q.Write("main", files{"t": "t"})
 		fixed := q.Commit("a", commit{Base: "main", Files: files{"fix": "fix"}})
