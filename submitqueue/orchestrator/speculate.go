@@ -11,7 +11,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
-	"github.com/submitqueue/submitqueue/submitqueue/internal/grouptest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -24,9 +24,9 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 	if err != nil {
 		return err
 	}
-	policy := d.Policy
-	if policy == nil {
-		policy = grouptest.Policy{}
+	chosen := d.Policy
+	if chosen == nil {
+		chosen = policy.Policy{}
 	}
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		plan, err := s.store.Plan(ctx, s.name)
@@ -42,7 +42,7 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 		if s.queue.Singly > 0 {
 			input.MaxBatch = 1
 		}
-		decision, err := plan.Plan(policy, input)
+		decision, err := plan.Plan(chosen, input)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/submitqueue/submitqueue/submitqueue/internal/grouptest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
@@ -24,7 +24,7 @@ func newSmallQueue(t *testing.T, workers int) *smallQueue {
 
 func (q *smallQueue) take(e planner.Event) planner.Decision {
 	q.state.Apply(e)
-	d, err := q.state.Plan(grouptest.Policy{}, q.in)
+	d, err := q.state.Plan(policy.Policy{}, q.in)
 	require.NoError(q.t, err)
 	return d
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/submitqueue/submitqueue/submitqueue/internal/grouptest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
@@ -87,7 +87,7 @@ func playRewirings(t *testing.T, seed uint64, linked bool) (unbuilt string) {
 			state.Apply(planner.Event{Trunk: planner.Landed})
 		}
 		in.Now = in.Now.Add(time.Minute)
-		d, err := state.Plan(grouptest.Policy{}, in)
+		d, err := state.Plan(policy.Policy{}, in)
 		require.NoError(t, err)
 		for _, id := range d.Stop {
 			delete(running, id)
@@ -118,7 +118,7 @@ func TestALinkDoesNotRestartABuildThatCameBeforeIt(t *testing.T) {
 	in := planner.Input{Config: planner.Config{Workers: 4, MaxBatch: 1, TrustTrunk: true}}
 	plan := func(e planner.Event) planner.Decision {
 		state.Apply(e)
-		d, err := state.Plan(grouptest.Policy{}, in)
+		d, err := state.Plan(policy.Policy{}, in)
 		require.NoError(t, err)
 		return d
 	}

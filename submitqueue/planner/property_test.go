@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/submitqueue/submitqueue/submitqueue/internal/grouptest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
@@ -57,7 +57,7 @@ func (r *run) plan() {
 	if r.tamper != nil {
 		r.tamper(r.state)
 	}
-	d, err := r.state.Plan(grouptest.Policy{}, r.in)
+	d, err := r.state.Plan(policy.Policy{}, r.in)
 	r.expect(err == nil, "Plan failed: %v", err)
 	r.check(d, r.in.Paused)
 	if len(r.pending) > 0 {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/submitqueue/submitqueue/submitqueue/internal/grouptest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"github.com/submitqueue/submitqueue/submitqueue/sim/internal/baseline"
 )
@@ -31,7 +31,7 @@ func Policies() []Policy { return []Policy{Planner, Serial, Chain, Batch, BestFi
 func (p Policy) variants() []planner.Policy {
 	switch p {
 	case Planner:
-		return []planner.Policy{grouptest.Policy{}}
+		return []planner.Policy{policy.Policy{}}
 	case Serial:
 		return []planner.Policy{baseline.Serial{}}
 	case Chain:
@@ -80,8 +80,8 @@ func Run(ctx context.Context, trace Trace, opts Options) (Result, error) {
 	}
 	var best Result
 	variants := opts.Policy.variants()
-	for i, policy := range variants {
-		w := newWorld(trace, opts, policy)
+	for i, variant := range variants {
+		w := newWorld(trace, opts, variant)
 		for w.ended < len(trace) {
 			if err := errors.Join(ctx.Err(), w.advance()); err != nil {
 				return Result{}, fmt.Errorf("policy %s: %w", opts.Policy, err)

@@ -1,4 +1,4 @@
-package grouptest_test
+package policy_test
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 	"github.com/stretchr/testify/require"
 
-	"github.com/submitqueue/submitqueue/submitqueue/internal/grouptest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
@@ -133,7 +133,7 @@ func (s *story) finish(t *testing.T, d *datadriven.TestData, build string) {
 }
 
 func (s *story) plan(t *testing.T) {
-	d, err := s.state.Plan(grouptest.Policy{}, s.in)
+	d, err := s.state.Plan(policy.Policy{}, s.in)
 	require.NoError(t, err)
 	saved, err := json.Marshal(&s.state)
 	require.NoError(t, err)

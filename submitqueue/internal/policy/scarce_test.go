@@ -1,4 +1,4 @@
-package grouptest_test
+package policy_test
 
 import (
 	"math/rand/v2"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/submitqueue/submitqueue/submitqueue/internal/grouptest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
@@ -25,7 +25,7 @@ func sift(t *testing.T, seed uint64) int {
 	outcomes := map[planner.BuildID]planner.Outcome{}
 	tell := func(e planner.Event) {
 		state.Apply(e)
-		d, err := state.Plan(grouptest.Policy{}, in)
+		d, err := state.Plan(policy.Policy{}, in)
 		require.NoError(t, err)
 		for _, e := range d.Ended {
 			rejected = append(rejected, e.Change)

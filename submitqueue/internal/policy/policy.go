@@ -1,4 +1,4 @@
-// Package grouptest is the production policy. It treats the queue as a problem
+// Package policy is the production policy. It treats the queue as a problem
 // in group testing.
 //
 // Every change has a risk of being bad, which starts from its score and moves
@@ -6,7 +6,7 @@
 // built on top of those ahead that it conflicts with. A suspect leaves the line
 // at once and is probed on trunk, beside the line and beside other suspects.
 // Builds grow into batches as workers become scarce, and spare workers hedge.
-package grouptest
+package policy
 
 import "github.com/submitqueue/submitqueue/submitqueue/planner"
 

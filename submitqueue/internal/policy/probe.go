@@ -1,4 +1,4 @@
-package grouptest
+package policy
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package grouptest_test
+package policy_test
 
 import (
 	"encoding/json"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/submitqueue/submitqueue/submitqueue/internal/grouptest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"github.com/submitqueue/submitqueue/submitqueue/sim"
 )
@@ -44,7 +44,7 @@ func timePass(b *testing.B, kind sim.Kind, rounds int) {
 		}}})
 	}
 	for range rounds {
-		_, err := state.Plan(grouptest.Policy{}, in)
+		_, err := state.Plan(policy.Policy{}, in)
 		require.NoError(b, err)
 		state.Apply(planner.Event{Trunk: planner.Landed})
 		in.Now = in.Now.Add(2 * time.Minute)
@@ -71,7 +71,7 @@ func timePass(b *testing.B, kind sim.Kind, rounds int) {
 		var fresh planner.State
 		require.NoError(b, json.Unmarshal(saved, &fresh))
 		b.StartTimer()
-		d, err := fresh.Plan(grouptest.Policy{}, in)
+		d, err := fresh.Plan(policy.Policy{}, in)
 		require.NoError(b, err)
 		require.NotEmpty(b, d.Start)
 	}
