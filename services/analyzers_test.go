@@ -69,7 +69,7 @@ func TestAQuickChangePassesASlowUnrelatedOne(t *testing.T) {
 	assert.ElementsMatch(t, []string{"slow", "quick"}, q.builds(t))
 }
 
-func TestA3ANewImportMeetsAChangeBeneathIt(t *testing.T) {
+func TestANewImportMeetsAChangeBeneathIt(t *testing.T) {
 	q := newAnalyzed(t, "go, order: fifo", `go build $(cat "$SQ_TARGETS_FILE")`)
 	q.Write(gittest.Trunk, gittest.Files{
 		"go.mod": "module m\ngo 1.22", "x/x.go": "package x",
@@ -101,7 +101,7 @@ func TestA3ANewImportMeetsAChangeBeneathIt(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{0.95, 0.95}, []float64{ended[0].Prior, ended[1].Prior}, 0.02)
 }
 
-func TestA4AFailedAnalysisAffectsEverything(t *testing.T) {
+func TestAFailedAnalysisAffectsEverything(t *testing.T) {
 	q := newAnalyzed(t, `{command: '. ./analyze'}`, "true")
 	n := start(t, q.cfg)
 	for i, script := range []string{"echo lib; exit 1", `printf 'lib\nap'`, "true", "echo lib; kill $$"} {

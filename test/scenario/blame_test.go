@@ -17,7 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
-func TestB1_TwoChangesPassAloneAndFailTogether(t *testing.T) {
+func TestOfTwoChangesThatFailOnlyTogetherOneLands(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true, command: `. ./lib.sh; for f in use*.sh; do . "./$f" || exit 1; done`})
 	w.Write(gittest.Trunk, gittest.Files{"lib.sh": "greet() { :; }\n", "use.sh": "greet\n"})
@@ -41,7 +41,7 @@ func TestB1_TwoChangesPassAloneAndFailTogether(t *testing.T) {
 	}
 }
 
-func TestB2_OneOfFiveIsBadAndBuildsFailAtOnce(t *testing.T) {
+func TestOnlyTheBadChangeOfFiveIsRejected(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{})
 	w.addBroken("bad")
@@ -58,7 +58,7 @@ func TestB2_OneOfFiveIsBadAndBuildsFailAtOnce(t *testing.T) {
 	w.trunkHas("a", "b", "c", "d")
 }
 
-func TestB3_AFlakeIsRetriedAndCounted(t *testing.T) {
+func TestAFlakeIsRetriedAndCounted(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true})
 	w.add("a")
@@ -74,7 +74,7 @@ func TestB3_AFlakeIsRetriedAndCounted(t *testing.T) {
 	w.trunkHas("a")
 }
 
-func TestB4_ARedTrunkBlamesNobodyAndItsFixLands(t *testing.T) {
+func TestARedTrunkBlamesNobodyAndItsFixLands(t *testing.T) {
 	t.Parallel()
 	for _, order := range []string{"any", "fifo"} {
 		t.Run(order, func(t *testing.T) {
@@ -97,7 +97,7 @@ func TestB4_ARedTrunkBlamesNobodyAndItsFixLands(t *testing.T) {
 	}
 }
 
-func TestB4_ATrunkThatIsRedForAnOutsideCauseRecovers(t *testing.T) {
+func TestATrunkThatIsRedForAnOutsideCauseRecovers(t *testing.T) {
 	t.Parallel()
 	mended := filepath.Join(t.TempDir(), "mended")
 	w := newWorld(t, setup{command: "test -e '" + mended + "'", queue: []string{"poll: 50ms", "recheck: 100ms"}})
@@ -110,7 +110,7 @@ func TestB4_ATrunkThatIsRedForAnOutsideCauseRecovers(t *testing.T) {
 	w.trunkHas("a")
 }
 
-func TestB5_ChangesThatOnlyPassTogetherLandTogetherAcrossACrash(t *testing.T) {
+func TestChangesThatOnlyPassTogetherLandTogetherAcrossACrash(t *testing.T) {
 	t.Parallel()
 	for _, hook := range []string{"pre-receive", "post-receive"} {
 		t.Run(hook, func(t *testing.T) {
@@ -140,7 +140,7 @@ func TestB5_ChangesThatOnlyPassTogetherLandTogetherAcrossACrash(t *testing.T) {
 	}
 }
 
-func TestB6_ABuildWhoseWorkerDiesIsRunAgain(t *testing.T) {
+func TestABuildWhoseWorkerDiesIsRunAgain(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true, build: []string{"retries: 0"}})
 	w.add("a")
@@ -155,7 +155,7 @@ func TestB6_ABuildWhoseWorkerDiesIsRunAgain(t *testing.T) {
 	w.trunkHas("a")
 }
 
-func TestB6_ABuildThatCanNeverRunEndsItsRequestWithTheCause(t *testing.T) {
+func TestABuildThatCanNeverRunEndsItsRequestWithTheCause(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{command: "test ! -e fatal || kill -9 $$"})
 	w.add("fatal")
@@ -172,7 +172,7 @@ func TestB6_ABuildThatCanNeverRunEndsItsRequestWithTheCause(t *testing.T) {
 	w.trunkHas("b")
 }
 
-func TestB7_ABuildThatNeverEndsTimesOut(t *testing.T) {
+func TestABuildThatNeverEndsTimesOut(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true, build: []string{"timeout: 3s", "retries: 0"}})
 	w.add("green")
@@ -193,7 +193,7 @@ func TestB7_ABuildThatNeverEndsTimesOut(t *testing.T) {
 	w.trunkHas("green", "next")
 }
 
-func TestB8_MootBuildsEndAtOnce(t *testing.T) {
+func TestMootBuildsEndAtOnce(t *testing.T) {
 	t.Parallel()
 	start := func(t *testing.T) (*world, []string, []build) {
 		t.Parallel()
@@ -226,7 +226,7 @@ func TestB8_MootBuildsEndAtOnce(t *testing.T) {
 	})
 }
 
-func TestB9_TheSameHeadIsBuiltAfreshOnceTheCauseIsGone(t *testing.T) {
+func TestTheSameHeadIsBuiltAfreshOnceTheCauseIsGone(t *testing.T) {
 	t.Parallel()
 	mended := filepath.Join(t.TempDir(), "mended")
 	w := newWorld(t, setup{command: "test ! -e a || test -e '" + mended + "'"})
@@ -239,7 +239,7 @@ func TestB9_TheSameHeadIsBuiltAfreshOnceTheCauseIsGone(t *testing.T) {
 	w.trunkHas("a")
 }
 
-func TestB4_AnEmptyCommitDoesNotTurnARedTrunkGreen(t *testing.T) {
+func TestAnEmptyCommitDoesNotTurnARedTrunkGreen(t *testing.T) {
 	t.Parallel()
 	outage := filepath.Join(t.TempDir(), "outage")
 	w := newWorld(t, setup{command: "test ! -e '" + outage + "'", queue: []string{"recheck: 1h"}})

@@ -14,7 +14,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
-func TestG1_SquashedCommitsHoldOnlyTheirOwnChange(t *testing.T) {
+func TestSquashedCommitsHoldOnlyTheirOwnChange(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{queue: []string{"strategy: squash"}})
 	w.add("a")
@@ -28,7 +28,7 @@ func TestG1_SquashedCommitsHoldOnlyTheirOwnChange(t *testing.T) {
 	w.trunkHas("later", "a", "b")
 }
 
-func TestG2_TheSameDiffTwiceAndAnEmptyCommit(t *testing.T) {
+func TestARepeatedDiffAndAnEmptyCommitLandWithoutDuplicates(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{})
 	w.Write("first", gittest.Files{"same": "text\n"})
@@ -47,7 +47,7 @@ func TestG2_TheSameDiffTwiceAndAnEmptyCommit(t *testing.T) {
 	w.trunkHas("same", "behind")
 }
 
-func TestG3_AForcePushedBranchIsCancelled(t *testing.T) {
+func TestAForcePushedBranchIsCancelled(t *testing.T) {
 	t.Parallel()
 	for name, poll := range map[string]string{"seen during the build": "50ms", "seen just before landing": "1h"} {
 		t.Run(name, func(t *testing.T) {
@@ -67,7 +67,7 @@ func TestG3_AForcePushedBranchIsCancelled(t *testing.T) {
 	}
 }
 
-func TestG3_AFollowUpCommitReplacesItsRequest(t *testing.T) {
+func TestAFollowUpCommitReplacesItsRequest(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true, queue: []string{"poll: 1h"}})
 	w.add("a")
@@ -82,7 +82,7 @@ func TestG3_AFollowUpCommitReplacesItsRequest(t *testing.T) {
 	w.trunkHas("a", "more")
 }
 
-func TestG4_AnOutsidePushSurvivesAndIsBuiltOn(t *testing.T) {
+func TestAnOutsidePushSurvivesAndIsBuiltOn(t *testing.T) {
 	t.Parallel()
 	// Each lets the first build pass and calls push at its own moment.
 	for name, story := range map[string]func(w *world, first build, push func()){
@@ -124,7 +124,7 @@ func TestG4_AnOutsidePushSurvivesAndIsBuiltOn(t *testing.T) {
 	}
 }
 
-func TestG5_OfTwoEditsToOneLineTheSecondIsRejected(t *testing.T) {
+func TestOfTwoEditsToOneLineTheSecondIsRejected(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true})
 	for _, branch := range []string{"a", "b", "c"} {
@@ -145,7 +145,7 @@ func TestG5_OfTwoEditsToOneLineTheSecondIsRejected(t *testing.T) {
 	w.trunkHas()
 }
 
-func TestG5_OfTwoEditsToOneLineTheSecondLandsIfTheFirstFails(t *testing.T) {
+func TestOfTwoEditsToOneLineTheSecondLandsIfTheFirstFails(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true})
 	w.Write("a", gittest.Files{"README.md": "BROKEN"})
@@ -162,7 +162,7 @@ func TestG5_OfTwoEditsToOneLineTheSecondLandsIfTheFirstFails(t *testing.T) {
 	w.trunkHas()
 }
 
-func TestG6_AStackLandsEachCommitOnce(t *testing.T) {
+func TestAStackLandsEachCommitOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{})
 	var files []string
@@ -184,7 +184,7 @@ func TestG6_AStackLandsEachCommitOnce(t *testing.T) {
 	w.trunkHas(files...)
 }
 
-func TestG6_AStackFallsWithItsBase(t *testing.T) {
+func TestAStackFallsWithItsBase(t *testing.T) {
 	t.Parallel()
 	start := func(t *testing.T, content string) *world {
 		t.Parallel()
@@ -234,7 +234,7 @@ func TestG6_AStackFallsWithItsBase(t *testing.T) {
 	})
 }
 
-func TestG7_ASquashCreditsEveryAuthor(t *testing.T) {
+func TestASquashCreditsEveryAuthor(t *testing.T) {
 	t.Parallel()
 	const first, second = "First Author <first@example.com>", "Second Author <second@example.com>"
 	w := newWorld(t, setup{queue: []string{"strategy: squash"}})
@@ -253,7 +253,7 @@ func TestG7_ASquashCreditsEveryAuthor(t *testing.T) {
 	w.trunkHas("one", "two")
 }
 
-func TestG12_RefsAndPathsStayData(t *testing.T) {
+func TestRefsAndPathsStayData(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{})
 	canary := filepath.Join(w.dir, "canary")
@@ -274,7 +274,7 @@ func TestG12_RefsAndPathsStayData(t *testing.T) {
 	w.trunkHas(files...)
 }
 
-func TestG13_ADeletedBranchIsCancelled(t *testing.T) {
+func TestADeletedBranchIsCancelled(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true})
 	w.add("a")
@@ -289,7 +289,7 @@ func TestG13_ADeletedBranchIsCancelled(t *testing.T) {
 	w.trunkHas("b")
 }
 
-func TestG13_ABranchMergedByHandAndDeletedHasLanded(t *testing.T) {
+func TestABranchMergedByHandAndDeletedHasLanded(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true})
 	head := w.add("a").Head
@@ -304,7 +304,7 @@ func TestG13_ABranchMergedByHandAndDeletedHasLanded(t *testing.T) {
 	w.trunkHas("a")
 }
 
-func TestG14_ACandidateBranchNamesOneCommitWhileItsBuildLives(t *testing.T) {
+func TestACandidateBranchNamesOneCommitWhileItsBuildLives(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true, top: []string{"gates: db"}, build: []string{"retries: 0"}})
 	w.add("a")

@@ -15,7 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
-func TestG8_TheRemoteStallsAndThenIsDown(t *testing.T) {
+func TestRequestsWaitOutARemoteThatStallsAndThenIsDown(t *testing.T) {
 	t.Parallel()
 	var remote server
 	w := newWorld(t, setup{manual: true, serve: remote.serve()})
@@ -37,7 +37,7 @@ func TestG8_TheRemoteStallsAndThenIsDown(t *testing.T) {
 	w.trunkHas("a", "b")
 }
 
-func TestG8_TheRemoteAcceptsAPushAndHangsUp(t *testing.T) {
+func TestARequestLandsThoughTheRemoteHangsUpAfterThePush(t *testing.T) {
 	t.Parallel()
 	var remote server
 	remote.drops.Store(2)
@@ -52,7 +52,7 @@ func TestG8_TheRemoteAcceptsAPushAndHangsUp(t *testing.T) {
 	w.trunkHas("a", "b", "c")
 }
 
-func TestG9_TheProcessDiesBetweenThePushAndItsRecord(t *testing.T) {
+func TestARequestLandsOnceThoughTheProcessDiesAfterThePush(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{queue: []string{"strategy: squash"}})
 	pushes := w.holdPushes("post-receive")
@@ -91,7 +91,7 @@ func TestALatePushIsFencedOffBeforeARequestIsCalledFailed(t *testing.T) {
 	w.trunkHas()
 }
 
-func TestG10_CandidateBranchesThatCannotBeDeleted(t *testing.T) {
+func TestUndeletableCandidateBranchesHoldUpNoLanding(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{})
 	w.Git("config", "receive.denyDeletes", "true")
@@ -106,7 +106,7 @@ func TestG10_CandidateBranchesThatCannotBeDeleted(t *testing.T) {
 	w.trunkHas("a", "b")
 }
 
-func TestG11_TrunkIsProtected(t *testing.T) {
+func TestAProtectedTrunkEndsTheRequestWithTheRemotesWords(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{})
 	w.Hook("pre-receive", "! grep -q ' refs/heads/main$' || { echo 'main is protected: ask an owner'; exit 1; }")
@@ -121,7 +121,7 @@ func TestG11_TrunkIsProtected(t *testing.T) {
 	w.trunkHas("a")
 }
 
-func TestG11_ARefusalOfOneRequestSparesItsNeighbours(t *testing.T) {
+func TestARefusalOfOneRequestSparesItsNeighbours(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{manual: true})
 	w.Hook("update", `[ "$1" != refs/heads/main ] || ! git cat-file -e "$3:secret" 2>/dev/null || { echo 'no secrets on main'; exit 1; }`)
@@ -140,7 +140,7 @@ func TestG11_ARefusalOfOneRequestSparesItsNeighbours(t *testing.T) {
 	w.trunkHas("a", "c")
 }
 
-func TestG11_TheRemoteRefusesEveryPush(t *testing.T) {
+func TestEveryRequestEndsWhenTheRemoteRefusesEveryPush(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, setup{})
 	w.Hook("pre-receive", "cat >/dev/null; echo 'this repository is archived'; exit 1")

@@ -35,7 +35,7 @@ func byDirectory(t *testing.T) (*conflicttest.Repo, map[string]conflict.Analyzer
 	}
 }
 
-func TestA1OddFileNames(t *testing.T) {
+func TestOddFileNamesMapToTheirTargets(t *testing.T) {
 	t.Parallel()
 	repo, analyzers := byDirectory(t)
 	odd := gittest.Files{}
@@ -51,7 +51,7 @@ func TestA1OddFileNames(t *testing.T) {
 	), conflicttest.Analyze(t, fileoverlap.New(), diff))
 }
 
-func TestA2BothEndsOfAMoveCount(t *testing.T) {
+func TestBothEndsOfAMoveCount(t *testing.T) {
 	t.Parallel()
 	repo, analyzers := byDirectory(t)
 	move := repo.Request(gittest.Files{"lib/testdata/moved": gittest.Deleted, "app/testdata/moved": "a\nb\nc\n"})
@@ -63,7 +63,7 @@ func TestA2BothEndsOfAMoveCount(t *testing.T) {
 	assert.Equal(t, planner.Targets{"app/testdata/moved", "lib/testdata/moved"}, conflicttest.Analyze(t, fileoverlap.New(), move))
 }
 
-func TestA4NoTargetsFromAFileListThatCannotBeHad(t *testing.T) {
+func TestNoTargetsFromAFileListThatCannotBeHad(t *testing.T) {
 	t.Parallel()
 	repo, analyzers := byDirectory(t)
 	analyzers["fileoverlap"] = fileoverlap.New()

@@ -41,7 +41,7 @@ func TestWhatTheCommandIsGiven(t *testing.T) {
 	assert.Empty(t, left)
 }
 
-func TestA4APartialListIsNoList(t *testing.T) {
+func TestAPartialListIsNoList(t *testing.T) {
 	t.Parallel()
 	diff := conflicttest.NewRepo(t, nil).Request(gittest.Files{"f": "f"})
 	for line, want := range map[string]string{

@@ -133,7 +133,7 @@ func TestABuildIsGivenWhatGoTestAccepts(t *testing.T) {
 	assert.Equal(t, every, resolve(t, a, onlyTagged, targets("./tagged")))
 }
 
-func TestA3ANewImportLinksItsTwoEnds(t *testing.T) {
+func TestANewImportLinksItsTwoEnds(t *testing.T) {
 	t.Parallel()
 	repo := conflicttest.NewRepo(t, sample())
 	a := golang.New(repo.Cache)
@@ -151,7 +151,7 @@ func TestA3ANewImportLinksItsTwoEnds(t *testing.T) {
 		link(gittest.Files{"root.go": "package m\n//go:embed web/static\nvar f embed.FS"}))
 }
 
-func TestA4AGraphThatCannotBeRead(t *testing.T) {
+func TestAGraphThatCannotBeReadAffectsEverything(t *testing.T) {
 	t.Parallel()
 	repo := conflicttest.NewRepo(t, sample())
 	a := golang.New(repo.Cache)

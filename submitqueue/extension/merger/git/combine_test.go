@@ -19,7 +19,7 @@ const (
 	bob   = "Bob <bob@example.com>"
 )
 
-func TestG1EachCommitHoldsOnlyItsOwnChange(t *testing.T) {
+func TestEachCommitHoldsOnlyItsOwnChange(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
 		a, b := q.Write("--a", files{"--a $(x)": "a"}), q.Write("b", files{"b": "b"})
 		q.Write("main", files{"t": "t"})
@@ -40,7 +40,7 @@ func TestG1EachCommitHoldsOnlyItsOwnChange(t *testing.T) {
 	})
 }
 
-func TestG2TheSameDiffLandsOnce(t *testing.T) {
+func TestTheSameDiffLandsOnce(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
 		twin := func(name string) entity.Change {
 			q.Write(name, files{"f": "1\n"})
@@ -83,7 +83,7 @@ func TestFastForwardKeepsTheCommits(t *testing.T) {
 	assert.Equal(t, merger.Applied{Tip: trunk, Tree: entity.SHA(q.show("%T", "main")), Last: a.Head}, again[0])
 }
 
-func TestG6EachCommitLandsOnceUnderEveryMix(t *testing.T) {
+func TestEachCommitLandsOnceUnderEveryMix(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, q *queue, first entity.Strategy) {
 		q.Commit("a", commit{Files: files{"f": "a1\n"}, Message: "a1"})
 		a := q.Commit("a", commit{Files: files{"f": "a2\n"}, Message: "a2"})
@@ -122,7 +122,7 @@ func TestAStackLandsChangeByChange(t *testing.T) {
 	})
 }
 
-func TestG7SquashCreditsEveryone(t *testing.T) {
+func TestSquashCreditsEveryone(t *testing.T) {
 	q := newQueue(t)
 	first := q.Commit("a", commit{Files: files{"a": "1"}, Author: alice, Message: "Add a\n\nCo-authored-by: Carol <carol@example.com>"})
 	q.Commit("a", commit{Files: files{"a": "2"}, Author: bob, Message: "Fix a"})
@@ -219,7 +219,7 @@ func TestAFailedPushLosesNothingOfAMerge(t *testing.T) {
 	assert.Contains(t, q.Paths("main"), "in-merge")
 }
 
-func TestG5AConflictNamesWhatItCollidedWith(t *testing.T) {
+func TestAConflictNamesWhatItCollidedWith(t *testing.T) {
 	eachStrategy(t, func(t *testing.T, q *queue, s entity.Strategy) {
 		const gap = "\n\n\n\n\n"
 		q.Write("main", files{"f": "top" + gap + "middle" + gap + "end\n"})

@@ -53,7 +53,7 @@ func TestLandMovesTrunkAndTicket(t *testing.T) {
 	assert.Equal(t, tip, q.Head("main"), "trunk is never rewritten")
 }
 
-func TestG4AndFencing(t *testing.T) {
+func TestAnOutsidePushOrAFenceMakesALandingStale(t *testing.T) {
 	t.Parallel()
 	for name, overtake := range map[string]func(q *queue){
 		"a push to trunk": func(q *queue) { q.Write("main", files{"t": "t"}) },
@@ -87,7 +87,7 @@ func TestG4AndFencing(t *testing.T) {
 	}
 }
 
-func TestG11Refusals(t *testing.T) {
+func TestARefusedPushGivesTheRemotesWordsAndMovesNothing(t *testing.T) {
 	t.Parallel()
 	for words, arrange := range map[string]func(q *queue){
 		"frozen for the release; ask first (pre-receive hook declined)": func(q *queue) {
@@ -124,7 +124,7 @@ func TestALockedRefIsAnOutage(t *testing.T) {
 	require.NoError(t, q.merger.Land(t.Context(), observed, tip))
 }
 
-func TestG8APushThatIsTakenAndDropped(t *testing.T) {
+func TestAPushWhoseAnswerIsLostIsNotMistakenForARefusal(t *testing.T) {
 	t.Parallel()
 	for name, drops := range map[string]int32{"once": 1, "every time": 100} {
 		t.Run(name, func(t *testing.T) {
