@@ -31,10 +31,11 @@ linters:
     depguard:
       rules:
         platform:
-          files: ["**/platform/**"]
+          files: ["${base-path}/platform/**"]
+          list-mode: lax
+          allow: [github.com/submitqueue/submitqueue/platform/]
           deny:
-            - {pkg: github.com/submitqueue/submitqueue/submitqueue, desc: the platform knows nothing of merge queues}
-            - {pkg: github.com/submitqueue/submitqueue/api, desc: the platform knows nothing of merge queues}
+            - {pkg: github.com/submitqueue/submitqueue/, desc: the platform imports nothing else of this module}
         library:
           files: ["${base-path}/platform/**", "${base-path}/submitqueue/**"]
           deny:

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/submitqueue/submitqueue/internal/version"
+	"github.com/submitqueue/submitqueue/platform/version"
 	"github.com/submitqueue/submitqueue/services/config"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/submitqueue/submitqueue/internal/cli/screen"
 	"github.com/submitqueue/submitqueue/internal/cli/servercmd"
 	"github.com/submitqueue/submitqueue/internal/cli/simcmd"
-	"github.com/submitqueue/submitqueue/internal/version"
+	"github.com/submitqueue/submitqueue/platform/version"
 )
 
 // Main runs sq and returns the status to exit with. The first SIGINT or SIGTERM

@@ -19,7 +19,7 @@ import (
 	"strings"
 )
 
-const versionSymbol = "github.com/submitqueue/submitqueue/internal/version.stamped"
+const versionSymbol = "github.com/submitqueue/submitqueue/platform/version.stamped"
 
 // copied are the patterns of the files that an archive takes from the source.
 var copied = []string{"LICENSE", "README.md", "docs/*.*", "docs/*/*.*", "deploy/monitoring/alerts.yml", "deploy/monitoring/dashboard.json"}

@@ -1,6 +1,11 @@
 package metrics
 
-import "time"
+import (
+	"time"
+
+	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/platform/metric"
+)
 
 // The sources of readings.
 const (
@@ -12,37 +17,27 @@ const (
 )
 
 var (
-	queue   = Label{Name: "queue", Bound: "The name of a configured queue"}
-	group   = Label{Name: "group", Bound: "A stage's consumer group, such as `runway-merge`"}
-	topic   = Label{Name: "topic", Bound: "The topic of a stage, or of its reconciler"}
-	method  = Label{Name: "method", Bound: "An RPC that the server has. A call to any other is not counted"}
-	code    = Label{Name: "code", Bound: "A gRPC status code"}
-	version = Label{Name: "version", Bound: "What `sq version` prints"}
-	check   = Label{Name: "check", Bound: "A check of `sq health`"}
+	queue   = metric.Label{Name: "queue", Bound: "The name of a configured queue"}
+	method  = metric.Label{Name: "method", Bound: "An RPC that the server has. A call to any other is not counted"}
+	code    = metric.Label{Name: "code", Bound: "A gRPC status code"}
+	version = metric.Label{Name: "version", Bound: "What `sq version` prints"}
+	check   = metric.Label{Name: "check", Bound: "A check of `sq health`"}
 
-	service = oneOf("service", "gateway", "orchestrator", "runway", "stovepipe")
-	status  = oneOf("status", "landed", "rejected", "cancelled", "error")
-	source  = oneOf("source", FromQueues, FromStovepipe, FromHealth, FromGates, FromProcess)
-	state   = oneOf("state", "due", "in_flight", "held", "retrying", "parked")
-	verdict = oneOf("verdict", "ok", "watch", "bad", "follows")
-	outcome = oneOf("outcome", "passed", "failed", "timed_out", "stopped", "interrupted", "error")
-	health  = oneOf("health", "green", "red", "unknown")
-	result  = oneOf("result", "ack", "hold", "retry", "outage", "dead_letter", "release", "lease_lost", "unsettled")
+	service = metric.OneOf("service", "gateway", "orchestrator", "runway", "stovepipe")
+	status  = metric.OneOf("status", "landed", "rejected", "cancelled", "error")
+	source  = metric.OneOf("source", FromQueues, FromStovepipe, FromHealth, FromGates, FromProcess)
+	state   = metric.OneOf("state", "due", "in_flight", "held", "retrying", "parked")
+	verdict = metric.OneOf("verdict", "ok", "watch", "bad", "follows")
+	outcome = metric.OneOf("outcome", "passed", "failed", "timed_out", "stopped", "interrupted", "error")
+	health  = metric.OneOf("health", "green", "red", "unknown")
 )
 
-var (
-	// callTimes suit work that may be one statement, or one push.
-	callTimes = []time.Duration{
-		time.Millisecond, 5 * time.Millisecond, 25 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond,
-		time.Second, 5 * time.Second, 30 * time.Second, 5 * time.Minute, time.Hour,
-	}
-	// buildTimes suit work that someone waits for.
-	buildTimes = []time.Duration{
-		time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second,
-		time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 20 * time.Minute, 40 * time.Minute,
-		time.Hour, 2 * time.Hour, 4 * time.Hour, 8 * time.Hour, 24 * time.Hour,
-	}
-)
+// buildTimes are the buckets for work that someone waits for.
+var buildTimes = []time.Duration{
+	time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second,
+	time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 20 * time.Minute, 40 * time.Minute,
+	time.Hour, 2 * time.Hour, 4 * time.Hour, 8 * time.Hour, 24 * time.Hour,
+}
 
 const requests section = "Requests"
 
@@ -54,11 +49,11 @@ var (
 		"Requests that have ended. A crash can count one twice, or not at all.", queue, status)
 	Wait = requests.histogram("request_wait_seconds",
 		"Time from acceptance to landing.", buildTimes, queue)
-	Active = requests.reading(FromQueues, KindGauge, "requests_active",
+	Active = requests.reading(FromQueues, metric.KindGauge, "requests_active",
 		"Requests that have not ended.", queue)
-	OldestActive = requests.reading(FromQueues, KindGauge, "requests_oldest_seconds",
+	OldestActive = requests.reading(FromQueues, metric.KindGauge, "requests_oldest_seconds",
 		"The age of the oldest active request, or 0 with none.", queue)
-	Paused = requests.reading(FromQueues, KindGauge, "queue_paused",
+	Paused = requests.reading(FromQueues, metric.KindGauge, "queue_paused",
 		"1 while the queue is paused.", queue)
 )
 
@@ -69,15 +64,15 @@ var (
 	Builds = builds.histogram("build_seconds",
 		"Runs of a build. One that is stopped was no longer needed, one that is interrupted runs again, and an error kept it from running.",
 		buildTimes, service, queue, outcome)
-	Flakes = builds.reading(FromQueues, KindCounter, "build_flakes_total",
+	Flakes = builds.reading(FromQueues, metric.KindCounter, "build_flakes_total",
 		"Builds that failed on content that then passed.", queue)
-	Trunk = builds.reading(FromQueues, KindGauge, "trunk_health",
+	Trunk = builds.reading(FromQueues, metric.KindGauge, "trunk_health",
 		"1 for what the queue's own builds show of trunk, and 0 for the others.", queue, health)
-	StovepipeTrunk = builds.reading(FromStovepipe, KindGauge, "stovepipe_health",
+	StovepipeTrunk = builds.reading(FromStovepipe, metric.KindGauge, "stovepipe_health",
 		"1 for what stovepipe's builds show of trunk, and 0 for the others.", queue, health)
-	StovepipeBehind = builds.reading(FromStovepipe, KindGauge, "stovepipe_commits_behind",
+	StovepipeBehind = builds.reading(FromStovepipe, metric.KindGauge, "stovepipe_commits_behind",
 		"Commits that stovepipe has seen on trunk after the newest green one.", queue)
-	StovepipeTroubled = builds.reading(FromStovepipe, KindGauge, "stovepipe_troubled",
+	StovepipeTroubled = builds.reading(FromStovepipe, metric.KindGauge, "stovepipe_troubled",
 		"1 while stovepipe cannot read, build or promote trunk.", queue)
 )
 
@@ -85,37 +80,19 @@ const fleet section = "Fleet"
 
 // The figures behind sq health.
 var (
-	Check = fleet.reading(FromHealth, KindGauge, "health_check",
+	Check = fleet.reading(FromHealth, metric.KindGauge, "health_check",
 		"1 for the check's verdict, and 0 for the others. One that follows only echoes another check's alarm.", check, verdict)
-	Messages = fleet.reading(FromHealth, KindGauge, "stage_messages",
-		"Messages in a stage. This and the next two are absent while the checks find the message queue unreadable.", group, topic, state)
-	OldestDue = fleet.reading(FromHealth, KindGauge, "stage_oldest_due_seconds",
-		"The longest that a message now due has waited for a worker.", group, topic)
-	DeadLetters = fleet.reading(FromHealth, KindGauge, "stage_dead_letters",
-		"Dead letters on record.", group, topic)
-	ClosedGates = fleet.reading(FromGates, KindGauge, "gates_closed",
+	Messages = fleet.reading(FromHealth, metric.KindGauge, "stage_messages",
+		"Messages in a stage. This and the next two are absent while the checks find the message queue unreadable.", consumer.GroupLabel, consumer.TopicLabel, state)
+	OldestDue = fleet.reading(FromHealth, metric.KindGauge, "stage_oldest_due_seconds",
+		"The longest that a message now due has waited for a worker.", consumer.GroupLabel, consumer.TopicLabel)
+	DeadLetters = fleet.reading(FromHealth, metric.KindGauge, "stage_dead_letters",
+		"Dead letters on record.", consumer.GroupLabel, consumer.TopicLabel)
+	ClosedGates = fleet.reading(FromGates, metric.KindGauge, "gates_closed",
 		"Gates that are closed.")
 )
 
-const stages section = "Stages"
-
-// The consumer engine's series.
-var (
-	Deliveries = stages.counter("consumer_deliveries_total",
-		"Deliveries that have ended.", group, topic, result)
-	ProcessTime = stages.histogram("consumer_process_seconds",
-		"Time in the controller.", callTimes, group, topic)
-	InFlight = stages.gauge("consumer_in_flight",
-		"Lanes in a controller. For orchestrator-build, these are the running builds.", group, topic)
-	Parked = stages.gauge("consumer_parked",
-		"Lanes behind a file gate.", group, topic)
-	Panics = stages.counter("consumer_panics_total",
-		"Panics recovered in the controller.", group, topic)
-	QueueErrors = stages.counter("consumer_queue_errors_total",
-		"Failed calls to the message queue. One is logged every 30 s.", group, topic)
-	GateErrors = stages.counter("consumer_gate_errors_total",
-		"Failed reads of a gate, which then counts as open. One is logged every 30 s.", group, topic)
-)
+var _ = section("Stages").include(consumer.Metrics()...)
 
 const server section = "Server"
 
@@ -126,9 +103,9 @@ var (
 	Calls = server.counter("rpc_calls_total",
 		"RPCs that have ended, over gRPC or JSON.", method, code)
 	CallTime = server.histogram("rpc_seconds",
-		"Time to answer an RPC that is not a stream.", callTimes, method)
-	Statements = server.reading(FromProcess, KindCounter, "database_statements_total",
+		"Time to answer an RPC that is not a stream.", metric.CallTimes(), method)
+	Statements = server.reading(FromProcess, metric.KindCounter, "database_statements_total",
 		"SQL statements that the process has sent, with each BEGIN and COMMIT.")
-	Readable = server.reading("each", KindGauge, "source_readable",
+	Readable = server.reading("each", metric.KindGauge, "source_readable",
 		"1 if this scrape could read the source. With 0, its series are absent.", source)
 )

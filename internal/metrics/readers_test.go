@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/submitqueue/submitqueue/internal/metrics"
+	"github.com/submitqueue/submitqueue/platform/metric"
 )
 
 const root = "../.."
@@ -30,7 +31,7 @@ func TestWhatIsReadIsWhatIsCatalogued(t *testing.T) {
 }
 
 func TestTheGuardSeesEachKindOfMismatch(t *testing.T) {
-	catalogue := []metrics.Series{metrics.Ended.Series, metrics.Wait.Series}
+	catalogue := []metrics.Series{{Series: metrics.Ended.Series}, {Series: metrics.Wait.Series}}
 	const good = `sum by (le) (sq_request_wait_seconds_bucket{le="1"}) + sq_requests_ended_total{status=~"landed|error"}`
 	judge := func(query string, waived map[string]string) string {
 		return strings.Join(mismatches([]reader{{"a panel", query}}, catalogue, waived), "\n")
@@ -109,7 +110,7 @@ func mismatches(readers []reader, catalogue []metrics.Series, waived map[string]
 
 func exposes(s metrics.Series, name string) bool {
 	suffix, ok := strings.CutPrefix(name, s.FullName())
-	if s.Kind == metrics.KindHistogram {
+	if s.Kind == metric.KindHistogram {
 		return ok && slices.Contains([]string{"_bucket", "_count", "_sum"}, suffix)
 	}
 	return ok && suffix == ""

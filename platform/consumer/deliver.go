@@ -9,7 +9,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
@@ -41,7 +40,7 @@ func (w *worker) deliver(ctx context.Context, c *messagequeue.Claim) {
 	default:
 		logOutcome(d.Logger, o)
 	}
-	metrics.Deliveries.In(w.Scope, w.Group, w.Topic, result).Inc(int64(1 + len(c.Behind)))
+	deliveriesMetric.In(w.Scope, w.Group, w.Topic, result).Inc(int64(1 + len(c.Behind)))
 }
 
 func (w *worker) process(ctx context.Context, d Delivery) (err error) {

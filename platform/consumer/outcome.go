@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 )

@@ -10,7 +10,6 @@ import (
 	"github.com/uber-go/tally/v4"
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 )
@@ -51,7 +50,7 @@ type flight struct {
 
 func newWorker(cfg Config, sub Subscription, meter *meter) *worker {
 	log := cfg.Logger.With("group", sub.Group, "topic", sub.Topic)
-	metrics.Deliveries.Zero(cfg.Scope, sub.Group, sub.Topic)
+	deliveriesMetric.Zero(cfg.Scope, sub.Group, sub.Topic)
 	_, gated := cfg.Gate.(consumergate.InClaim)
 	return &worker{
 		Config:       cfg,
@@ -61,12 +60,12 @@ func newWorker(cfg Config, sub Subscription, meter *meter) *worker {
 		}),
 		gated:       gated,
 		log:         log,
-		durations:   metrics.ProcessTime.In(cfg.Scope, sub.Group, sub.Topic),
-		panics:      metrics.Panics.In(cfg.Scope, sub.Group, sub.Topic),
-		inFlight:    metrics.InFlight.In(cfg.Scope, sub.Group, sub.Topic),
-		parked:      metrics.Parked.In(cfg.Scope, sub.Group, sub.Topic),
-		queueFaults: newFaults(log, "message queue failed; retrying", metrics.QueueErrors.In(cfg.Scope, sub.Group, sub.Topic)),
-		gateFaults:  newFaults(log, "consumer gate failed; an unreadable gate counts as open", metrics.GateErrors.In(cfg.Scope, sub.Group, sub.Topic)),
+		durations:   processTimeMetric.In(cfg.Scope, sub.Group, sub.Topic),
+		panics:      panicsMetric.In(cfg.Scope, sub.Group, sub.Topic),
+		inFlight:    inFlightMetric.In(cfg.Scope, sub.Group, sub.Topic),
+		parked:      parkedMetric.In(cfg.Scope, sub.Group, sub.Topic),
+		queueFaults: newFaults(log, "message queue failed; retrying", queueErrorsMetric.In(cfg.Scope, sub.Group, sub.Topic)),
+		gateFaults:  newFaults(log, "consumer gate failed; an unreadable gate counts as open", gateErrorsMetric.In(cfg.Scope, sub.Group, sub.Topic)),
 		meter:       meter,
 		finished:    make(chan *messagequeue.Claim),
 		flights:     map[*messagequeue.Claim]flight{},

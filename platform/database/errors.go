@@ -14,7 +14,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/platform/errs"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/version"
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
+	"github.com/submitqueue/submitqueue/platform/version"
 )
 
 const (

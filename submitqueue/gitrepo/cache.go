@@ -12,7 +12,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 

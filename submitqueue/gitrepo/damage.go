@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/platform/disk"
 )
 
 // A power cut, a cleaner of old files or a deletion in mid-step can take objects from

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 

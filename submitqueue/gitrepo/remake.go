@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/submitqueue/submitqueue/internal/metrics"
+	"github.com/submitqueue/submitqueue/platform/metric"
 )
 
 // An Exporter is the /metrics of one server.
@@ -58,9 +59,9 @@ func New(log *zap.SugaredLogger) (*Exporter, error) {
 func register(reporter tallyprom.Reporter, s metrics.Series) (err error) {
 	switch {
 	case s.Source != "":
-	case s.Kind == metrics.KindCounter:
+	case s.Kind == metric.KindCounter:
 		_, err = reporter.RegisterCounter(s.FullName(), s.LabelNames(), s.Help)
-	case s.Kind == metrics.KindGauge:
+	case s.Kind == metric.KindGauge:
 		_, err = reporter.RegisterGauge(s.FullName(), s.LabelNames(), s.Help)
 	default:
 		_, err = reporter.RegisterTimer(s.FullName(), s.LabelNames(), s.Help, &tallyprom.RegisterTimerOptions{

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/submitqueue/submitqueue/internal/metrics"
+	"github.com/submitqueue/submitqueue/platform/metric"
 )
 
 // readTimeout is well within Prometheus's usual 10 s, so that a database that
@@ -39,8 +40,8 @@ func (s *sources) Collect(out chan<- prometheus.Metric) {
 		if err != nil {
 			s.log.Warnw("a scrape lacks some metrics", "source", source, "error", err)
 		}
-		for _, metric := range append(found, convert(metrics.Readable.IsTrue(err == nil, string(source)))) {
-			out <- metric
+		for _, m := range append(found, convert(metrics.Readable.IsTrue(err == nil, string(source)))) {
+			out <- m
 		}
 	}
 	var reading sync.WaitGroup
@@ -76,7 +77,7 @@ func collect(ctx context.Context, read Reader) (found []prometheus.Metric, err e
 
 func convert(s metrics.Sample) prometheus.Metric {
 	kind := prometheus.GaugeValue
-	if s.Of.Kind == metrics.KindCounter {
+	if s.Of.Kind == metric.KindCounter {
 		kind = prometheus.CounterValue
 	}
 	return prometheus.MustNewConstMetric(prometheus.NewDesc(s.Of.FullName(), s.Of.Help, s.Of.LabelNames(), nil), kind, s.Value, s.Labels...)

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/platform/disk"
 )
 
 const (

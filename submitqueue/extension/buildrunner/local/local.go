@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/submitqueue/submitqueue/internal/disk"
+	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
