@@ -2,19 +2,22 @@ package planner
 
 import "slices"
 
-// An Ending takes a change out of the queue unlanded.
+// An Ending says that a change has left the queue without landing, and why.
 type Ending struct {
 	Change ChangeID
 	// Build is the build that shows the change's own fault.
 	Build BuildID
-	// StackedOn, if set instead, is the change beneath it that ended.
+	// StackedOn is set instead of Build if the change ended because this other change,
+	// on which it was stacked, did.
 	StackedOn ChangeID
 }
 
-// ground marks the builds that are now one change on a green trunk. A change
-// that has passed so is forgiven its failures alone: it has got what it lacked.
-func (s *State) ground() {
-	var proven []ChangeID
+// markGrounded sets Grounded on each build that is now of one change on a green trunk.
+//
+// It also drops the earlier failures of a change that has now passed alone. They were
+// flakes, or the change needed something that has since landed.
+func (s *State) markGrounded() {
+	var passedAlone []ChangeID
 	for i := range s.Builds {
 		b := &s.Builds[i]
 		if len(b.Applied) != 1 || !b.Current() || !s.Change(b.Applied[0]).Targets.Overlaps(b.Verifies) {
@@ -22,23 +25,24 @@ func (s *State) ground() {
 		}
 		b.Grounded = b.Grounded || s.Trunk.Health == Green
 		if b.Outcome == Passed && len(b.Scope) == 1 {
-			proven = append(proven, b.Applied[0])
+			passedAlone = append(passedAlone, b.Applied[0])
 		}
 	}
-	if len(proven) > 0 {
+	if len(passedAlone) > 0 {
 		s.keepBuilds(func(b *Build) bool {
-			return b.Outcome != Failed || len(b.Applied) != 1 || !slices.Contains(proven, b.Applied[0])
+			return b.Outcome != Failed || len(b.Applied) != 1 || !slices.Contains(passedAlone, b.Applied[0])
 		})
 	}
 }
 
-// forgiveFlakes drops the failures of exactly what has now passed.
-func (s *State) forgiveFlakes(pass Build) {
+// dropFlakes removes the failed builds of exactly the content that has now passed, and
+// reports them as flakes.
+func (s *State) dropFlakes(pass Build) {
 	s.keepBuilds(func(b *Build) bool {
 		flake := b.Outcome == Failed && b.Current() && pass.Current() &&
 			slices.Equal(b.Applied, pass.Applied) && slices.Equal(b.Verifies, pass.Verifies)
 		if flake {
-			s.owed.Flakes = append(s.owed.Flakes, b.ID)
+			s.undelivered.Flakes = append(s.undelivered.Flakes, b.ID)
 		}
 		return !flake
 	})
@@ -63,21 +67,21 @@ func (s *State) reject(cfg Config) {
 		if !found {
 			return
 		}
-		s.owed.Ended = append(s.owed.Ended, Ending{Change: b.Applied[0], Build: b.ID})
+		s.undelivered.Ended = append(s.undelivered.Ended, Ending{Change: b.Applied[0], Build: b.ID})
 		s.remove(b.Applied[0])
 		if b.Outcome == Failed && !cfg.TrustTrunk {
-			if s.Trunk.Streak++; s.Trunk.Streak >= suspiciousStreak {
+			if s.Trunk.Streak++; s.Trunk.Streak >= rejectionsBeforeTrunkCheck {
 				s.Trunk = Trunk{}
 			}
 		}
 	}
 }
 
-// findFault returns a build that condemns its only change.
+// findFault returns a build that shows its only change to be at fault.
 func (s *State) findFault(cfg Config) (Build, bool) {
 	landing := Flatten(s.Landing)
-	strikes := map[ChangeID]int{}
-	var condemning []Build
+	failures := map[ChangeID]int{}
+	var atFault []Build
 	for _, b := range s.Builds {
 		if len(b.Applied) != 1 || slices.Contains(landing, b.Applied[0]) {
 			continue
@@ -86,27 +90,28 @@ func (s *State) findFault(cfg Config) (Build, bool) {
 			return b, true
 		}
 		if b.Outcome == Failed && b.Grounded && s.Trunk.Health == Green {
-			if strikes[b.Applied[0]]++; strikes[b.Applied[0]] == cfg.Retries+1 {
-				condemning = append(condemning, b)
+			if failures[b.Applied[0]]++; failures[b.Applied[0]] == cfg.Retries+1 {
+				atFault = append(atFault, b)
 			}
 		}
 	}
-	for _, b := range condemning {
+	for _, b := range atFault {
 		if !s.hasPassed(b.Applied[0], anyChange) {
 			return b, true
 		}
 	}
 
-	// Each of these has passed on top of pending changes, which it may need, so
-	// it waits for them. Only those that wait for each other in a ring cannot.
-	hopeful := func(id ChangeID) bool { return strikes[id] <= cfg.Retries }
-	for len(condemning) > 0 {
-		i := slices.IndexFunc(condemning, func(b Build) bool { return s.hasPassed(b.Applied[0], hopeful) })
+	// Each change that is left has failed alone, but has passed on top of other pending
+	// changes. It may depend on those, so it waits for them. If such changes wait only
+	// for each other, none of them can ever land, and one is rejected.
+	mayStillPass := func(id ChangeID) bool { return failures[id] <= cfg.Retries }
+	for len(atFault) > 0 {
+		i := slices.IndexFunc(atFault, func(b Build) bool { return s.hasPassed(b.Applied[0], mayStillPass) })
 		if i < 0 {
-			return condemning[0], true
+			return atFault[0], true
 		}
-		delete(strikes, condemning[i].Applied[0])
-		condemning = slices.Delete(condemning, i, i+1)
+		delete(failures, atFault[i].Applied[0])
+		atFault = slices.Delete(atFault, i, i+1)
 	}
 	return Build{}, false
 }

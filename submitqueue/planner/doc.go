@@ -1,16 +1,100 @@
-// Package planner decides what a merge queue builds, lands and rejects. It has
-// no clock, I/O or goroutine: events go into a [State] and a [Decision] comes
-// out.
+// Package planner decides what a merge queue builds, lands and rejects.
 //
-// The package holds the rule, which says what may land and what may be
-// rejected:
+// The planner has two parts. The rule, in this package, says what is allowed. A
+// [Policy] chooses among the things that are allowed. [State.Plan] checks every
+// choice against the rule, so a poor policy wastes time but cannot break trunk.
 //
-//   - A set of changes may land when, for every target that it affects, a build
-//     has passed on the content that the target will then have.
-//   - A change is rejected when it cannot be applied to trunk, or when it has
-//     failed 1 + retries times as the only unlanded change in the build, on a
-//     trunk known to be green.
+// # Using the planner
 //
-// A [Policy] chooses what to build, and [State.Plan] holds it to the rule. A
-// bad policy can waste CI; it cannot break trunk.
+// The package has no clock, I/O or goroutine. The caller keeps one [State] for each
+// queue, and repeats these steps whenever something happens:
+//
+//  1. Give each [Event] to [State.Apply]: a change arrived, a build ended, trunk
+//     moved.
+//  2. Call [State.Plan], which returns a [Decision].
+//  3. Store the State, as JSON, and carry out the Decision: start and stop builds,
+//     push, and end the requests that it names.
+//
+// The results of those actions come back as the next events. The package's example
+// runs this loop on three changes.
+//
+// # Changes, targets and builds
+//
+// A [Change] is one pending request. It affects some [Targets], which are the parts
+// of the repository that can be built separately. Two changes conflict if they
+// share a target, whether or not they edit the same lines. Without an analyzer every
+// change affects [Everything], so all changes conflict.
+//
+// A [Build] applies a list of changes to trunk, in order, and verifies the targets
+// of the last few. Those last changes are its scope. The others are its assumptions:
+// the build is speculating that they will land first. Below, "A+B" is a build that
+// applies A and then B. A bare build applies no change, and tests trunk itself.
+//
+// # The rule for landing
+//
+// A list of changes may land when, for every target that it affects, some build has
+// passed on the content that the target will then have. The content of a target is
+// trunk plus the applied changes that affect that target, in order. [State.MayLand]
+// is this check. For two changes that conflict:
+//
+//   - If A and A+B have both passed, A may land, and then B.
+//   - If only A+B has passed, A and B may land together, in one push. A may not land
+//     alone, because B may be what made the build pass.
+//   - If A and B have each passed alone, either may land. The other must then be
+//     built again, because nothing has tested the two together.
+//
+// If A and B share no target, their separate builds let both land, in either order.
+// [Config.MaxBatch] and [Config.FIFO] narrow the rule further.
+//
+// The State keeps no history of trunk. When changes land, every build is rewritten
+// in terms of the new trunk: after A lands, A+B becomes a build of B alone. A build
+// that lacked A stops being evidence for the targets that A affects, and so does a
+// build that applied a change which has left the queue. [Build.Holds] lists the
+// targets for which a build is still evidence. A push to trunk from outside the
+// queue discards all evidence.
+//
+// # The rule for rejecting
+//
+// A change is rejected only for its own fault. That is so in two cases:
+//
+//   - It cannot be applied to trunk.
+//   - It has failed 1 + [Config.Retries] times as the only unlanded change in a
+//     build, on a trunk that is known to be green.
+//
+// So the failure of A+B rejects nobody at first. If A then lands, the build becomes a
+// failure of B alone, and counts against B. If A leaves the queue instead, the
+// failure is dropped and B is built again.
+//
+// A change that fails alone but has passed on top of other pending changes may
+// depend on them. It is not rejected until they have landed or left.
+//
+// Trunk's health is unknown in a new queue, after an outside push, and after two
+// rejections for failed builds with no landing between them. When a change fails
+// alone on such a trunk, the planner starts a bare build. If that fails 1 + Retries
+// times, trunk is red. Nobody is rejected for a failed build while trunk is red, and
+// a change that passes can still land, which is how a fix gets in.
+//
+// A change that is stacked on another includes the other's commits. It never lands
+// first, and it leaves the queue if the other one leaves without landing.
+//
+// # The policy
+//
+// The rule does not say which builds to run. One build at a time would satisfy it,
+// slowly; the example has such a policy. The production policy, in
+// submitqueue/internal/policy, tries to find the few bad changes among many good
+// ones in little time and with few builds:
+//
+//   - It gives each change a risk of being bad. The risk starts from [Change.Score],
+//     rises with each failure that the change is part of (a [Clue]), and falls when
+//     the change passes.
+//   - It puts the changes of low risk in a line ([State.Line]), and builds each on
+//     top of the conflicting changes ahead of it: A, A+B and A+B+C run at once. If all
+//     pass, three changes land in the time of one build.
+//   - It takes a change of high risk out of the line, and builds it directly on trunk.
+//     Such a build is a probe. If A+B fails, B is probed while A+C is built, so C does
+//     not wait for B's retries.
+//   - When workers are scarce, it puts several changes in the scope of one build,
+//     which is a batch. When workers are idle, it probes changes early.
+//
+// docs/planner.md has the settings, the simulator and the measured results.
 package planner

@@ -8,7 +8,7 @@ import (
 // A Doubt says why nobody can tell when a change will land. It reads as a clause.
 type Doubt string
 
-// The doubts.
+// The reasons why a landing time is not known.
 const (
 	// DoubtUnplanned is for a change that the State does not have.
 	DoubtUnplanned Doubt = "it has yet to be planned"
@@ -27,8 +27,9 @@ func (s *State) Late(b *Build, now time.Time) bool {
 	return b.Outcome == Running && now.Sub(b.Started) > s.Remaining(b, b.Started)
 }
 
-// doubt judges an estimate that c lands once the awaited changes, which include c,
-// have passed, and that this takes so long.
+// doubt returns the reason not to show an estimated landing time for c, or "" if there
+// is none. The estimate is that the awaited changes, which include c, will have passed
+// after the duration takes.
 func (s *State) doubt(c *Change, awaited []*Change, takes time.Duration, in Input) Doubt {
 	blocked := func(id ChangeID) bool { return s.Change(id).Standing.Wait == ForConflict }
 	switch {

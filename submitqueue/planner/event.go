@@ -2,7 +2,7 @@ package planner
 
 import "slices"
 
-// An Event is news for the planner. Exactly one field is set.
+// An Event tells the planner of something that has happened. Exactly one field is set.
 type Event struct {
 	// Admitted adds a change.
 	Admitted *Admission `json:"admitted,omitempty"`
@@ -30,10 +30,10 @@ type Result struct {
 	At ChangeID `json:"at,omitempty"`
 }
 
-// A TrunkEvent is news of trunk.
+// A TrunkEvent is something that has happened to trunk, or to a push to it.
 type TrunkEvent string
 
-// The news of trunk.
+// The trunk events.
 const (
 	// Landed says that State.Landing is on trunk.
 	Landed TrunkEvent = "landed"
@@ -46,16 +46,17 @@ const (
 	Recheck TrunkEvent = "recheck"
 )
 
-// Apply takes in an event. One about a change or build that the planner has
-// already let go is ignored. Call Plan before storing the state.
+// Apply records an event. It ignores an event about a change or build that the State
+// no longer has. Call Plan before storing the State.
 func (s *State) Apply(e Event) {
 	switch {
 	case e.Admitted != nil:
 		s.admit(*e.Admitted)
 	case e.Withdrawn != 0:
 		s.remove(e.Withdrawn)
-		// It may have just gone with the change beneath it, and must not end twice.
-		s.owed.Ended = filter(s.owed.Ended, func(end Ending) bool { return end.Change != e.Withdrawn })
+		// The change may have just been ended because it was stacked on another that left.
+		// It must not end twice.
+		s.undelivered.Ended = filter(s.undelivered.Ended, func(end Ending) bool { return end.Change != e.Withdrawn })
 	case e.Finished != nil:
 		s.finish(*e.Finished)
 	case e.Trunk == Landed:
@@ -84,7 +85,7 @@ func (s *State) admit(a Admission) {
 	c.StackedOn = filter(c.StackedOn, func(id ChangeID) bool { return s.Change(id) != nil })
 	s.Changes = append(s.Changes, c)
 	s.byID[c.ID] = c
-	s.spread(c)
+	s.applyLinks(c)
 	if len(a.Beneath) == 0 {
 		return
 	}
@@ -133,12 +134,13 @@ func (s *State) remove(id ChangeID) {
 	s.forget(gone)
 	for _, c := range above {
 		if s.Change(c.ID) != nil {
-			s.owed.Ended = append(s.owed.Ended, Ending{Change: c.ID, StackedOn: id})
+			s.undelivered.Ended = append(s.undelivered.Ended, Ending{Change: c.ID, StackedOn: id})
 			s.remove(c.ID)
 		}
 	}
 }
 
+// finish records a build's result, and discards the build if the result is of no use.
 func (s *State) finish(r Result) {
 	i := slices.IndexFunc(s.Builds, func(b Build) bool { return b.ID == r.Build && b.Outcome == Running })
 	if i < 0 {
@@ -151,20 +153,20 @@ func (s *State) finish(r Result) {
 			s.Change(id).Built = true
 		}
 	}
-	void := r.Outcome == Aborted
+	discard := r.Outcome == Aborted
 	switch {
-	case void:
+	case discard:
 	case b.Bare:
 		s.finishTrunkCheck(b)
 		return
 	case r.Outcome == Passed:
 		s.learnFromPass(*b)
-		s.forgiveFlakes(*b)
+		s.dropFlakes(*b)
 		return
 	case r.Outcome == Failed:
 		s.learnFromFailure(*b)
 		// What has landed or left since may have caused the failure.
-		void = !b.Current() && !b.Grounded
+		discard = !b.Current() && !b.Grounded
 	case r.Outcome == Unbuildable:
 		at := slices.Index(b.Applied, r.At)
 		if at >= 0 {
@@ -172,16 +174,17 @@ func (s *State) finish(r Result) {
 			c := s.Change(r.At)
 			c.Rivals = slices.Concat(without(c.Rivals, b.Applied), b.Applied[:at])
 			// The cause may have landed since the build was ordered.
-			s.retrial = append(s.retrial, c.ID)
+			s.tryOnTrunk = append(s.tryOnTrunk, c.ID)
 		}
-		void = !b.Current() || b.Tainted || (at < 0 && r.At != 0)
+		discard = !b.Current() || b.Tainted || (at < 0 && r.At != 0)
 	}
-	if void {
+	if discard {
 		s.Builds = slices.Delete(s.Builds, i, i+1)
 	}
 }
 
-// land moves trunk by one step and restates every build against it.
+// land records that one step is on trunk, and rewrites every build in terms of the new
+// trunk.
 func (s *State) land(step Step) {
 	landed := s.TargetsOf(step.Changes)
 	if s.Trunk.Health == Red && landed.All() {
@@ -192,7 +195,7 @@ func (s *State) land(step Step) {
 			b.Holds = nil
 			return true
 		}
-		strangers := b.Outcome == Unbuildable && len(without(step.Changes, b.Applied)) > 0
+		othersLanded := b.Outcome == Unbuildable && len(without(step.Changes, b.Applied)) > 0
 		b.Holds = filter(b.Holds, func(t Target) bool {
 			return !landed.Touches(t) || hasPrefix(s.affecting(t, b.Applied), s.affecting(t, step.Changes))
 		})
@@ -201,12 +204,12 @@ func (s *State) land(step Step) {
 		case len(b.Applied) == 0:
 			return false
 		case b.Outcome == Unbuildable:
-			return !strangers && b.Current()
+			return !othersLanded && b.Current()
 		case b.Outcome == Failed:
 			return b.Grounded || b.Current()
 		default:
-			// A running build that is no longer evidence can still tell good
-			// changes from bad. Whether that is worth a worker is the policy's call.
+			// A running build that is no longer evidence can still show whether its changes
+			// are good. The policy decides whether that is worth a worker.
 			return len(b.Holds) > 0 || b.Outcome == Running
 		}
 	})
@@ -214,15 +217,15 @@ func (s *State) land(step Step) {
 	s.retryRivalsOf(func(id ChangeID) bool { return slices.Contains(step.Changes, id) })
 	s.forget(step.Changes)
 	s.trunkLanded(landed)
-	s.ground()
+	s.markGrounded()
 }
 
-// retryRivalsOf asks for a trial on trunk of each change that has a rival which may
-// be on trunk now.
+// retryRivalsOf asks the caller to try a change on trunk if one of its Rivals may have
+// landed.
 func (s *State) retryRivalsOf(mayHaveLanded func(ChangeID) bool) {
 	for _, c := range s.Changes {
 		if slices.ContainsFunc(c.Rivals, mayHaveLanded) {
-			s.retrial = append(s.retrial, c.ID)
+			s.tryOnTrunk = append(s.tryOnTrunk, c.ID)
 		}
 	}
 }

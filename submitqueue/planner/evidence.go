@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// MayLand is the rule's verdict on landing these changes next, in this order.
-// It returns the step with its evidence, or the reason to refuse it.
+// MayLand checks whether the rule lets these changes land next, in this order. It
+// returns them with the builds that are their evidence, or the reason why not.
 func (s *State) MayLand(cfg Config, ids []ChangeID) (Step, error) {
 	if len(ids) > cfg.MaxBatch {
 		return Step{}, fmt.Errorf("%d changes are more than a batch of %d", len(ids), cfg.MaxBatch)
@@ -25,12 +25,12 @@ func (s *State) MayLand(cfg Config, ids []ChangeID) (Step, error) {
 	}
 	step := Step{Changes: slices.Clone(ids)}
 	for _, t := range s.TargetsOf(ids) {
-		fingerprint := s.affecting(t, ids)
+		content := s.affecting(t, ids)
 		i := slices.IndexFunc(s.Builds, func(b Build) bool {
-			return b.Outcome == Passed && b.Holds.Covers(t) && slices.Equal(s.affecting(t, b.Applied), fingerprint)
+			return b.Outcome == Passed && b.Holds.Covers(t) && slices.Equal(s.affecting(t, b.Applied), content)
 		})
 		if i < 0 {
-			return Step{}, fmt.Errorf("no build has passed for target %s with changes %v", t, fingerprint)
+			return Step{}, fmt.Errorf("no build has passed for target %s with changes %v", t, content)
 		}
 		if id := s.Builds[i].ID; !slices.Contains(step.Evidence, id) {
 			step.Evidence = append(step.Evidence, id)
@@ -63,24 +63,26 @@ func (s *State) checkOrder(ids []ChangeID) error {
 
 // checkFIFO checks that no change overtakes one that it conflicts with.
 func (s *State) checkFIFO(cfg Config, ids []ChangeID) error {
-	passed := s.stalled(cfg)
+	mayOvertake := s.stalled(cfg)
 	for _, id := range ids {
 		for _, ahead := range s.Changes {
 			if ahead.ID == id {
 				break
 			}
-			if !passed[ahead.ID] && ahead.Targets.Overlaps(s.Change(id).Targets) {
+			if !mayOvertake[ahead.ID] && ahead.Targets.Overlaps(s.Change(id).Targets) {
 				return fmt.Errorf("change %d would overtake %d", id, ahead.ID)
 			}
 		}
-		passed[id] = true
+		mayOvertake[id] = true
 	}
 	return nil
 }
 
-// stalled returns the changes that FIFO passes over, since what they wait for may
-// be behind them: those that have failed alone and are spared for a red trunk, or
-// for a pass on changes that do not land before them, and those stacked on them.
+// stalled returns the changes that others may overtake even under FIFO, because what
+// they wait for may be behind them in the queue. Such a change has used up its
+// retries, and has not been rejected for one of two reasons: trunk is red, or it has
+// passed on top of changes that FIFO would not land before it. A change that is
+// stacked on a stalled one is stalled too.
 func (s *State) stalled(cfg Config) map[ChangeID]bool {
 	failures := s.FailuresAlone()
 	stalled := map[ChangeID]bool{}

@@ -34,7 +34,9 @@ func (s *State) Explain(id ChangeID, in Input) (Explanation, bool) {
 		Suspect:  queued[id] > 0 && slices.ContainsFunc(s.Clues, func(clue Clue) bool { return slices.Contains(clue.Suspects, id) }),
 	}
 
-	// Walking back from c meets each change after all that wait for it.
+	// Walk from c towards the front of the queue, collecting the changes that c waits
+	// for, directly or through others. In this direction each change comes after all
+	// those that wait for it.
 	var longest time.Duration
 	awaited := map[ChangeID]bool{id: true}
 	var targets Targets
@@ -98,7 +100,8 @@ func (s *State) timeToPass(c *Change, queued int, in Input) time.Duration {
 		if i := slices.IndexFunc(s.Builds, func(b Build) bool { return b.ID == c.Standing.Build }); i >= 0 {
 			left := s.Remaining(&s.Builds[i], in.Now)
 			if queued > 0 && len(s.Line) > 0 {
-				// A pass beside the line usually leads to another build in it.
+				// This build is a probe. If it passes, c usually needs another build in the
+				// line.
 				left += s.Duration(c)
 			}
 			return left

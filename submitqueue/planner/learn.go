@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
-// A Clue is what is left of one failure. It outlives the build, whose result stops
-// being exact when trunk moves. Clues guide a policy and never condemn a change.
+// A Clue records which changes may have caused one failed build. It is kept after the
+// build itself is dropped, as happens when trunk moves. A policy uses clues to
+// estimate risk. The rule never rejects a change because of one.
 //
 // The slices are shared between copies of a State: replace them, never edit.
 type Clue struct {
@@ -34,8 +35,8 @@ type History struct {
 const (
 	// A new queue starts as if it had seen priorFlakes in priorBuilds.
 	priorFlakes, priorBuilds = 1, 50
-	// remembered is about how many builds the flake rate looks back on.
-	remembered = 1000
+	// flakeWindow is about how many builds the flake rate looks back on.
+	flakeWindow = 1000
 	// assumedBuildTime serves until a build has passed.
 	assumedBuildTime = 10 * time.Minute
 )
@@ -78,16 +79,17 @@ func (s *State) learnFromPass(b Build) {
 		s.Change(id).Cleared = true
 	}
 	// A pass alone says nothing of whether a change breaks with another.
-	s.acquit(func(clue Clue, id ChangeID) bool {
+	s.dropSuspects(func(clue Clue, id ChangeID) bool {
 		return slices.Contains(tested, id) && len(without(clue.Beneath(id), b.Applied)) == 0
 	})
-	s.History.Flakes *= 1 - 1.0/remembered
-	s.History.Passes = s.History.Passes*(1-1.0/remembered) + 1
-	s.untimed = append(s.untimed, b.Started)
+	s.History.Flakes *= 1 - 1.0/flakeWindow
+	s.History.Passes = s.History.Passes*(1-1.0/flakeWindow) + 1
+	s.passedStarts = append(s.passedStarts, b.Started)
 }
 
-// learnFromFailure records a clue. A cleared change is suspected only by a build
-// that has it in scope, where it may have met something that it breaks with.
+// learnFromFailure records a clue. A change that has already passed is a suspect only
+// if it is in the build's scope, since there it may have been combined with a change
+// that it breaks with.
 func (s *State) learnFromFailure(b Build) {
 	if b.Tainted && !b.Current() {
 		return
@@ -102,17 +104,18 @@ func (s *State) learnFromFailure(b Build) {
 }
 
 func (s *State) learnFromLanding(landed []ChangeID) {
-	s.acquit(func(_ Clue, id ChangeID) bool { return slices.Contains(landed, id) })
+	s.dropSuspects(func(_ Clue, id ChangeID) bool { return slices.Contains(landed, id) })
 	for i := range s.Clues {
 		s.Clues[i].Tested = without(s.Clues[i].Tested, landed)
 	}
 }
 
-// acquit drops the innocent from each clue. One with nobody left was a flake.
-func (s *State) acquit(innocent func(Clue, ChangeID) bool) {
+// dropSuspects removes the changes that have proved good from each clue. A clue with
+// no suspect left is dropped, and counts as a flake if trunk is green.
+func (s *State) dropSuspects(isGood func(Clue, ChangeID) bool) {
 	var open []Clue
 	for _, clue := range s.Clues {
-		clue.Suspects = filter(clue.Suspects, func(id ChangeID) bool { return !innocent(clue, id) })
+		clue.Suspects = filter(clue.Suspects, func(id ChangeID) bool { return !isGood(clue, id) })
 		if len(clue.Suspects) > 0 {
 			open = append(open, clue)
 		} else if s.Trunk.Health == Green {
@@ -122,14 +125,14 @@ func (s *State) acquit(innocent func(Clue, ChangeID) bool) {
 	s.Clues = open
 }
 
-// timeBuilds learns from the builds that have just passed. Events carry no time,
-// so it is the pass that follows them that reads it.
+// timeBuilds adds the builds that have just passed to the average build time. Events
+// carry no time, so a build is taken to have ended at the next call of Plan.
 func (s *State) timeBuilds(now time.Time) {
-	for _, started := range s.untimed {
+	for _, started := range s.passedStarts {
 		if took := now.Sub(started); took > 0 {
 			average := cmp.Or(s.History.BuildTime, took)
 			s.History.BuildTime = average + (took-average)/8
 		}
 	}
-	s.untimed = nil
+	s.passedStarts = nil
 }

@@ -2,40 +2,46 @@ package planner
 
 import "slices"
 
-// A Link is the dependencies that a change adds. With the change applied, whatever
-// affects any of On may affect all of By, though it was analyzed on a graph that
-// did not show it. Neither set is Everything.
+// A Link describes the dependencies that a change adds: the targets in By now depend
+// on those in On. Other pending changes were analyzed without those dependencies. So a
+// change that affects any of On is taken to affect all of By too. Neither set is
+// Everything.
 type Link struct {
 	On Targets `json:"on"`
 	By Targets `json:"by"`
 }
 
-// spread carries targets across the links of the pending changes, now that one has
-// joined them. A link may yet be withdrawn, but what it has spread stays.
-func (s *State) spread(newcomer *Change) {
+// applyLinks adds to the pending changes the targets that they affect through each
+// other's links, now that another change has been admitted. The added targets stay
+// even if the change that brought the link is withdrawn.
+func (s *State) applyLinks(admitted *Change) {
 	var links []Link
 	for _, c := range s.Changes {
 		if len(c.Link.On) > 0 {
 			links = append(links, c.Link)
 		}
 	}
-	if len(newcomer.Link.On) == 0 {
-		newcomer.Targets = newcomer.Targets.across(links)
+	if len(admitted.Link.On) == 0 {
+		admitted.Targets = admitted.Targets.withLinked(links)
 		return
 	}
-	s.keepBuilds(func(b *Build) bool { return s.stretch(b, links) })
+	s.keepBuilds(func(b *Build) bool { return s.extendVerifies(b, links) })
 	for _, c := range s.Changes {
-		// By grows too, since its link may outlast those that it leads to.
-		c.Targets, c.Link.By = c.Targets.across(links), c.Link.By.across(links)
+		// By grows too, because this link may still be pending after the links that it
+		// leads to have left.
+		c.Targets, c.Link.By = c.Targets.withLinked(links), c.Link.By.withLinked(links)
 	}
 }
 
-// stretch lets a build vouch for the targets that its scope is about to gain. None
-// of its changes affects them without the new link, so it holds them just as trunk
-// does. If one does affect them and they went unverified, the build is of no use.
-// Without this, a stream of links could restart a change for ever.
-func (s *State) stretch(b *Build, links []Link) bool {
-	gained := filter(s.TargetsOf(b.Scope).across(links), func(t Target) bool { return !b.Verifies.Covers(t) })
+// extendVerifies adds to a build the targets that the changes in its scope are about
+// to gain through links, and reports whether to keep the build. Without this, every
+// new link would restart the build, and a change might never land.
+//
+// Adding them is safe if no change in the build affects them without the new link,
+// since they are then the same in the build as on trunk. If some change does affect
+// them, the build has not verified them and cannot be evidence.
+func (s *State) extendVerifies(b *Build, links []Link) bool {
+	gained := filter(s.TargetsOf(b.Scope).withLinked(links), func(t Target) bool { return !b.Verifies.Covers(t) })
 	if len(gained) == 0 {
 		return true
 	}
@@ -43,15 +49,15 @@ func (s *State) stretch(b *Build, links []Link) bool {
 		return b.Outcome != Running && b.Outcome != Passed
 	}
 	b.Verifies = NewTargets(slices.Concat(b.Verifies, gained)...)
-	// What has stopped being evidence must not start again.
+	// A build that has stopped being evidence must not become evidence again.
 	if len(b.Holds) > 0 {
 		b.Holds = NewTargets(slices.Concat(b.Holds, gained)...)
 	}
 	return true
 }
 
-// across returns ts with all that the links lead to from it.
-func (ts Targets) across(links []Link) Targets {
+// withLinked returns ts with all that the links lead to from it.
+func (ts Targets) withLinked(links []Link) Targets {
 	for before := -1; len(ts) > before && !ts.All(); {
 		before = len(ts)
 		for _, l := range links {

@@ -19,7 +19,7 @@ type Policy interface {
 	Schedule(s *State, in Input) Schedule
 }
 
-// Input is what a planning pass knows besides the State.
+// Input is what [State.Plan] needs besides the State.
 type Input struct {
 	Config
 	Now time.Time
@@ -27,7 +27,7 @@ type Input struct {
 	Paused bool
 }
 
-// A Schedule is a policy's use of the workers.
+// A Schedule lists the builds that a policy wants to start and to stop.
 type Schedule struct {
 	Start []Proposal
 	Stop  []BuildID
@@ -46,45 +46,46 @@ type Proposal struct {
 // A Decision is what the caller must now do. The State already assumes it.
 type Decision struct {
 	// Land is to be pushed at once, and answered with Landed or NotLanded.
-	Land  []Step
+	Land []Step
+	// Ended lists the changes that have left the queue without landing.
 	Ended []Ending
 	Start []Build
 	Stop  []BuildID
-	// Flakes are failed builds whose very content has since passed.
+	// Flakes are failed builds whose exact content has since passed.
 	Flakes []BuildID
-	// Moved lists the changes whose Standing differs from the last pass, or asks for
-	// a trial on trunk.
+	// Moved lists the changes whose Standing has changed since the last Plan, or has
+	// TryOnTrunk set.
 	Moved []ChangeID
 }
 
-// Plan runs one pass. It fails if the policy asks for what the rule forbids, and
-// the State must then be discarded.
+// Plan decides what to do about the events since it was last called. It fails if the
+// policy asks for what the rule forbids, and the State must then be discarded.
 func (s *State) Plan(policy Policy, in Input) (Decision, error) {
 	s.sortChanges()
 	s.timeBuilds(in.Now)
-	s.judgeTrunk(in.Config)
+	s.updateTrunkHealth(in.Config)
 	s.reject(in.Config)
 
-	future, ready, err := s.foresee(policy, in)
+	future, ready, err := s.afterLandings(policy, in)
 	if err != nil {
 		return Decision{}, err
 	}
 	if len(s.Landing) == 0 && !in.Paused {
-		s.Landing, s.owed.Land = ready, ready
+		s.Landing, s.undelivered.Land = ready, ready
 	}
 	if err := s.schedule(policy, in, future, Flatten(ready)); err != nil {
 		return Decision{}, err
 	}
 	s.updateStandings(in, future, Flatten(ready))
 
-	decision := s.owed
-	s.owed = Decision{}
+	decision := s.undelivered
+	s.undelivered = Decision{}
 	return decision, nil
 }
 
-// foresee returns the steps that are landing or ready to, and the queue as it
+// afterLandings returns the steps that are landing or ready to, and the queue as it
 // will be after them.
-func (s *State) foresee(policy Policy, in Input) (*State, []Step, error) {
+func (s *State) afterLandings(policy Policy, in Input) (*State, []Step, error) {
 	future := s
 	var ready []Step
 	take := func(step Step) {
@@ -113,8 +114,9 @@ func (s *State) foresee(policy Policy, in Input) (*State, []Step, error) {
 	}
 }
 
-// schedule lets the policy spend the workers on the future queue, and starts
-// its builds on top of the changes that are ready.
+// schedule asks the policy which builds it wants once the ready changes have landed,
+// and starts those builds on top of the ready changes. A bare build, if one is needed,
+// gets a worker first.
 func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeID) error {
 	wanted := policy.Schedule(future, in)
 	s.Line = slices.Concat(ready, wanted.Line)
@@ -129,8 +131,9 @@ func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeI
 		s.Trunk.Check = s.start(Build{Bare: true, Verifies: Targets{Everything}}, in.Now)
 		free--
 	}
-	if s.collide(ready) {
-		// Nothing can be built on top of them. Their push will tell them apart.
+	if s.failedToApply(ready) {
+		// The ready changes do not apply together, so nothing can be built on top of them.
+		// Their push will find out which of them is at fault.
 		free = 0
 	}
 	for _, p := range wanted.Start[:min(max(free, 0), len(wanted.Start))] {
@@ -144,13 +147,14 @@ func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeI
 		scope := applied[len(applied)-p.Scope:]
 		s.start(Build{Applied: applied, Scope: scope, Verifies: s.TargetsOf(scope)}, in.Now)
 	}
-	s.ground()
+	s.markGrounded()
 	return nil
 }
 
-// collide reports whether a build has failed to apply these changes together. Those
-// in different lanes may each have passed without ever meeting.
-func (s *State) collide(ids []ChangeID) bool {
+// failedToApply reports whether a build could not apply these changes together. That
+// can be so even for changes that have passed: if they share no target, they may have
+// passed in separate builds.
+func (s *State) failedToApply(ids []ChangeID) bool {
 	return slices.ContainsFunc(s.Builds, func(b Build) bool {
 		return b.Outcome == Unbuildable && len(b.Applied) > 0 && hasPrefix(ids, b.Applied)
 	})
@@ -160,6 +164,6 @@ func (s *State) start(b Build, now time.Time) BuildID {
 	s.LastBuild++
 	b.ID, b.Holds, b.Started = s.LastBuild, b.Verifies, now
 	s.Builds = append(s.Builds, b)
-	s.owed.Start = append(s.owed.Start, b)
+	s.undelivered.Start = append(s.undelivered.Start, b)
 	return b.ID
 }

@@ -33,9 +33,10 @@ const (
 type Standing struct {
 	Wait  Wait    `json:"wait"`
 	Build BuildID `json:"build,omitempty"`
-	// TryOnTrunk is set for one pass when what the change did not apply on may have
-	// landed. The caller should try the change on trunk, which takes no worker, and
-	// withdraw it if it does not apply there. Otherwise a build finds out, in its turn.
+	// TryOnTrunk is set, until the next Plan, when one of the change's Rivals may have
+	// landed. The caller should then try to apply the change to trunk, which takes no
+	// worker, and withdraw it if that fails. If the caller does not, the change's next
+	// build finds the conflict.
 	TryOnTrunk bool `json:"try_on_trunk,omitempty"`
 }
 
@@ -84,11 +85,11 @@ func (s *State) updateStandings(in Input, future *State, ready []ChangeID) {
 		if !ok {
 			standing.Wait = ForWorker
 		}
-		standing.TryOnTrunk = slices.Contains(s.retrial, c.ID)
+		standing.TryOnTrunk = slices.Contains(s.tryOnTrunk, c.ID)
 		if standing != c.Standing || standing.TryOnTrunk {
 			c.Standing = standing
-			s.owed.Moved = append(s.owed.Moved, c.ID)
+			s.undelivered.Moved = append(s.undelivered.Moved, c.ID)
 		}
 	}
-	s.retrial = nil
+	s.tryOnTrunk = nil
 }

@@ -16,52 +16,62 @@ type BuildID int64
 type Config struct {
 	// Workers is how many builds may run at once.
 	Workers int
-	// Retries is how many further tries it takes to believe a failure.
+	// Retries is how many more times a failed build is repeated before its failure is
+	// believed.
 	Retries int
-	// MaxBatch is how many changes may land on shared evidence.
+	// MaxBatch is the most changes that one [Step] may hold.
 	MaxBatch int
 	// FIFO makes conflicting changes land in queue order.
 	FIFO bool
-	// TrustTrunk takes trunk to be green without ever building it bare.
+	// TrustTrunk assumes that trunk is green, so no bare build is ever started.
 	TrustTrunk bool
-	// AwaitOwnBuild lands a change only once it is Built. A real build takes as long
-	// as all that it verifies, but a simulated one is timed by its scope alone, so a
-	// quick pass on top of a slow change must not land both.
+	// AwaitOwnBuild lands a change only once [Change.Built] is set. It is for the
+	// simulator, where a build's duration depends only on its scope. Without it, a quick
+	// change built on top of a slow one would land both unrealistically soon.
 	AwaitOwnBuild bool
 }
 
 // State is all that the planner knows of one queue. The zero value is an empty
 // queue on a trunk of unknown health. It survives a round trip through JSON.
 type State struct {
-	// Changes are the pending changes. Plan keeps them in queue order: by
-	// priority, then by arrival, and never ahead of one they are stacked on.
+	// Changes are the pending changes, each with a distinct ID. Plan keeps them in queue
+	// order: by priority, then by arrival, and never ahead of a change that they are
+	// stacked on.
 	Changes []*Change `json:"changes,omitempty"`
-	// Builds are those that run or whose result still matters, oldest first.
+	// Builds are the builds that are running or whose result still matters, oldest
+	// first. They name only pending changes. None is Aborted, and at most one is Bare.
 	Builds []Build `json:"builds,omitempty"`
-	// Landing is the push in flight. Its changes are still pending.
-	Landing   []Step  `json:"landing,omitempty"`
-	Trunk     Trunk   `json:"trunk"`
+	// Landing is the push in flight; there is never more than one. Its changes stay in
+	// Changes, and are not rejected, until a Landed or NotLanded event arrives.
+	Landing []Step `json:"landing,omitempty"`
+	Trunk   Trunk  `json:"trunk"`
+	// LastBuild is the id of the newest build. It only grows, so no id is reused.
 	LastBuild BuildID `json:"last_build"`
-	// Line is the order in which the policy last meant changes to land. It may
-	// name changes that have since left.
+	// Line is the order in which the policy last meant changes to land. The rule does
+	// not rely on it, and it may name changes that have since left.
 	Line []ChangeID `json:"line,omitempty"`
-	// Clues are the failures that nothing has explained yet.
+	// Clues are the failures whose cause is not known yet. They name only pending
+	// changes.
 	Clues   []Clue  `json:"clues,omitempty"`
 	History History `json:"history,omitzero"`
 
+	// byID indexes Changes. It is built on first use.
 	byID map[ChangeID]*Change
-	// owed collects what events have caused, until Plan hands it over.
-	owed Decision
-	// untimed holds the starts of the builds that have passed since the last Plan.
-	untimed []time.Time
-	// retrial holds the changes that the next Plan asks to have tried on trunk.
-	retrial []ChangeID
+	// undelivered collects the actions that events have caused. It is not stored, so
+	// Plan must be called, to return them, before the State is.
+	undelivered Decision
+	// passedStarts holds the start times of the builds that have passed since the last
+	// Plan.
+	passedStarts []time.Time
+	// tryOnTrunk holds the changes for which the next Plan sets [Standing.TryOnTrunk].
+	tryOnTrunk []ChangeID
 }
 
 // A Change is a pending request as the planner sees it.
 type Change struct {
 	ID ChangeID `json:"id"`
-	// Targets is what the change affects. It is never empty.
+	// Targets is what the change affects. It is never empty. It can grow, when another
+	// change brings a [Link], and never shrinks.
 	Targets  Targets `json:"targets"`
 	Link     Link    `json:"link,omitzero"`
 	Priority int     `json:"priority,omitempty"`
@@ -73,12 +83,13 @@ type Change struct {
 	Score float64 `json:"score,omitempty"`
 	// Estimate is how long its build should take, or 0 if that is unknown.
 	Estimate time.Duration `json:"estimate,omitempty"`
-	// Cleared means that a build has passed on something that it affects.
+	// Cleared means that a build which tested the change has passed. It lowers the
+	// policy's estimate of risk, and is no evidence for landing.
 	Cleared bool `json:"cleared,omitempty"`
 	// Built means that a build with the change in its scope has passed or failed.
 	Built bool `json:"built,omitempty"`
-	// Rivals are the pending changes that lay beneath this one when it did not apply.
-	// Any of them may be the cause.
+	// Rivals are the pending changes that were applied before this one in a build where
+	// this one could not be applied. Any of them may be the cause.
 	Rivals   []ChangeID `json:"rivals,omitempty"`
 	Standing Standing   `json:"standing,omitzero"`
 }
@@ -99,37 +110,43 @@ const (
 
 // A Build applies changes to trunk and verifies targets.
 //
-// A target's fingerprint is today's trunk plus the applied changes that affect
-// the target, in order. Each landing restates every build against the new
-// trunk, so fingerprints are compared without keeping any history.
+// A build is always described in terms of today's trunk. When changes land or leave,
+// they are removed from Applied and Scope, and Holds loses the targets for which the
+// description is no longer what was built.
 //
 // The slices are shared between copies of a State: replace them, never edit.
 type Build struct {
 	ID BuildID `json:"id"`
-	// Applied lists, in order, the build's changes that are still pending.
+	// Applied lists, in order, the build's changes that are still pending. It is empty
+	// only in a Bare build.
 	Applied []ChangeID `json:"applied,omitempty"`
 	// Scope is the tail of Applied whose targets the build verifies.
 	Scope []ChangeID `json:"scope,omitempty"`
 	// Verifies is what the build was asked to verify.
 	Verifies Targets `json:"verifies"`
-	// Holds is the part of Verifies for which trunk plus Applied is still the
-	// content that was built. A pass is evidence for these targets only.
+	// Holds lists the targets for which trunk plus Applied is still the content that was
+	// built. It is a subset of Verifies, and a target that has left it never returns. A
+	// pass is evidence for these targets only.
 	Holds Targets `json:"holds,omitempty"`
-	// Bare marks a check of trunk itself.
+	// Bare marks a build of trunk with no change applied.
 	Bare bool `json:"bare,omitempty"`
-	// Grounded means that the build has been one change on a green trunk, so
-	// that its failure counts against that change wherever trunk goes next.
+	// Grounded means that at some time the build was of exactly one change on a green
+	// trunk. Only a Grounded failure counts towards rejecting a change, and it goes on
+	// counting when trunk moves. The mark is cleared if trunk turns out to be red.
 	Grounded bool `json:"grounded,omitempty"`
-	// Tainted means that the build holds a change that has left unlanded.
+	// Tainted means that the build applied a change which has since left the queue
+	// without landing.
 	Tainted bool      `json:"tainted,omitempty"`
 	Outcome Outcome   `json:"outcome,omitempty"`
 	Started time.Time `json:"started"`
 }
 
-// Current reports whether the build still stands for trunk plus Applied.
+// Current reports whether trunk plus Applied is still what was built, for every target
+// that the build verifies.
 func (b Build) Current() bool { return len(b.Holds) == len(b.Verifies) }
 
-// A Step is a set of changes, in order, with the builds that let it land.
+// A Step is a list of changes that must land together, in order, with the builds that
+// let it land. One push may carry several steps.
 type Step struct {
 	Changes  []ChangeID `json:"changes"`
 	Evidence []BuildID  `json:"evidence"`
@@ -166,7 +183,8 @@ func (s *State) Running() []BuildID {
 	return ids
 }
 
-// affecting returns those of ids that affect t, in order: t's fingerprint.
+// affecting returns those of ids that affect t, in order. Two lists of changes give t
+// the same content if this returns the same for both.
 func (s *State) affecting(t Target, ids []ChangeID) []ChangeID {
 	return filter(ids, func(id ChangeID) bool { return s.Change(id).Targets.Touches(t) })
 }
@@ -219,7 +237,7 @@ func (s *State) keepBuilds(keep func(b *Build) bool) {
 		if keep(&b) {
 			kept = append(kept, b)
 		} else if b.Outcome == Running {
-			s.owed.Stop = append(s.owed.Stop, b.ID)
+			s.undelivered.Stop = append(s.undelivered.Stop, b.ID)
 		}
 	}
 	s.Builds = kept
@@ -227,7 +245,7 @@ func (s *State) keepBuilds(keep func(b *Build) bool) {
 
 func (s *State) clone() *State {
 	c := *s
-	c.byID, c.owed, c.retrial = nil, Decision{}, nil
+	c.byID, c.undelivered, c.tryOnTrunk = nil, Decision{}, nil
 	c.Builds, c.Changes = slices.Clone(s.Builds), make([]*Change, len(s.Changes))
 	for i, change := range s.Changes {
 		c.Changes[i] = new(*change)

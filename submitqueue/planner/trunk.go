@@ -1,50 +1,52 @@
 package planner
 
-// Health is what the planner knows of trunk.
+// Health says whether trunk passes its build, as far as the planner knows.
 type Health string
 
-// The healths of trunk.
+// The values of Health.
 const (
 	Unknown Health = ""
 	Green   Health = "green"
 	Red     Health = "red"
 )
 
-// suspiciousStreak is how many changes may be rejected for failing builds, with
-// no landing between, before trunk itself is doubted.
-const suspiciousStreak = 2
+// rejectionsBeforeTrunkCheck is how many changes may be rejected for failed builds,
+// with no landing between them, before trunk's health becomes Unknown.
+const rejectionsBeforeTrunkCheck = 2
 
 // Trunk is the state of the branch that changes land on.
 type Trunk struct {
 	Health Health `json:"health,omitempty"`
-	// Streak counts rejections since trunk was last seen to be green.
+	// Streak counts the rejections for failed builds since the last landing, or since
+	// trunk was last seen to be green.
 	Streak int `json:"streak,omitempty"`
 	// Check is the latest bare build.
 	Check BuildID `json:"check,omitempty"`
-	// Failures counts the bare builds that have failed on this trunk.
+	// Failures counts the bare builds that have failed since trunk last moved or a
+	// Recheck was asked for. Trunk turns Red when it exceeds Config.Retries.
 	Failures int `json:"failures,omitempty"`
 }
 
-// needsTrunkCheck reports whether a failure waits on a bare build that has not
-// been started.
+// needsTrunkCheck reports whether to start a bare build. One is needed when a change
+// has failed alone, and it is not known whether trunk would have failed too.
 func (s *State) needsTrunkCheck(cfg Config) bool {
 	if s.Trunk.Health == Green || s.Trunk.Failures > cfg.Retries {
 		return false
 	}
-	blamed := false
+	failedAlone := false
 	for _, b := range s.Builds {
 		if b.Bare {
 			return false
 		}
-		blamed = blamed || (b.Outcome == Failed && len(b.Applied) == 1)
+		failedAlone = failedAlone || (b.Outcome == Failed && len(b.Applied) == 1)
 	}
-	return blamed
+	return failedAlone
 }
 
 func (s *State) finishTrunkCheck(check *Build) {
 	if check.Outcome == Passed {
 		if s.Trunk.Health == Red {
-			// Those that failed or still run may have started while the cause was still there.
+			// Builds that failed or are still running may have started while trunk was red.
 			s.keepBuilds(func(b *Build) bool { return b.Outcome != Running && b.Outcome != Failed })
 			s.Clues = nil
 		}
@@ -58,29 +60,30 @@ func (s *State) finishTrunkCheck(check *Build) {
 	s.keepBuilds(func(b *Build) bool { return !b.Bare })
 }
 
-// judgeTrunk believes the bare builds once enough of them have failed.
-func (s *State) judgeTrunk(cfg Config) {
+// updateTrunkHealth marks trunk Red once enough bare builds have failed.
+func (s *State) updateTrunkHealth(cfg Config) {
 	switch {
 	case cfg.TrustTrunk:
 		s.Trunk = Trunk{Health: Green}
 	case s.Trunk.Failures > cfg.Retries && s.Trunk.Health != Red:
 		s.Trunk.Health = Red
-		// Whatever broke trunk may be older than these builds.
+		// Trunk may have been broken already when these builds ran, so their failures no
+		// longer count against their changes.
 		for i := range s.Builds {
 			s.Builds[i].Grounded = false
 		}
 	}
-	s.ground()
+	s.markGrounded()
 }
 
 func (s *State) turnGreen() {
 	s.Trunk = Trunk{Health: Green}
 	s.keepBuilds(func(b *Build) bool { return !b.Bare })
-	s.ground()
+	s.markGrounded()
 }
 
-// forgetFailuresWithout drops what a red trunk may have caused, now that a step is
-// about to fix it. A failure on top of the fix stands.
+// forgetFailuresWithout drops the failures that a red trunk may have caused, now that
+// a fix is about to land. It keeps those of builds that included the fix.
 func (s *State) forgetFailuresWithout(fix []ChangeID) {
 	s.Clues = filter(s.Clues, func(clue Clue) bool { return hasPrefix(clue.Tested, fix) })
 	s.keepBuilds(func(b *Build) bool { return b.Outcome != Failed || hasPrefix(b.Applied, fix) })
@@ -98,7 +101,8 @@ func (s *State) trunkLanded(verified Targets) {
 
 func (s *State) forgetTrunkFailures() { s.Trunk.Failures = 0 }
 
-// outsidePush voids all evidence. Only failures that already count survive.
+// outsidePush discards all evidence, because trunk has content that no build has seen.
+// It keeps only the failures that already count against a change.
 func (s *State) outsidePush() {
 	if s.Trunk.Health == Red {
 		s.Clues = nil

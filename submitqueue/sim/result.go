@@ -9,7 +9,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// A Result is the measure of one run.
+// A Result holds the measurements of one run.
 type Result struct {
 	Policy  Policy `json:"policy"`
 	Workers int    `json:"workers"`
@@ -66,7 +66,7 @@ const (
 	Cancelled Ending = "cancelled"
 )
 
-// A tally is what a world counts as it runs.
+// A tally holds the counts from which a Result is computed.
 type tally struct {
 	waits      []float64
 	landedTime float64

@@ -26,8 +26,8 @@ const (
 // Policies returns every policy, the production one first.
 func Policies() []Policy { return []Policy{Planner, Serial, Chain, Batch, BestFirst} }
 
-// variants returns the settings of p. A baseline that has a choice gets to try
-// each, as a team that used it would.
+// variants returns the planner policies to run for p. A baseline with a setting is run
+// with each value, and the best result counts, since a team would tune it.
 func (p Policy) variants() []planner.Policy {
 	switch p {
 	case Planner:

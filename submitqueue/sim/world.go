@@ -14,8 +14,8 @@ import (
 // The queue's settings in every run.
 const retries, maxBatch = 1, 16
 
-// A world is trunk, CI and the clock around one planner. A change's id is its
-// place in the trace, from 1.
+// A world simulates trunk, CI and the clock around one planner. A change's id is its
+// position in the trace, from 1.
 type world struct {
 	trace  Trace
 	opts   Options

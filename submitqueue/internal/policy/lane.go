@@ -16,6 +16,8 @@ type lane struct {
 	proofs []proof
 }
 
+// A proof is a running or passed build that applies the first changes of a lane, in
+// the lane's order.
 type proof struct {
 	*build
 	length int // of the prefix
@@ -31,7 +33,7 @@ func (q *queue) lanesOf(c *change) []*lane {
 	for i, t := range c.Targets {
 		l := q.lanes[t]
 		if l == nil {
-			l = &lane{whole: t == planner.Everything, changes: slices.Clone(q.sweeping)}
+			l = &lane{whole: t == planner.Everything, changes: slices.Clone(q.affectAll)}
 			if q.lanes[t] = l; l.whole {
 				l.changes = slices.Clone(q.line)
 			}
@@ -41,11 +43,11 @@ func (q *queue) lanesOf(c *change) []*lane {
 	return c.lanes
 }
 
-// push puts c at the back of the line.
-func (q *queue) push(c *change) {
+// appendToLine puts c at the back of the line.
+func (q *queue) appendToLine(c *change) {
 	own := q.lanesOf(c)
 	if c.Targets.All() {
-		q.sweeping, own = append(q.sweeping, c), slices.Collect(maps.Values(q.lanes))
+		q.affectAll, own = append(q.affectAll, c), slices.Collect(maps.Values(q.lanes))
 	} else if l := q.lanes[planner.Everything]; l != nil {
 		l.changes = append(l.changes, c)
 	}
@@ -56,26 +58,26 @@ func (q *queue) push(c *change) {
 	c.place = len(q.line)
 }
 
-// setLine replaces the line and finds out which builds still stand on it. A
-// change is left out if one that it is stacked on is not ahead of it.
+// setLine replaces the line and works out which builds still fit it. A change is left
+// out if one that it is stacked on is not ahead of it.
 func (q *queue) setLine(line []*change) {
 	for _, c := range q.line {
-		c.place, c.cover = 0, nil
+		c.place, c.lineBuild = 0, nil
 	}
 	for _, l := range q.lanes {
 		l.changes, l.proofs = l.changes[:0], l.proofs[:0]
 	}
-	q.line, q.sweeping = make([]*change, 0, len(line)), nil
+	q.line, q.affectAll = make([]*change, 0, len(line)), nil
 	for _, c := range line {
 		if q.stackInLine(c) {
-			q.push(c)
+			q.appendToLine(c)
 		}
 	}
 	for _, b := range q.builds {
 		q.match(b)
 	}
 	for _, c := range q.line {
-		q.forecast(c)
+		q.updateETA(c)
 	}
 }
 
@@ -83,10 +85,10 @@ func (q *queue) stackInLine(c *change) bool {
 	return every(c.StackedOn, func(id planner.ChangeID) bool { return q.byID[id].inLine() })
 }
 
-// match records b as a proof in each lane where it is one, and as the cover of
-// the changes for which it is a proof in every lane.
+// match records b as a proof in each lane where it is one. It makes b the lineBuild of
+// each change in its scope for which it is a proof in all of that change's lanes.
 func (q *queue) match(b *build) {
-	b.stands = false
+	b.fitsLine = false
 	proven := make([]*lane, 0, 16)
 	for _, l := range b.holds {
 		if n := l.prefix(b); n > 0 {
@@ -102,15 +104,16 @@ func (q *queue) match(b *build) {
 		}
 	}
 	for _, c := range b.scope {
-		stands := c.inLine() && (whole || every(c.lanes, func(l *lane) bool { return slices.Contains(proven, l) }))
-		b.stands = b.stands || stands
-		if stands && (c.cover == nil || b.remaining < c.cover.remaining) {
-			c.cover = b
+		fitsLine := c.inLine() && (whole || every(c.lanes, func(l *lane) bool { return slices.Contains(proven, l) }))
+		b.fitsLine = b.fitsLine || fitsLine
+		if fitsLine && (c.lineBuild == nil || b.remaining < c.lineBuild.remaining) {
+			c.lineBuild = b
 		}
 	}
 }
 
-// prefix returns how much of the lane is in b, or 0 if b departs from it.
+// prefix returns how many changes at the front of the lane b applies. It returns 0 if
+// b applies any other change to the lane's target, or has them in another order.
 func (l *lane) prefix(b *build) int {
 	n := 0
 	for _, c := range b.applied {
@@ -132,11 +135,11 @@ func (l *lane) ahead(c *change) []*change {
 	return l.changes[:i]
 }
 
-// forecast sets the eta of c from those of the changes ahead.
-func (q *queue) forecast(c *change) {
+// updateETA sets the eta of c from those of the changes ahead.
+func (q *queue) updateETA(c *change) {
 	c.eta = c.duration
-	if c.cover != nil {
-		c.eta = c.cover.remaining
+	if c.lineBuild != nil {
+		c.eta = c.lineBuild.remaining
 	}
 	for _, l := range c.lanes {
 		if ahead := l.ahead(c); len(ahead) > 0 {
@@ -148,10 +151,11 @@ func (q *queue) forecast(c *change) {
 	}
 }
 
-// base returns what a build of c in the line has to apply first: the changes
-// ahead that it conflicts with, and their stacks and its own, in order. What
-// those conflict with in turn does not alter the targets of c, so it is left
-// out, and its failure will not make the build moot.
+// base returns what a build of c in the line has to apply first, in order: the
+// conflicting changes ahead of c, and all that they or c are stacked on.
+//
+// A change that conflicts with one of those but not with c is left out. It does not
+// alter the targets of c, and this way its failure does not make the build moot.
 func (q *queue) base(c *change) []*change {
 	var base []*change
 	for _, l := range q.lanesOf(c) {

@@ -6,19 +6,19 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// mendLine takes out of the line those who should not be there, and takes in those
-// whose builds already fit.
-func (q *queue) mendLine() {
-	q.setAside()
+// repairLine removes from the line the changes that no longer belong there, and adds
+// the changes whose existing builds already fit at its end.
+func (q *queue) repairLine() {
+	q.excludeRisky()
 	q.arrange()
-	for q.setAsideStranded() {
+	for q.excludeOutOfRetries() {
 		q.arrange()
 	}
 }
 
 func (q *queue) arrange() {
-	q.keepInLine(func(c *change) bool { return !c.aside })
-	q.keepInLine(func(c *change) bool { return !q.clashes(c) })
+	q.keepInLine(func(c *change) bool { return !c.excluded })
+	q.keepInLine(func(c *change) bool { return !q.waitsForRivals(c) })
 	if q.in.FIFO {
 		q.restoreQueueOrder()
 	}
@@ -31,8 +31,8 @@ func (q *queue) arrange() {
 		q.adopt(b)
 	}
 	for _, c := range q.line {
-		if c.tied = q.leads(c) && q.cannotLandTogether(c); c.tied {
-			c.cover = nil
+		if c.needsOwnBuild = q.isFirst(c) && q.cannotLandTogether(c); c.needsOwnBuild {
+			c.lineBuild = nil
 		}
 	}
 }
@@ -43,11 +43,13 @@ func (q *queue) keepInLine(keep func(*change) bool) {
 	}
 }
 
-// setAside decides who must pass a probe before being in the line. A probe delays
-// one change by a build. A bad change in the line delays all who follow it, and
-// all who follow those in their other lanes, so the busier and the more entangled
-// its lanes are, the less risk is let in.
-func (q *queue) setAside() {
+// excludeRisky decides which changes must pass a probe before they may be in the line.
+//
+// A probe delays one change by one build. A bad change in the line delays all the
+// changes behind it, and all that are behind those in their other lanes. So the more
+// changes share its targets, and the more other targets those have, the lower the risk
+// that a change may bring into the line.
+func (q *queue) excludeRisky() {
 	type traffic struct{ changes, targets int }
 	on := map[planner.Target]traffic{}
 	for _, c := range q.changes {
@@ -61,12 +63,12 @@ func (q *queue) setAside() {
 			others.changes += on[t].changes - 1
 			others.targets += on[t].targets - len(c.Targets)
 		}
-		spread := min(float64(others.targets)/float64(max(others.changes, 1)), mostSpread)
-		return min(float64(min(others.changes, mostFollowers))*spread*spread, float64(len(q.changes)-1))
+		spread := min(float64(others.targets)/float64(max(others.changes, 1)), maxSpread)
+		return min(float64(min(others.changes, maxFollowers))*spread*spread, float64(len(q.changes)-1))
 	}
-	mostRisk, delay := evictionRisk, followerDelay
+	maxRisk, delay := evictionRisk, followerDelay
 	if len(on) == 1 {
-		mostRisk = oneLaneEvictionRisk
+		maxRisk = oneLaneEvictionRisk
 		if len(q.changes) > q.in.Workers {
 			delay = crowdedDelay
 		}
@@ -75,44 +77,47 @@ func (q *queue) setAside() {
 		if c.proven() {
 			continue
 		}
-		// A stacked change cannot be probed alone, so it gets the benefit of doubt.
+		// A stacked change cannot be probed alone, so it is spared the stricter test for
+		// changes that are joining.
 		newcomer := !c.inLine() && len(c.StackedOn) == 0 && (!c.Cleared || len(c.clues) > 0)
-		c.suspect = c.risk > mostRisk || (newcomer && c.risk*followers(c)*delay > 1-c.risk)
-		c.aside = c.held || (c.suspect && c.doubtful()) || q.stackAside(c)
+		c.suspect = c.risk > maxRisk || (newcomer && c.risk*followers(c)*delay > 1-c.risk)
+		c.excluded = c.outOfRetries || (c.suspect && c.worthProbing()) || q.stackedOnExcluded(c)
 	}
 }
 
-// setAsideStranded sets aside the held changes that have lost the pass which kept
-// them in the line, and their stacks. It reports whether there were any. Left in
-// place, they would be built in vain or keep others waiting.
-func (q *queue) setAsideStranded() (found bool) {
+// excludeOutOfRetries excludes the changes that are out of retries and no longer have
+// a passed build in the line, and the changes stacked on them. It reports whether
+// there were any. In the line they would waste builds or keep others waiting.
+func (q *queue) excludeOutOfRetries() (found bool) {
 	for _, c := range q.changes {
-		if !c.aside && ((c.held && !c.proven()) || q.stackAside(c)) {
-			c.aside, found = true, true
+		if !c.excluded && ((c.outOfRetries && !c.proven()) || q.stackedOnExcluded(c)) {
+			c.excluded, found = true, true
 		}
 	}
 	return found
 }
 
-func (c *change) proven() bool { return c.cover != nil && c.cover.Outcome == planner.Passed }
+func (c *change) proven() bool { return c.lineBuild != nil && c.lineBuild.Outcome == planner.Passed }
 
-func (q *queue) stackAside(c *change) bool {
-	return slices.ContainsFunc(c.StackedOn, func(id planner.ChangeID) bool { return q.byID[id].aside })
+func (q *queue) stackedOnExcluded(c *change) bool {
+	return slices.ContainsFunc(c.StackedOn, func(id planner.ChangeID) bool { return q.byID[id].excluded })
 }
 
-// clashes reports whether c has to wait for others in the line to land or leave,
-// since it did not apply on top of them, or passes alone and has failed on them.
-func (q *queue) clashes(c *change) bool {
-	if slices.ContainsFunc(c.collisions, func(beneath []*change) bool { return every(beneath, (*change).inLine) }) {
+// waitsForRivals reports whether c has to wait for other changes in the line to land
+// or leave. That is so if it could not be applied on top of them, or if it passes
+// alone and has failed on top of them.
+func (q *queue) waitsForRivals(c *change) bool {
+	if slices.ContainsFunc(c.failedToApplyOn, func(beneath []*change) bool { return every(beneath, (*change).inLine) }) {
 		return true
 	}
-	return c.suspect && !c.doubtful() && slices.ContainsFunc(c.clues, func(k *clue) bool {
+	return c.suspect && !c.worthProbing() && slices.ContainsFunc(c.clues, func(k *clue) bool {
 		return slices.ContainsFunc(q.lookUp(k.Beneath(c.ID)), (*change).inLine)
 	})
 }
 
-// restoreQueueOrder drops from the line whoever is ahead of an earlier change that
-// it conflicts with. A new stack can reorder the queue under the line.
+// restoreQueueOrder removes from the line each change that is ahead of a conflicting
+// one which comes earlier in the queue. That can happen when a new stack reorders the
+// queue.
 func (q *queue) restoreQueueOrder() {
 	misplaced := map[*change]bool{}
 	for _, l := range q.lanes {
@@ -125,15 +130,15 @@ func (q *queue) restoreQueueOrder() {
 	q.keepInLine(func(c *change) bool { return !misplaced[c] })
 }
 
-// releaseUnbuilt frees the changes whose place no build counts on. One that has
-// lost its own build keeps its place if others stand on it: moving it would make
-// theirs moot too.
+// releaseUnbuilt removes from the line the changes that no build depends on, so that
+// they can be placed afresh. A change that has lost its own build keeps its place if
+// other builds apply it, since moving it would make those moot too.
 func (q *queue) releaseUnbuilt() {
 	bound := make([]bool, len(q.changes))
 	for _, l := range q.lanes {
 		longest := 0
 		for _, p := range l.proofs {
-			if p.stands {
+			if p.fitsLine {
 				longest = max(longest, p.length)
 			}
 		}
@@ -149,15 +154,15 @@ func (q *queue) releaseUnbuilt() {
 	q.keepInLine(func(c *change) bool { return bound[c.index] })
 }
 
-// adopt puts the scope of b in the line, if b is the very build that it would
-// then need.
+// adopt adds the changes in the scope of b to the line, if b is exactly the build that
+// they would need there.
 func (q *queue) adopt(b *build) {
 	if !b.Current() || slices.ContainsFunc(b.scope, (*change).inLine) {
 		return
 	}
 	var base []*change
 	for i, c := range b.scope {
-		if q.barred(c, b.scope[:i]...) {
+		if q.mayNotJoin(c, b.scope[:i]...) {
 			return
 		}
 		base = append(base, q.base(c)...)
@@ -166,25 +171,25 @@ func (q *queue) adopt(b *build) {
 		return
 	}
 	for _, c := range b.scope {
-		q.push(c)
+		q.appendToLine(c)
 	}
 	q.match(b)
 	for _, c := range b.scope {
-		q.forecast(c)
+		q.updateETA(c)
 	}
 }
 
-// cannotLandTogether reports whether the builds of c would have it land in a
-// step that the rule refuses: batches that overlap can add up to more than a
-// batch, and under FIFO one member may have to wait for a suspect.
+// cannotLandTogether reports whether the rule would refuse the landing set of c.
+// Overlapping batches can add up to more than MaxBatch changes, and under FIFO one
+// member may have to wait for a suspect that is earlier in the queue.
 func (q *queue) cannotLandTogether(c *change) bool {
-	if step, _ := q.step(c, planner.Passed, planner.Running); len(step) == 1 || len(step) > q.in.MaxBatch {
-		return len(step) > 1
+	if set, _ := q.landingSet(c, planner.Passed, planner.Running); len(set) == 1 || len(set) > q.in.MaxBatch {
+		return len(set) > 1
 	}
-	step, proven := q.step(c, planner.Passed)
+	set, proven := q.landingSet(c, planner.Passed)
 	if !proven || !q.in.FIFO {
 		return false
 	}
-	_, err := q.state.MayLand(q.in.Config, idsOf(step))
+	_, err := q.state.MayLand(q.in.Config, idsOf(set))
 	return err != nil
 }

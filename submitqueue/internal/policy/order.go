@@ -9,9 +9,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// rank sets each change's priority and due time. A stack is as urgent as its top
-// and is due from the bottom up.
-func (q *queue) rank() {
+// setDueTimes sets each change's priority and due time. A change inherits the highest
+// priority of those stacked on it, and is never due before one that it is stacked on.
+func (q *queue) setDueTimes() {
 	const highest = 10_000 // keeps the head start within a Duration
 	for _, c := range slices.Backward(q.changes) {
 		for _, id := range c.StackedOn {
@@ -40,24 +40,26 @@ func (q *queue) outranks(a, b *change) bool {
 	return q.byDue(a, b) < 0 && (q.in.FIFO || a.priority > b.priority)
 }
 
-// goesFirst reports whether b may not join the line while a waits to.
+// goesFirst reports whether a must join the line before b may.
 func (q *queue) goesFirst(a, b *change) bool {
 	return q.outranks(a, b) || (q.overdue(a) && q.byDue(a, b) < 0)
 }
 
 // overdue reports whether c has waited so long that it is no longer overtaken.
 func (q *queue) overdue(c *change) bool {
-	return q.in.Now.Sub(c.Arrived) > patience*max(c.duration, q.state.History.TypicalBuild())
+	return q.in.Now.Sub(c.Arrived) > overdueAfter*max(c.duration, q.state.History.TypicalBuild())
 }
 
-// barred reports whether c may not join the line, right after those given.
-func (q *queue) barred(c *change, after ...*change) bool {
-	return c.aside || !q.stackInLine(c) || q.clashes(c) || q.waiting.anyBefore(c, q.goesFirst, after...)
+// mayNotJoin reports whether c has to stay out of the line for now, even if the
+// changes in after join it first.
+func (q *queue) mayNotJoin(c *change, after ...*change) bool {
+	return c.excluded || !q.stackInLine(c) || q.waitsForRivals(c) || q.waiting.anyBefore(c, q.goesFirst, after...)
 }
 
-// early reports whether c would tie a quick lane to a slow one by joining the line
-// now. It can join later and land just as soon.
-func (q *queue) early(c *change) bool {
+// tooEarlyToJoin reports whether c is in both a quick lane and a much slower one. If
+// it joined now, later changes in the quick lane would wait behind it for the slow
+// lane. It can join later and land just as soon.
+func (q *queue) tooEarlyToJoin(c *change) bool {
 	if q.in.FIFO || q.overdue(c) {
 		return false
 	}
@@ -80,7 +82,7 @@ type waitingList struct {
 
 func (q *queue) listWaiting() {
 	w := waitingList{
-		all:      where(q.changes, func(c *change) bool { return !c.inLine() && !c.aside }),
+		all:      where(q.changes, func(c *change) bool { return !c.inLine() && !c.excluded }),
 		byTarget: map[planner.Target][]*change{},
 	}
 	slices.SortFunc(w.all, q.byDue)

@@ -1,11 +1,26 @@
-// Package policy is the production policy. It treats the queue as a problem
-// in group testing.
+// Package policy is the planner's production policy: it chooses which builds to run
+// and which changes to land. Read the documentation of package planner first. The rule
+// there checks every choice, so nothing here affects whether a landing is safe.
 //
-// Every change has a risk of being bad, which starts from its score and moves
-// with each result. Changes that are likely good form the line, where each is
-// built on top of those ahead that it conflicts with. A suspect leaves the line
-// at once and is probed on trunk, beside the line and beside other suspects.
-// Builds grow into batches as workers become scarce, and spare workers hedge.
+// Finding a few bad changes among many good ones, with builds that are sometimes
+// flaky, is a problem in group testing. The code uses these words:
+//
+// The risk of a change is the chance that it is bad. It starts from the change's score
+// and moves with each result (risk.go).
+//
+// The line holds the changes of low risk, in the order in which they should land
+// (line.go, order.go). Each is built on top of the conflicting changes ahead of it,
+// which are the build's base. A lane is the part of the line that affects one target
+// (lane.go).
+//
+// A probe is a build directly on trunk of changes that cannot be built in the line
+// yet, usually because they are too risky. A hedge is a probe, on a spare worker, of a
+// change that is in the line but whose base is likely to fail (probe.go).
+//
+// A batch is several changes in the scope of one build. Batches grow as workers become
+// scarce (workers.go).
+//
+// A build is moot when its result can no longer let a change land.
 package policy
 
 import "github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -13,24 +28,25 @@ import "github.com/submitqueue/submitqueue/submitqueue/planner"
 // Policy is a [planner.Policy]. All that it remembers is in the [planner.State].
 type Policy struct{}
 
-// Land picks changes at the front of the line whose builds have passed, or else
-// a probe that has passed and is worth the builds that it makes moot.
+// Land picks changes at the front of the line whose builds have passed. If there are
+// none, it picks a probe that has passed, provided that landing it saves more time
+// than restarting the builds in the line would cost.
 func (Policy) Land(s *planner.State, in planner.Input) []planner.ChangeID {
-	q := survey(s, in)
+	q := newQueue(s, in)
 	if ids := q.landFromLine(); ids != nil {
 		return ids
 	}
 	return q.landProbe()
 }
 
-// Schedule mends the line, stops the builds that have nothing left to tell, and
-// spends the free workers.
+// Schedule brings the line up to date with the latest results, stops the builds that
+// are no longer of use, and gives builds to the free workers.
 func (Policy) Schedule(s *planner.State, in planner.Input) planner.Schedule {
-	q := survey(s, in)
-	q.weigh()
-	q.mendLine()
+	q := newQueue(s, in)
+	q.estimateRisks()
+	q.repairLine()
 	q.stopMoot()
-	q.spend()
+	q.assignWorkers()
 	q.out.Line = idsOf(q.line)
 	return q.out
 }

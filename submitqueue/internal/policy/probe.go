@@ -6,12 +6,12 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// stopMoot stops the running builds that do not stand in the line, unless they are
-// worth keeping as probes.
+// stopMoot stops the running builds that no longer fit the line, unless they are worth
+// keeping as probes.
 func (q *queue) stopMoot() {
 	for _, b := range q.builds {
 		switch {
-		case b.Outcome != planner.Running || b.stands:
+		case b.Outcome != planner.Running || b.fitsLine:
 		case q.informative(b):
 			for _, c := range b.scope {
 				c.probed = true
@@ -23,35 +23,39 @@ func (q *queue) stopMoot() {
 	}
 }
 
-// informative reports whether the result of b may settle an open question.
+// informative reports whether the result of b is likely to show whether a change in
+// its scope is good.
 func (q *queue) informative(b *build) bool {
 	if b.Tainted && !b.Current() {
 		return false
 	}
 	assumed := where(q.lookUp(q.state.Tested(b.Build)), func(c *change) bool { return !slices.Contains(b.scope, c) })
-	return chance(assumed) > telling &&
-		slices.ContainsFunc(b.scope, func(c *change) bool { return c.doubtful() || (c.aside && len(assumed) == 0) })
+	return chanceAllGood(assumed) > minProbeChance &&
+		slices.ContainsFunc(b.scope, func(c *change) bool { return c.worthProbing() || (c.excluded && len(assumed) == 0) })
 }
 
-// doubtful reports whether a probe of c could tell anything new. Once it has passed,
-// that takes a failure with no other pending change beneath it.
-func (c *change) doubtful() bool {
+// worthProbing reports whether a probe of c could tell anything new. That is so if c
+// has never passed, or is a suspect in a failure where no other pending change was
+// applied before it.
+func (c *change) worthProbing() bool {
 	return !c.Cleared || slices.ContainsFunc(c.clues, func(k *clue) bool { return k.Tested[0] == c.ID })
 }
 
-// probe starts a build on trunk, beside the line, for c and up to size-1 of mates.
-// It returns how many changes it took.
-func (q *queue) probe(c *change, mates []*change, size int) int {
+// probe starts a build directly on trunk of c and up to size-1 of others. It returns
+// how many changes the build has, or 0 if it started none.
+func (q *queue) probe(c *change, others []*change, size int) int {
 	if len(c.StackedOn) > 0 {
 		return q.probeStack(c)
 	}
-	open := func(c *change) bool { return !c.probed && c.cover == nil && c.doubtful() && len(c.StackedOn) == 0 }
-	if !open(c) || q.clashes(c) {
+	open := func(c *change) bool {
+		return !c.probed && c.lineBuild == nil && c.worthProbing() && len(c.StackedOn) == 0
+	}
+	if !open(c) || q.waitsForRivals(c) {
 		return 0
 	}
 	group := []*change{c}
-	for _, m := range mates {
-		if len(group) < size && open(m) && len(m.collisions) == 0 && q.suits(group, m) {
+	for _, m := range others {
+		if len(group) < size && open(m) && len(m.failedToApplyOn) == 0 && q.fitsBatch(group, m) {
 			group = append(group, m)
 		}
 	}
@@ -59,13 +63,13 @@ func (q *queue) probe(c *change, mates []*change, size int) int {
 	return len(group)
 }
 
-// probeStack tries a stack whole when its lowest change is held, since the fix for
-// a red trunk may lie on top of it. Any other stacked change waits until it can be
-// built in the line, or alone.
+// probeStack builds a whole stack when its lowest change is out of retries, since the
+// fix for a red trunk may be higher in the stack. Any other stacked change waits until
+// it can be built in the line, or alone.
 func (q *queue) probeStack(c *change) int {
 	ids := q.state.Stack(c.ID)
 	stack := q.lookUp(ids)
-	if !stack[0].held || len(stack) > q.in.MaxBatch || !every(stack, func(m *change) bool { return len(m.collisions) == 0 }) {
+	if !stack[0].outOfRetries || len(stack) > q.in.MaxBatch || !every(stack, func(m *change) bool { return len(m.failedToApplyOn) == 0 }) {
 		return 0
 	}
 	tries := where(q.state.Builds, func(b planner.Build) bool { return slices.Equal(b.Applied, ids) })
@@ -76,14 +80,14 @@ func (q *queue) probeStack(c *change) int {
 	return 1
 }
 
-// hedge spends spare workers on probes of the changes whose builds in the line rest
-// on shaky ground, so that bad ones are found side by side and not one by one.
+// hedge uses spare workers to probe the changes in the line whose base is likely to
+// fail. Several bad changes are then found at once, and not one after another.
 func (q *queue) hedge() {
 	// In a small pool, a share would round down to nothing.
 	reserve := max(int(hedgeReserve*float64(q.in.Workers)), 2)
 	for _, c := range q.line {
-		if q.free > reserve && c.cover != nil && !c.probed && c.doubtful() && len(c.StackedOn) == 0 &&
-			q.in.Now.Sub(c.cover.Started).Seconds() < fresh*c.duration.Seconds() && chance(q.base(c)) < shaky {
+		if q.free > reserve && c.lineBuild != nil && !c.probed && c.worthProbing() && len(c.StackedOn) == 0 &&
+			q.in.Now.Sub(c.lineBuild.Started).Seconds() < hedgeWithin*c.duration.Seconds() && chanceAllGood(q.base(c)) < hedgeBelowChance {
 			q.startProbe(c)
 		}
 	}

@@ -17,13 +17,13 @@ type queue struct {
 	builds  []*build // running or passed, never bare
 	clues   []*clue
 
-	// line is the order of landing. Only the order of changes that conflict, or
-	// are stacked, binds.
+	// line is the intended order of landing. The order matters only between changes that
+	// conflict or are stacked.
 	line  []*change
 	lanes map[planner.Target]*lane
-	// sweeping is the part of the line that affects everything, and so is in
+	// affectAll is the part of the line that affects everything, and so is in
 	// every lane.
-	sweeping []*change
+	affectAll []*change
 
 	waiting waitingList
 	free    int // workers
@@ -35,31 +35,35 @@ type change struct {
 	index    int // in queue order
 	priority int // the highest of its own and those stacked on it
 	duration time.Duration
-	// due orders the changes that want a worker. It is fixed on arrival, so
-	// only finitely many can ever come before a change.
+	// due is the arrival time, moved earlier by priority. Workers go to the change that
+	// is due first. It does not move as time passes, so no change is starved.
 	due time.Time
 
 	risk  float64 // the chance of being bad
 	clues []*clue
-	// collisions holds each list of pending changes that it did not apply on.
-	collisions [][]*change
-	// held means that it has failed alone as often as the rule asks, so another
-	// build would tell nothing.
-	held bool
+	// failedToApplyOn holds each list of pending changes on top of which the change
+	// could not be applied.
+	failedToApplyOn [][]*change
+	// outOfRetries means that it has failed alone 1 + Retries times, so another such
+	// build would add nothing. The rule has not rejected it yet, for example because
+	// trunk is red.
+	outOfRetries bool
 	// suspect means that its risk is too high for the line.
 	suspect bool
-	// aside means that it is kept out of the line until a probe clears it.
-	aside bool
-	// tied means that it leads the line but cannot land with those that its
-	// builds hold, so it needs one by itself.
-	tied bool
-	// probed means that a build beside the line is testing it.
+	// excluded means that it is kept out of the line, because it needs a probe, is out
+	// of retries, or is stacked on an excluded change.
+	excluded bool
+	// needsOwnBuild means that it is first in the line, but the rule would not let it
+	// land together with the other changes in its builds.
+	needsOwnBuild bool
+	// probed means that a probe is testing it.
 	probed bool
 
 	lanes []*lane // nil until lanesOf is asked
 	place int     // in the line, from 1; 0 if it is not there
-	// cover is a build that has the change in scope, just as it stands in line.
-	cover *build
+	// lineBuild is a running or passed build that has the change in scope, on top of
+	// exactly the changes that are ahead of it in its lanes. It is nil if there is none.
+	lineBuild *build
 	// eta is how long until it may land by way of the line, if all goes well.
 	eta time.Duration
 }
@@ -67,13 +71,14 @@ type change struct {
 type build struct {
 	*planner.Build
 	applied, scope []*change
-	// stands means that it covers a change, or would but for a quicker build.
-	stands    bool
+	// fitsLine means that it is some change's lineBuild, or would be if there were no
+	// quicker one.
+	fitsLine  bool
 	holds     []*lane
 	remaining time.Duration
 }
 
-func survey(s *planner.State, in planner.Input) *queue {
+func newQueue(s *planner.State, in planner.Input) *queue {
 	q := &queue{
 		state: s, in: in, free: in.Workers - len(s.Running()),
 		changes: make([]*change, len(s.Changes)),
@@ -84,17 +89,17 @@ func survey(s *planner.State, in planner.Input) *queue {
 	failures := s.FailuresAlone()
 	changes := make([]change, len(s.Changes))
 	for i, c := range s.Changes {
-		changes[i] = change{Change: c, index: i, priority: c.Priority, duration: s.Duration(c), held: failures[c.ID] > in.Retries}
+		changes[i] = change{Change: c, index: i, priority: c.Priority, duration: s.Duration(c), outOfRetries: failures[c.ID] > in.Retries}
 		q.changes[i], q.byID[c.ID] = &changes[i], &changes[i]
 	}
-	q.rank()
+	q.setDueTimes()
 	for i := range s.Builds {
 		switch b := &s.Builds[i]; {
 		case b.Bare || b.Outcome == planner.Failed:
 		case b.Outcome == planner.Unbuildable:
 			applied := q.lookUp(b.Applied)
 			last := len(applied) - 1
-			applied[last].collisions = append(applied[last].collisions, applied[:last])
+			applied[last].failedToApplyOn = append(applied[last].failedToApplyOn, applied[:last])
 		default:
 			q.builds = append(q.builds, q.newBuild(b))
 		}

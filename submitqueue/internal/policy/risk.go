@@ -6,7 +6,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// rounds of belief propagation.
+// rounds is how many rounds of belief propagation estimateRisks runs.
 const rounds = 4
 
 // A clue is a failure and the changes that may have caused it.
@@ -15,14 +15,15 @@ type clue struct {
 	suspects []*change
 	// factors are what the clue multiplies the odds of each suspect by.
 	factors []float64
-	// fluke is the chance that none of the suspects is bad.
-	fluke float64
+	// flakeChance is the chance that none of the suspects is bad.
+	flakeChance float64
 }
 
-// weigh gives each change its risk. A build fails if any change in it is bad, or
-// else at the flake rate, and belief propagation on that noisy OR shares each
-// failure among its suspects: one that looks guilty elsewhere excuses the rest.
-func (q *queue) weigh() {
+// estimateRisks gives each change its risk. The model is that a build fails if any
+// change in it is bad, and otherwise at the flake rate (a noisy OR). Belief
+// propagation shares each failure among its suspects. For example, if A+B has failed
+// and so has A alone, A explains both failures and the risk of B hardly rises.
+func (q *queue) estimateRisks() {
 	for _, c := range q.changes {
 		c.risk = c.prior()
 	}
@@ -48,15 +49,16 @@ func (q *queue) weigh() {
 func (c *change) prior() float64 {
 	switch {
 	case c.Cleared:
-		return clashRisk
+		return riskAfterPass
 	case c.Score > 0:
-		return min(max(1-c.Score, leastRisk), 1-leastRisk)
+		return min(max(1-c.Score, minRisk), 1-minRisk)
 	default:
 		return 1 - defaultScore
 	}
 }
 
-// propagate replaces the clue's share in the odds of its suspects.
+// propagate recomputes what this clue contributes to the odds that each of its
+// suspects is bad, given what the other clues say of them.
 func (k *clue) propagate(odds map[*change]float64, flake float64) {
 	const certain = 1e9 // keeps the odds finite however many clues there are
 	allGood := 1.0
@@ -64,7 +66,7 @@ func (k *clue) propagate(odds map[*change]float64, flake float64) {
 		odds[c] /= k.factors[i]
 		allGood /= 1 + odds[c]
 	}
-	k.fluke = allGood * flake / (1 - allGood*(1-flake))
+	k.flakeChance = allGood * flake / (1 - allGood*(1-flake))
 	for i, c := range k.suspects {
 		othersGood := min(allGood*(1+odds[c]), 1)
 		k.factors[i] = min(1/(1-othersGood*(1-flake)), certain/odds[c])
@@ -72,17 +74,17 @@ func (k *clue) propagate(odds map[*change]float64, flake float64) {
 	}
 }
 
-// chance returns the chance that all of these changes are good. Risks are taken
-// as independent, except that a set which holds every suspect of a failure is
-// good only if that failure was a fluke.
-func chance(changes []*change) float64 {
+// chanceAllGood returns the chance that all of these changes are good. Risks are taken
+// as independent, except that a set which holds every suspect of a failure is good
+// only if that failure was a flake.
+func chanceAllGood(changes []*change) float64 {
 	independent, bound := 1.0, 1.0
 	for _, c := range changes {
 		independent *= 1 - c.risk
 		for _, k := range c.clues {
-			if k.suspects[0] == c && k.fluke < bound &&
+			if k.suspects[0] == c && k.flakeChance < bound &&
 				every(k.suspects, func(s *change) bool { return slices.Contains(changes, s) }) {
-				bound = k.fluke
+				bound = k.flakeChance
 			}
 		}
 	}

@@ -7,19 +7,21 @@ import "time"
 
 // Risk.
 const (
-	// defaultScore stands in for a change that has none.
+	// defaultScore is the score of a change that has none.
 	defaultScore = 0.9
-	// leastRisk keeps a scorer's certainty open to correction by results.
-	leastRisk = 0.001
-	// clashRisk is what remains after a pass: the change may break with another.
-	clashRisk = 0.01
-	// evictionRisk is the risk above which a change gives up its place in line.
-	// Where all share one lane, a bad change spoils no other, so more is borne.
+	// minRisk keeps a risk away from 0 and 1, so that results can correct a scorer that
+	// was certain.
+	minRisk = 0.001
+	// riskAfterPass is the risk of a change that has passed. It may still break together
+	// with another.
+	riskAfterPass = 0.01
+	// evictionRisk is the risk above which a change loses its place in the line. The
+	// limit is higher with one lane, where a bad change cannot delay other lanes.
 	evictionRisk, oneLaneEvictionRisk = 0.35, 0.7
-	// followerDelay is the part of a build that a bad change in the line costs
-	// each change that follows it. No more than mostFollowers count, and their
-	// other lanes multiply the harm by no more than mostSpread squared.
-	followerDelay, mostFollowers, mostSpread = 0.3, 40, 3
+	// followerDelay is the fraction of a build time that a bad change in the line costs
+	// each change behind it. At most maxFollowers of those count. The cost is multiplied
+	// by the square of their mean number of targets, up to maxSpread.
+	followerDelay, maxFollowers, maxSpread = 0.3, 40, 3
 	// crowdedDelay replaces followerDelay in one lane that has more changes than
 	// workers, since a build that must start again then also waits its turn.
 	crowdedDelay = 0.7
@@ -27,14 +29,15 @@ const (
 
 // Order.
 const (
-	// headStart is how much earlier each level of priority makes a change due. As
-	// it is finite, no stream of urgent changes starves the rest. FIFO is the
-	// exception: it promises strict order by priority, so it ignores due times.
+	// headStart is how much earlier each level of priority makes a change due. It is
+	// finite, so a stream of urgent changes cannot starve the rest. FIFO ignores due
+	// times, because it promises strict order by priority.
 	headStart = 24 * time.Hour
-	// patience is how many build times a change may wait before nobody overtakes
+	// overdueAfter is how many build times a change may wait before nobody overtakes
 	// it any more.
-	patience = 24
-	// overtakingMargin is how many times its estimated cost overtaking must gain.
+	overdueAfter = 24
+	// overtakingMargin is how many times greater than its estimated cost the gain must
+	// be for a probe to land ahead of the line.
 	overtakingMargin = 2
 	// wastePrice is how many seconds of wait a second of discarded work is worth.
 	wastePrice = 0.3
@@ -44,32 +47,32 @@ const (
 
 // Speculation.
 const (
-	// likely is the chance of its assumptions that a build in the line needs, and
-	// longShot is what it needs if the worker would otherwise be idle.
-	likely, longShot = 0.6, 0.05
-	// telling is the chance of its assumptions that a moot build needs to go on as
-	// a probe.
-	telling = 0.4
-	// shaky is the chance of its assumptions below which a build is hedged with a
-	// probe, unless more than the fresh part of it has run.
-	shaky, fresh = 0.7, 0.3
-	// These shares of the workers are kept from long shots and from hedges, for
-	// the changes that are yet to come.
-	longShotReserve, hedgeReserve = 0.1, 0.2
+	// A build starts in the line if the chance that its base is good is at least
+	// minChance, or minIdleChance if the worker would otherwise be idle.
+	minChance, minIdleChance = 0.6, 0.05
+	// A moot build goes on as a probe only if the chance that its base is good is above
+	// minProbeChance.
+	minProbeChance = 0.4
+	// A build is hedged if the chance that its base is good is below hedgeBelowChance,
+	// and it has run for less than the fraction hedgeWithin of its expected time.
+	hedgeBelowChance, hedgeWithin = 0.7, 0.3
+	// These fractions of the workers are kept free for changes that have yet to arrive:
+	// idleReserve from builds below minChance, and hedgeReserve from hedges.
+	idleReserve, hedgeReserve = 0.1, 0.2
 )
 
 // Batches.
 const (
-	// A batch grows while its chance of passing is at least safeBatch. That falls
-	// to boldBatch, near the even chance at which a result tells most, as the
-	// backlog rises to deepBacklog changes a worker.
-	safeBatch, boldBatch, deepBacklog = 0.7, 0.45, 10
+	// A batch grows while its chance of passing is at least minBatchChance. As the
+	// backlog rises to deepBacklog changes for each worker, that limit falls to
+	// minBatchChanceInBacklog. A result tells most when its chance is near a half.
+	minBatchChance, minBatchChanceInBacklog, deepBacklog = 0.7, 0.45, 10
 	// soonFree is the share of the workers that will be free soon enough to count.
 	soonFree = 0.1
-	// A batch takes as long as its slowest member. A change joins only if its
-	// duration is within these multiples of the first's. One that conflicts would
-	// wait for the batch anyway, so it may be any quicker.
-	quickestMate, slowestMate = 0.6, 1.3
-	// mateWindow is how far down the queue a batch looks for members.
-	mateWindow = 128
+	// A batch takes as long as its slowest member, so a change joins only if its
+	// duration is within these multiples of the first member's. The lower limit does not
+	// apply to a change that conflicts with the batch, and would wait for it anyway.
+	minDurationRatio, maxDurationRatio = 0.6, 1.3
+	// batchWindow is how far down the queue a batch looks for members.
+	batchWindow = 128
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// inOrder gives a policy its Land.
+// inOrder implements Land for every baseline that embeds it.
 type inOrder struct{}
 
 // Land picks a passed build that assumes nothing and overtakes nobody.
@@ -51,8 +51,9 @@ func (l lanes) conflicting(targets planner.Targets) []planner.ChangeID {
 	return slices.Compact(ids)
 }
 
-// A board holds the builds that still stand on today's trunk, by the first
-// change in their scope, and collects those that a policy wants.
+// A board is a baseline's working state for one call of Schedule. It indexes the
+// builds that are still current by the first change in their scope, and collects the
+// builds that the baseline wants.
 type board struct {
 	state    *planner.State
 	builds   map[planner.ChangeID][]*planner.Build

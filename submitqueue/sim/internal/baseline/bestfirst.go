@@ -22,34 +22,35 @@ const (
 	negligible = 0.01
 )
 
-// A fork is one change with all that it has to guess about.
-type fork struct {
+// A subject is a change to build, with the conflicting changes ahead of it, each of
+// which may land or not.
+type subject struct {
 	change planner.ChangeID
 	ahead  []planner.ChangeID
-	// doubts is ahead with the least certain first.
-	doubts []planner.ChangeID
+	// byUncertainty is ahead with the least certain first.
+	byUncertainty []planner.ChangeID
 }
 
 // A guess takes the likelier fate of each change ahead, except those it flips.
 type guess struct {
-	*fork
-	flips  []int // into doubts, ascending
+	*subject
+	flips  []int // indexes into byUncertainty, ascending
 	chance float64
 }
 
-// fates holds each change's chance of landing.
-type fates map[planner.ChangeID]float64
+// landingChances holds each change's chance of landing.
+type landingChances map[planner.ChangeID]float64
 
 // Schedule implements [planner.Policy].
 func (BestFirst) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 	b := newBoard(s, in.Config)
-	fate, all := fates{}, lanes{}
+	fate, all := landingChances{}, lanes{}
 	var open guesses
 	for _, c := range s.Changes {
-		f := &fork{change: c.ID, ahead: all.conflicting(c.Targets)}
+		f := &subject{change: c.ID, ahead: all.conflicting(c.Targets)}
 		all.add(c)
 		fate[c.ID] = fate.forecast(s, f, b.builds[c.ID])
-		likeliest := guess{fork: f, chance: 1}
+		likeliest := guess{subject: f, chance: 1}
 		for _, id := range f.ahead {
 			likeliest.chance *= max(fate[id], 1-fate[id])
 		}
@@ -69,7 +70,7 @@ func (BestFirst) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 
 // forecast returns a change's chance of landing: its score, except under the
 // guesses whose builds have ended.
-func (f fates) forecast(s *planner.State, at *fork, builds []*planner.Build) float64 {
+func (f landingChances) forecast(s *planner.State, at *subject, builds []*planner.Build) float64 {
 	score, flake := cmp.Or(s.Change(at.change).Score, unscored), s.History.FlakeRate()
 	if s.Change(at.change).Cleared {
 		score = max(score, cleared)
@@ -97,33 +98,33 @@ func (f fates) forecast(s *planner.State, at *fork, builds []*planner.Build) flo
 }
 
 // base returns the changes that g expects to land.
-func (f fates) base(g guess) []planner.ChangeID {
+func (f landingChances) base(g guess) []planner.ChangeID {
 	return slices.DeleteFunc(slices.Clone(g.ahead), func(id planner.ChangeID) bool {
-		flipped := slices.ContainsFunc(g.flips, func(i int) bool { return g.doubts[i] == id })
+		flipped := slices.ContainsFunc(g.flips, func(i int) bool { return g.byUncertainty[i] == id })
 		return (f[id] >= 0.5) == flipped
 	})
 }
 
 // after returns the guesses that follow g: with one more flip, and with its last
 // flip moved on. Neither is likelier than g, and every guess is reached once.
-func (f fates) after(g guess) []guess {
+func (f landingChances) after(g guess) []guess {
 	odds := func(id planner.ChangeID) float64 { return min(f[id], 1-f[id]) / max(f[id], 1-f[id]) }
 	last := -1
 	if len(g.flips) == 0 {
-		g.doubts = slices.Clone(g.ahead)
-		slices.SortStableFunc(g.doubts, func(a, b planner.ChangeID) int { return cmp.Compare(odds(b), odds(a)) })
+		g.byUncertainty = slices.Clone(g.ahead)
+		slices.SortStableFunc(g.byUncertainty, func(a, b planner.ChangeID) int { return cmp.Compare(odds(b), odds(a)) })
 	} else {
 		last = g.flips[len(g.flips)-1]
 	}
-	if last+1 == len(g.doubts) {
+	if last+1 == len(g.byUncertainty) {
 		return nil
 	}
-	more := guess{g.fork, append(slices.Clip(g.flips), last+1), g.chance * odds(g.doubts[last+1])}
+	more := guess{g.subject, append(slices.Clip(g.flips), last+1), g.chance * odds(g.byUncertainty[last+1])}
 	if last < 0 {
 		return []guess{more}
 	}
 	moved := slices.Delete(slices.Clone(more.flips), len(g.flips)-1, len(g.flips))
-	return []guess{more, {g.fork, moved, more.chance / odds(g.doubts[last])}}
+	return []guess{more, {g.subject, moved, more.chance / odds(g.byUncertainty[last])}}
 }
 
 // guesses is a heap with the likeliest, and then the oldest, on top.
