@@ -88,7 +88,7 @@ func TestADiffIsTheSameCommitByEitherRoute(t *testing.T) {
 	fromPatch := f.remade(change)
 	assert.Equal(t, gitrepo.Commit{
 		ID: change.Head, Tree: f.treeOf("work"), Parents: []entity.SHA{base}, Author: "Ada Writer <ada@example.com> 1750000000 +0000",
-		Message: "The first title\n\nReviewed By: reviewer\n\nDifferential Revision: " + f.URL + "/D1\n",
+		Message: "The first title\n\nReviewed By: reviewer\n\nDifferential Revision: " + f.URL + "/D1\n", Date: 1750000000,
 	}, fromPatch)
 
 	f.Stage(name, "work")

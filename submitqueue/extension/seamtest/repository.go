@@ -101,7 +101,10 @@ func landsOnce(t *testing.T, m merger.Merger, remote Remote) {
 	assert.Equal(t, applied, must(m.Combine(t.Context(), recipe)), "the same recipe gives the same commits")
 	assert.Equal(t, observed.Trunk, remote.Head(trunk), "Combine pushes nothing")
 	tip := applied[1].Tip
-	assert.Equal(t, []entity.Copy{{Source: b.Head, Landed: tip, Request: 2}}, applied[1].Copies)
+	// A merger may leave out a copy's Ref and Added.
+	bare := entity.Copy{Source: b.Head, Landed: tip, Request: 2}
+	full := entity.Copy{Source: b.Head, Landed: tip, Request: 2, Ref: b.Ref, Added: true}
+	assert.Contains(t, [][]entity.Copy{{bare}, {full}}, applied[1].Copies)
 	assert.NotEqual(t, applied[0].Tree, applied[1].Tree)
 
 	require.NoError(t, m.Land(t.Context(), observed, tip))

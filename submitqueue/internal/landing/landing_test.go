@@ -28,3 +28,9 @@ func TestACommitThatChangedNothingClaimsNoNeighbour(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []int64{2, 2, 3, 0, 1}, requests)
 }
+
+func TestACommitOfAnEarlierCommitterIsStillItsRequests(t *testing.T) {
+	requests, err := Requests(t.Context(), copies{{Source: "a0", Landed: "a", Request: 1, Added: true}}, "main", []sourcecontrol.Commit{{ID: "a"}})
+	require.NoError(t, err)
+	assert.Equal(t, []int64{1}, requests)
+}
