@@ -87,14 +87,14 @@ func (c *console) readCharts(ctx context.Context, queue string, r timeRange) (ch
 		builds   []storage.BuildCount
 		reads    errgroup.Group
 	)
-	reads.Go(func() (err error) {
+	reads.Go(c.recovering(func() (err error) {
 		landings, err = c.Storage.Gateway().Landings(ctx, queue, periods)
 		return err
-	})
-	reads.Go(func() (err error) {
+	}))
+	reads.Go(c.recovering(func() (err error) {
 		builds, err = c.Storage.Orchestrator().BuildCounts(ctx, queue, periods)
 		return err
-	})
+	}))
 	if err := reads.Wait(); err != nil {
 		return charts{}, err
 	}

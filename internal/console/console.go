@@ -9,6 +9,7 @@ package console
 import (
 	"net/http"
 
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
@@ -31,6 +32,7 @@ type Config struct {
 	// Groups are the consumer groups that have gates.
 	Groups []string
 	Tokens []config.Token
+	Logger *zap.SugaredLogger
 }
 
 type console struct {

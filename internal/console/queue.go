@@ -79,8 +79,8 @@ func (c *console) queuePage(ctx context.Context, at visit) (page, error) {
 	d := &queueData{Queue: queue, Search: searchForm{Queue: queue.Name}}
 	// The two halves fill different fields.
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return c.readPresent(ctx, d) })
-	group.Go(func() error { return c.readPast(ctx, d, at.query.Get("range")) })
+	group.Go(c.recovering(func() error { return c.readPresent(ctx, d) }))
+	group.Go(c.recovering(func() error { return c.readPast(ctx, d, at.query.Get("range")) }))
 	if err := group.Wait(); err != nil {
 		return page{}, err
 	}

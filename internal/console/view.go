@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -85,7 +86,10 @@ func (c *console) serveView(v view) handler {
 		load := func(ctx context.Context) page {
 			p, err := page{}, badPath
 			if err == nil {
-				p, err = v.load(who.calling(ctx), at)
+				err = c.recovering(func() (err error) {
+					p, err = v.load(who.calling(ctx), at)
+					return err
+				})()
 			}
 			if err != nil {
 				p = problemPage(err)
@@ -106,6 +110,20 @@ func (c *console) serveView(v view) handler {
 		around := c.frame(who, v.section, queue)
 		around.Live = true
 		writePage(w, around, load(ctx))
+	}
+}
+
+// recovering turns a panic in read into its error. Pages are read on goroutines that
+// net/http does not guard, where a panic would end the process.
+func (c *console) recovering(read func() error) func() error {
+	return func() (err error) {
+		defer func() {
+			if r := recover(); r != nil {
+				c.Logger.Errorw("a console page panicked", "panic", r, "stack", string(debug.Stack()))
+				err = errors.New("this page could not be drawn because of a bug; the gateway's log has the details")
+			}
+		}()
+		return read()
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 func mountConsole(h host.Host) {
 	h.Port.MountConsole(console.New(console.Config{
 		API: h.Port.Conn(), Storage: h.Storage, Registry: h.Databases.Storage, Queues: h.Config.Settings(), Tokens: h.Config.Tokens,
+		Logger: h.Logger.Named("console"),
 		Groups: slices.Concat(
 			groups(topickey.Gateway, gateway.Stages), groups(topickey.Orchestrator, orchestrator.Stages),
 			groups(topickey.Runway, runway.Stages), groups(topickey.Stovepipe, stovepipe.Stages)),

@@ -23,11 +23,7 @@ func newDeps(h host.Host) runway.Deps {
 	}
 }
 
-func newMerger(q config.Queue, repo *gitrepo.Repo) merger.Merger {
-	m := gitmerger.New(repo)
-	m.StandIns = q.Build.GitHubChecks != nil
-	return m
-}
+func newMerger(_ config.Queue, repo *gitrepo.Repo) merger.Merger { return gitmerger.New(repo) }
 
 func run(h host.Host, deps runway.Deps) error {
 	if err := host.Run(h, deps, runway.Stages); err != nil {

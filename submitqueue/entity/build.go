@@ -55,6 +55,9 @@ type Build struct {
 	Scope   int             `json:"scope,omitempty"`
 	Targets planner.Targets `json:"targets"`
 
+	// StandIn is set if the build must be of a stand-in: a new commit with the tree
+	// that is to land, for which no CI has results yet.
+	StandIn bool `json:"stand_in,omitempty"`
 	// Commit and Tree are what is built, and Base is what to diff it against.
 	Commit SHA `json:"commit,omitempty"`
 	Tree   SHA `json:"tree,omitempty"`

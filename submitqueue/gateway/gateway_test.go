@@ -78,6 +78,10 @@ func TestAMissingSeamFailsAtBootWithItsStage(t *testing.T) {
 	assert.ErrorContains(t, err, "stage log: it needs Deps.Storage")
 	_, err = pipeline.Construct(orchestrator.Deps{Storage: store, Queues: store.Outbox()}, orchestrator.Stages)
 	assert.ErrorContains(t, err, "stage validate: it needs Deps.Validator")
+	_, err = pipeline.Construct(orchestrator.Deps{Queues: store.Outbox()}, orchestrator.Stages)
+	for _, seam := range []string{"Storage", "Validator", "SourceControl", "QueueConfig", "BuildRunner"} {
+		assert.ErrorContains(t, err, "it needs Deps."+seam)
+	}
 	_, err = pipeline.Construct(runway.Deps{Storage: store, Queues: store.Outbox()}, runway.Stages)
 	assert.ErrorContains(t, err, "stage mergeconflictcheck: it needs Deps.Merger")
 }

@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"context"
+	"errors"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -44,6 +45,9 @@ func (s *step) startAfresh(ctx context.Context) error {
 	return s.store.SavePlan(ctx, s.name, &planner.State{LastBuild: plan.LastBuild, History: plan.History})
 }
 
+// errStopVisiting is how a visit ends [step.eachActive] early, without a failure.
+var errStopVisiting = errors.New("no more requests need be visited")
+
 // eachActive visits the requests that have not ended, oldest first. It reads each as
 // its turn comes, since a visit may change later ones.
 func (s *step) eachActive(ctx context.Context, visit func(storage.Request) error) error {
@@ -52,7 +56,9 @@ func (s *step) eachActive(ctx context.Context, visit func(storage.Request) error
 		if err != nil || len(next) == 0 {
 			return err
 		}
-		if err := visit(next[0]); err != nil {
+		if err := visit(next[0]); errors.Is(err, errStopVisiting) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		page.After = next[0].ID.Number

@@ -29,6 +29,8 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 	result, err := d.run(ctx, in, b)
 	if errors.Is(err, buildrunner.ErrSpent) {
 		return d.replaceBuild(ctx, in, m.Build, result)
+	} else if errors.Is(err, buildrunner.ErrNeedsStandIn) && !b.StandIn {
+		return d.orderStandIn(ctx, in, m.Build)
 	} else if err != nil {
 		return err
 	}
@@ -55,7 +57,7 @@ func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (bu
 		return buildrunner.Result{}, err
 	}
 	return buildrun.Run(ctx, d.Runtime(), in.Logger, d.Storage.Orchestrator(), runner, buildrunner.Spec{
-		ID: b.ID, Commit: b.Commit, Base: b.Base, Targets: targets, Source: source,
+		ID: b.ID, Commit: b.Commit, MayHaveResults: !b.StandIn, Base: b.Base, Targets: targets, Source: source,
 		Link: func(url string) { d.linkBuild(ctx, in, b.ID.Number, url) },
 	}, cfg.Timeout)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // timed notes when a stage is constructed, which is when its process took up the config.
@@ -36,7 +37,7 @@ const (
 
 // inForce runs a handler only in a process whose config of the queue is in force, and
 // binds its calls to the queue's destination. If that config has no build for the queue,
-// it ends the queue's requests instead.
+// the handler does not run.
 func inForce[P any](why purpose, handle stage.Handler[Deps, P]) stage.Handler[Deps, P] {
 	return func(d Deps, ctx context.Context, in consumer.Delivery, message P) error {
 		d, err := d.checkConfig(ctx, in, why)
@@ -44,13 +45,32 @@ func inForce[P any](why purpose, handle stage.Handler[Deps, P]) stage.Handler[De
 			return err
 		}
 		if d.config.Settings == configcheck.NoBuild {
-			return d.step(ctx, in, func(ctx context.Context, s *step) error {
-				s.queue.Watched = false
-				return s.endStrays(ctx)
-			})
+			return d.awaitQueue(ctx, in)
 		}
 		return handle(d, destination.Expect(ctx, d.config.Destination), in, message)
 	}
+}
+
+// awaitQueue handles a message for a queue that this process has no build for. A request
+// that was accepted after the queue was removed, or before it was ever added, shows that
+// a gateway has another config, so the message waits. Older requests are cancelled.
+func (d Deps) awaitQueue(ctx context.Context, in consumer.Delivery) error {
+	var waiting bool
+	err := d.step(ctx, in, func(ctx context.Context, s *step) error {
+		waiting = false
+		err := s.eachActive(ctx, func(r storage.Request) error {
+			if waiting = r.AcceptedAt.After(s.queue.Config.Since) && s.now.Sub(r.AcceptedAt) < configcheck.RolloutLimit; waiting {
+				return errStopVisiting // later requests are newer still
+			}
+			return s.end(ctx, r.ID.Number, ending{status: entity.Cancelled, reason: removedReason(s.name)})
+		})
+		s.queue.Watched = s.queue.Watched && waiting
+		return err
+	})
+	if err == nil && waiting {
+		return configcheck.UnknownQueue(topickey.Orchestrator, in.Partition)
+	}
+	return err
 }
 
 // checkConfig puts this process's config in force if it may, and otherwise gives
@@ -70,7 +90,9 @@ func (d Deps) checkConfig(ctx context.Context, in consumer.Delivery, why purpose
 	switch unset := queue.Config.Settings == "" && queue.NextConfig == nil; {
 	case unset && own.Settings == configcheck.NoBuild:
 		if queue.Trunk == "" {
-			own.Started = time.Time{} // the queue may be new, and this process yet to learn of it
+			// The queue may be new. Storing nothing lets the first process that has it take it up.
+			d.config = &own.Config
+			return d, nil
 		}
 	case unset && why == onlyLooks && queue.Trunk != "" && queue.Push == nil && !own.Destination.Contradicts(queue.Config.Destination):
 		own = own.WithoutSettings()

@@ -19,12 +19,16 @@ import (
 func strayReason(q storage.Queue, r storage.Request) string {
 	switch submitted := q.DestinationOf(r.Submission); {
 	case q.Config.Settings == configcheck.NoBuild:
-		return fmt.Sprintf("queue %q was renamed or removed, or has no build any more; submit the change again with sq land", r.ID.Queue)
+		return removedReason(r.ID.Queue)
 	case submitted.Contradicts(q.Config.Destination):
 		return (&destination.MismatchError{Submitted: submitted, Actual: q.Config.Destination}).Error()
 	default:
 		return ""
 	}
+}
+
+func removedReason(queue string) string {
+	return fmt.Sprintf("queue %q was renamed or removed, or has no build any more; submit the change again with sq land", queue)
 }
 
 // endStrays cancels the requests that cannot land under the config in force.

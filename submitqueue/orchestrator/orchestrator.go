@@ -73,10 +73,11 @@ func (d Deps) Runtime() pipeline.Runtime {
 // maxBuilds is how many builds one process follows at once, over all its queues.
 const maxBuilds = 4096
 
-// Stages is the orchestrator's pipeline, in the order that a request meets it.
+// Stages is the orchestrator's pipeline, in the order that a request meets it. The first
+// row that has any needs has them all, so that one error names every missing seam.
 var Stages = []pipeline.Stage[Deps]{
-	{Key: topickey.Start, New: stage.OfAll(Deps.start, needStorage), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.BatchSize},
-	{Key: topickey.Validate, New: timed(stage.OfAll(inForce(usesEvidence, Deps.validate), needValidator, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.BatchSize},
+	{Key: topickey.Start, New: stage.OfAll(Deps.start), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.BatchSize},
+	{Key: topickey.Validate, New: timed(stage.OfAll(inForce(usesEvidence, Deps.validate), needValidator, needStorage, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.BatchSize},
 	{Key: topickey.MergeConflictSignal, New: stage.OfAll(Deps.checked), DLQ: stage.Reconciler(Deps.checkedFailed), Batch: stage.BatchSize},
 	{Key: topickey.Batch, New: timed(stage.OfAll(inForce(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.BatchSize},
 	{Key: topickey.Speculate, New: timed(stage.Of(inForce(usesEvidence, Deps.speculate), needConfig, needRunner)), Coalesce: true},

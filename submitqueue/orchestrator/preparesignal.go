@@ -28,6 +28,8 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 			// no plan, but it causes another.
 			s.tell(planner.Event{Finished: &planner.Result{Build: planner.BuildID(m.Build), Outcome: planner.Aborted}})
 			return nil
+		case b.StandIn && m.NoStandIn:
+			return nil // this answers the build's first order, and the second is on its way
 		case m.Fault != nil:
 			b.Status, b.Fault = entity.BuildImpossible, wire.ParseFault(m.Fault)
 			return s.finishBuild(ctx, b)

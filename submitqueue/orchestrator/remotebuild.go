@@ -1,11 +1,14 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
@@ -33,10 +36,25 @@ func (d Deps) linkBuild(ctx context.Context, in consumer.Delivery, number int64,
 // or while its CI was out of reach.
 func (d Deps) cancelBuild(ctx context.Context, b entity.Build) error {
 	runner, err := d.BuildRunner.For(buildrunner.Config{QueueName: b.ID.Queue})
-	if canceller, ok := runner.(buildrunner.Canceller); ok && err == nil {
-		return canceller.Cancel(ctx, buildrunner.Spec{ID: b.ID, Commit: b.Commit})
+	source, sourceErr := d.SourceControl.For(buildrunner.Config{QueueName: b.ID.Queue})
+	if err := cmp.Or(err, sourceErr); err != nil {
+		return err
 	}
-	return err
+	spec := buildrunner.Spec{ID: b.ID, Commit: b.Commit, Base: b.Base, Targets: b.Targets, Source: source, Resumed: true}
+	if canceller, ok := runner.(buildrunner.Canceller); ok {
+		return canceller.Cancel(ctx, spec)
+	}
+	if b.URL == "" {
+		return nil
+	}
+	// The build has a page, so it runs elsewhere, and a wrapper may be hiding Cancel.
+	// Every wrapper passes Run on, and Run cancels a build that is no longer wanted.
+	unwanted, end := context.WithCancelCause(ctx)
+	end(buildrunner.ErrUnwanted)
+	if _, err := runner.Run(unwanted, spec, io.Discard); errs.IsOutage(err) {
+		return err
+	}
+	return nil
 }
 
 // spentMemory is how many builds back the cancellations of the same requests count.

@@ -46,7 +46,11 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 		if err != nil {
 			return err
 		}
-		if err := s.carryOut(ctx, plan, decision); err != nil {
+		standIns, err := d.needsStandIns(ctx, s, decision.Start)
+		if err != nil {
+			return err
+		}
+		if err := s.carryOut(ctx, plan, decision, standIns); err != nil {
 			return err
 		}
 		s.noteHealth(plan, cfg.Recheck)
@@ -62,7 +66,7 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 	})
 }
 
-func (s *step) carryOut(ctx context.Context, plan *planner.State, decision planner.Decision) error {
+func (s *step) carryOut(ctx context.Context, plan *planner.State, decision planner.Decision, standIns bool) error {
 	// The push comes first, so that ending one of its requests calls it off.
 	if err := s.proposePush(ctx, plan, decision.Land); err != nil {
 		return err
@@ -78,7 +82,7 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 		}
 	}
 	for _, b := range decision.Start {
-		if err := s.startBuild(ctx, b); err != nil {
+		if err := s.startBuild(ctx, b, standIns); err != nil {
 			return err
 		}
 	}
@@ -150,19 +154,24 @@ func (s *step) turnAway(ctx context.Context, e planner.Ending) error {
 	return s.end(ctx, int64(e.Change), how)
 }
 
-func (s *step) startBuild(ctx context.Context, planned planner.Build) error {
+func (s *step) startBuild(ctx context.Context, planned planner.Build, standIn bool) error {
 	b := entity.Build{
 		ID:    entity.BuildID{Queue: s.name, Number: int64(planned.ID)},
 		Trunk: s.queue.Trunk, Requests: numbers(planned.Applied), Scope: len(planned.Scope), Targets: planned.Verifies,
-		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings,
+		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings, StandIn: standIn,
 	}
+	return s.orderCommit(ctx, b)
+}
+
+// orderCommit stores a build, and asks runway to make its commit.
+func (s *step) orderCommit(ctx context.Context, b entity.Build) error {
 	requests, err := readRequests(ctx, s.store, s.name, b.Requests)
 	if err != nil {
 		return err
 	}
 	b.Submitted = digests(requests)
 	s.sendForBuild(topickey.Prepare, b.ID.Number,
-		&pb.PrepareOrder{Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, s.forRunway)})
+		&pb.PrepareOrder{Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, s.forRunway), StandIn: b.StandIn})
 	return s.store.SaveBuild(ctx, b)
 }
 

@@ -38,7 +38,7 @@ func (d Deps) check(ctx context.Context, in consumer.Delivery, orders []*pb.Chec
 
 // tryAll tries requests that have one destination.
 func (d Deps) tryAll(ctx context.Context, in consumer.Delivery, orders []*pb.CheckOrder) ([]*pb.CheckResult, error) {
-	git, err := d.mergerFor(in)
+	git, err := d.awaitMerger(ctx, in)
 	if err != nil {
 		return nil, err
 	}

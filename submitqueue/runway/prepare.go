@@ -2,12 +2,14 @@ package runway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
@@ -29,7 +31,7 @@ func (d Deps) prepare(ctx context.Context, in consumer.Delivery, m *pb.PrepareOr
 }
 
 func (d Deps) publishCandidate(ctx context.Context, in consumer.Delivery, m *pb.PrepareOrder) (*pb.PrepareResult, error) {
-	git, err := d.mergerFor(in)
+	git, err := d.awaitMerger(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +46,26 @@ func (d Deps) publishCandidate(ctx context.Context, in consumer.Delivery, m *pb.
 		result.Tips, result.Tree = append(result.Tips, string(a.Tip)), string(a.Tree)
 	}
 	build := entity.BuildID{Queue: in.Partition, Number: m.Build}
-	if tip, err = git.Candidate(ctx, build, entity.SHA(m.Base), tip); err != nil {
+	commit, err := git.Candidate(ctx, build, entity.SHA(m.Base), tip)
+	if err == nil && m.StandIn && commit == tip {
+		commit, err = makeStandIn(ctx, git, build, entity.SHA(m.Base), tip)
+	}
+	if err != nil {
 		return nil, err
 	}
-	result.Tips[len(applied)] = string(tip)
-	return result, git.Publish(ctx, build.Branch(), tip)
+	result.Tips[len(applied)], result.NoStandIn = string(commit), commit == tip
+	return result, git.Publish(ctx, build.Branch(), commit)
+}
+
+// makeStandIn fails if the merger cannot make one, since a build of tip itself could
+// pass on a stale check.
+func makeStandIn(ctx context.Context, git merger.Merger, build entity.BuildID, base, tip entity.SHA) (entity.SHA, error) {
+	maker, ok := git.(merger.StandInMaker)
+	if !ok {
+		return "", errs.Permanent(errors.New("the build runner needs a stand-in commit, and the merger made none; " +
+			"have the merger's Candidate return one, as the git merger does with StandIns set"))
+	}
+	return maker.StandIn(ctx, build, base, tip)
 }
 
 func (Deps) prepareFailed(ctx context.Context, in consumer.Delivery, m *pb.PrepareOrder) error {

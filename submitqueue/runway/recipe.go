@@ -1,6 +1,7 @@
 package runway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,12 +12,27 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 func (d Deps) mergerFor(in consumer.Delivery) (merger.Merger, error) {
 	return d.Merger.For(merger.Config{QueueName: in.Partition})
+}
+
+// awaitMerger is mergerFor, except that it waits for a queue which the orchestrator has
+// and this process has yet to be given.
+func (d Deps) awaitMerger(ctx context.Context, in consumer.Delivery) (merger.Merger, error) {
+	git, err := d.mergerFor(in)
+	if !errors.Is(err, entity.ErrNotFound) || in.FailingFor >= configcheck.RolloutLimit {
+		return git, err
+	}
+	if queue, readErr := d.Storage.Orchestrator().Queue(ctx, in.Partition); readErr != nil || queue.Config.Settings == configcheck.NoBuild {
+		return nil, cmp.Or(readErr, err)
+	}
+	return nil, configcheck.UnknownQueue(topickey.Runway, in.Partition)
 }
 
 // combine applies the requests of a message to base.

@@ -517,10 +517,12 @@ func (*Nudge) Descriptor() ([]byte, []int) {
 
 // On "prepare", to runway.
 type PrepareOrder struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Build         int64                  `protobuf:"varint,1,opt,name=build,proto3" json:"build,omitempty"`
-	Base          string                 `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
-	Requests      []*Request             `protobuf:"bytes,3,rep,name=requests,proto3" json:"requests,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Build    int64                  `protobuf:"varint,1,opt,name=build,proto3" json:"build,omitempty"`
+	Base     string                 `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	Requests []*Request             `protobuf:"bytes,3,rep,name=requests,proto3" json:"requests,omitempty"`
+	// The build needs a stand-in: a new commit with the last tip's tree, for which no CI has results yet.
+	StandIn       bool `protobuf:"varint,4,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -576,6 +578,13 @@ func (x *PrepareOrder) GetRequests() []*Request {
 	return nil
 }
 
+func (x *PrepareOrder) GetStandIn() bool {
+	if x != nil {
+		return x.StandIn
+	}
+	return false
+}
+
 // On "preparesignal", from runway.
 type PrepareResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -583,8 +592,10 @@ type PrepareResult struct {
 	// The base, and then the tip after each request.
 	Tips []string `protobuf:"bytes,2,rep,name=tips,proto3" json:"tips,omitempty"`
 	// The tree of the last tip, if any request was applied.
-	Tree          string `protobuf:"bytes,3,opt,name=tree,proto3" json:"tree,omitempty"`
-	Fault         *Fault `protobuf:"bytes,4,opt,name=fault,proto3" json:"fault,omitempty"`
+	Tree  string `protobuf:"bytes,3,opt,name=tree,proto3" json:"tree,omitempty"`
+	Fault *Fault `protobuf:"bytes,4,opt,name=fault,proto3" json:"fault,omitempty"`
+	// The build's commit is the last tip itself, and not a stand-in.
+	NoStandIn     bool `protobuf:"varint,5,opt,name=no_stand_in,json=noStandIn,proto3" json:"no_stand_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -645,6 +656,13 @@ func (x *PrepareResult) GetFault() *Fault {
 		return x.Fault
 	}
 	return nil
+}
+
+func (x *PrepareResult) GetNoStandIn() bool {
+	if x != nil {
+		return x.NoStandIn
+	}
+	return false
 }
 
 // On "build" and "verify".
@@ -1243,16 +1261,18 @@ const file_submitqueue_v1_messages_proto_rawDesc = "" +
 	"BatchOrder\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x03R\arequest\x12\x14\n" +
 	"\x05trunk\x18\x02 \x01(\tR\x05trunk\"\a\n" +
-	"\x05Nudge\"m\n" +
+	"\x05Nudge\"\x88\x01\n" +
 	"\fPrepareOrder\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\x03R\x05build\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\tR\x04base\x123\n" +
-	"\brequests\x18\x03 \x03(\v2\x17.submitqueue.v1.RequestR\brequests\"z\n" +
+	"\brequests\x18\x03 \x03(\v2\x17.submitqueue.v1.RequestR\brequests\x12\x19\n" +
+	"\bstand_in\x18\x04 \x01(\bR\astandIn\"\x9a\x01\n" +
 	"\rPrepareResult\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\x03R\x05build\x12\x12\n" +
 	"\x04tips\x18\x02 \x03(\tR\x04tips\x12\x12\n" +
 	"\x04tree\x18\x03 \x01(\tR\x04tree\x12+\n" +
-	"\x05fault\x18\x04 \x01(\v2\x15.submitqueue.v1.FaultR\x05fault\"\"\n" +
+	"\x05fault\x18\x04 \x01(\v2\x15.submitqueue.v1.FaultR\x05fault\x12\x1e\n" +
+	"\vno_stand_in\x18\x05 \x01(\bR\tnoStandIn\"\"\n" +
 	"\n" +
 	"BuildOrder\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\x03R\x05build\"%\n" +

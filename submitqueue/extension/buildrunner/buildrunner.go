@@ -28,7 +28,9 @@ type BuildRunner interface {
 	Run(ctx context.Context, spec Spec, log io.Writer) (Result, error)
 }
 
-// A Canceller is a [BuildRunner] whose builds outlive the process.
+// A Canceller is a [BuildRunner] whose builds outlive the process. If a wrapper hides
+// this method, the queue cancels a build that has a page by calling Run with a context
+// that has already ended with [ErrUnwanted].
 type Canceller interface {
 	// Cancel ends a build that became moot while no Run was following it. It is
 	// no error if the build has ended, or was never started.
@@ -36,10 +38,17 @@ type Canceller interface {
 }
 
 // A PushTriggered is a [BuildRunner] whose CI starts on a push and reports by
-// commit. Each of its builds needs a commit that has no earlier results.
+// commit. Each of its builds needs a stand-in: a commit that has no earlier results.
+//
+// A wrapper may hide this method, so Run must also return [ErrNeedsStandIn] for a
+// [Spec] that has MayHaveResults.
 type PushTriggered interface {
 	TriggeredByPush()
 }
+
+// ErrNeedsStandIn says that the runner cannot tell this build's results from earlier
+// ones on the same commit. The queue then calls it again with a stand-in.
+var ErrNeedsStandIn = errors.New("the CI reports by commit, so the build needs a stand-in commit")
 
 // ErrSpent says that the build was cancelled from outside, and that the runner
 // cannot start it again. Only a new build, of a new commit, can take its place.
@@ -62,6 +71,9 @@ type Spec struct {
 	// Branch is set for a commit that has no branch to itself. It names one that
 	// contains the commit, such as trunk.
 	Branch string
+	// MayHaveResults is set if Commit is not a stand-in, so that a CI may already have
+	// reported on it, as the head of a pull request or for an earlier build.
+	MayHaveResults bool
 	// Base is the commit to diff against.
 	Base    entity.SHA
 	Targets planner.Targets

@@ -42,6 +42,13 @@ type Merger interface {
 	Remove(ctx context.Context, branches []string) error
 }
 
+// A StandInMaker is a [Merger] that can make a stand-in when a build's order asks for
+// one and Candidate has given none. With any other merger, such a build ends in an error.
+type StandInMaker interface {
+	// StandIn returns a new commit on base with tip's tree, the same one each time.
+	StandIn(ctx context.Context, build entity.BuildID, base, tip entity.SHA) (entity.SHA, error)
+}
+
 // Remote is what a push compares before it swaps.
 type Remote struct {
 	Trunk entity.SHA

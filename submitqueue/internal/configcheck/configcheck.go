@@ -11,10 +11,12 @@ package configcheck
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
@@ -35,6 +37,16 @@ func HandBack() error { return consumer.Hold(2*time.Second + rand.N(time.Second/
 
 // NoBuild stands for the settings of a queue that is not configured to land changes.
 const NoBuild entity.Digest = "none"
+
+// RolloutLimit is how long a request waits for a service to be given its queue. The
+// gateway may get a new config first, but it may also be the last to lose an old queue.
+const RolloutLimit = 24 * time.Hour
+
+// UnknownQueue is the result that makes a message wait, without using an attempt, until
+// a process of the service has the queue.
+func UnknownQueue(service, queue string) error {
+	return errs.Outage(fmt.Errorf("the config of the %s has no queue %q that lands changes; restart it with the gateway's config", service, queue))
+}
 
 // Own is one process's config of a queue.
 type Own struct {

@@ -2,7 +2,7 @@
 // starts on a push and reports to GitHub. docs/github-checks.md describes the
 // set-up.
 //
-// GitHub keeps checks by commit. So the queue's merger must make stand-ins, or a
+// GitHub keeps checks by commit. So the runner accepts only a stand-in commit, or a
 // build would be judged by what a pull request or an earlier build left there.
 package githubchecks
 
@@ -86,6 +86,9 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 	c := r.config
 	if err := CheckNames(c.Required); err != nil {
 		return buildrunner.Result{}, errs.Permanent(err)
+	}
+	if spec.MayHaveResults {
+		return buildrunner.Result{}, buildrunner.ErrNeedsStandIn
 	}
 	page := c.Client.WebURL("commit", string(spec.Commit), "checks")
 	quietSince := time.Now()

@@ -1,0 +1,93 @@
+package submitqueue_test
+
+import (
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	api "github.com/buildkite/go-buildkite/v4"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/internal/models/buildkitetest"
+	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/buildkite"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/githubchecks"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
+)
+
+// A wrappedRunner passes on Run and nothing else, as a wrapper for logging would.
+type wrappedRunner struct{ buildrunner.BuildRunner }
+
+// onChecks returns a site on GitHub, and a queue that waits for the check "test". The
+// branch "stale" has a green check already, and every check from now on fails.
+func onChecks(t *testing.T) (s *site, q queueSetup, passes *atomic.Bool) {
+	repo := githubtest.New(t).Listen().NewRepo("acme", "app")
+	s, passes = newSite(t), new(atomic.Bool)
+	s.Remote = repo.Remote
+	s.Write("stale", gittest.Files{"f": "x"})
+	stale := s.Head("stale")
+	repo.CI.SetStatus(stale, "test", "success")
+	repo.CI.Automate(func(commit entity.SHA) string {
+		if tree := s.Git("ls-tree", "--name-only", string(commit)); commit == stale || passes.Load() || !strings.Contains(tree, "f") {
+			return "success"
+		}
+		return "failure"
+	}, "test")
+	runner := githubchecks.New(githubchecks.Config{Client: repo.Client(), Required: []string{"test"}, Poll: 20 * time.Millisecond})
+	return s, queueSetup{runner: runner}, passes
+}
+
+func TestNothingLandsOnAStaleCheck(t *testing.T) {
+	t.Parallel()
+	for name, wrap := range map[string]bool{"the runner is wrapped": true, "runway knows nothing of the runner": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, q, passes := onChecks(t)
+			if wrap {
+				q.runner = wrappedRunner{q.runner}
+				s.restart(onBuilder, q)
+			} else {
+				s.restart(onEngine, q)
+			}
+			s.ends(s.landAgain("stale"), entity.Rejected)
+			passes.Store(true)
+			s.ends(s.landAgain("stale"), entity.Landed)
+			for _, b := range s.builds() {
+				assert.NotEqual(t, string(s.Head("stale")), b.Commit)
+			}
+		})
+	}
+}
+
+func TestAMergerThatMakesNoStandInLandsNothingOnChecks(t *testing.T) {
+	t.Parallel()
+	s, q, _ := onChecks(t)
+	q.runway = &queueSetup{} // its merger is behind a wrapper
+	s.restart(onEngine, q)
+	s.ends(s.landAgain("stale"), entity.Errored, "needs a stand-in")
+}
+
+func TestAWrappedRunnerCancelsABuildThatNobodyFollows(t *testing.T) {
+	t.Parallel()
+	s, kite := newSite(t), buildkitetest.New()
+	q := queueSetup{runner: wrappedRunner{buildkite.New(kiteConfig(t, kite))}}
+	s.restart(onBuilder, q)
+	id := s.land("a")
+	until(t, "the build has a page", func() bool { return len(s.builds()) > 0 && s.builds()[0].Url != "" })
+	_, err := s.gateway.CloseGate(s.ctx, &pb.CloseGateRequest{Group: "orchestrator-build", Actor: "tester", Reason: "a test"})
+	require.NoError(t, err)
+	s.restart(onBuilder, q)
+	_, err = s.gateway.Cancel(s.ctx, &pb.CancelRequest{Id: id})
+	require.NoError(t, err)
+	s.ends(id, entity.Cancelled)
+	_, err = s.gateway.OpenGate(s.ctx, &pb.OpenGateRequest{Group: "orchestrator-build"})
+	require.NoError(t, err)
+	until(t, "the CI has cancelled it", func() bool { return cancelled(kite.Builds()[0]) })
+}
+
+func cancelled(b api.Build) bool { return strings.HasPrefix(b.State, "cancel") }
