@@ -20,10 +20,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
 	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 

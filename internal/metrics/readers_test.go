@@ -187,7 +187,7 @@ func panels(t *testing.T) (readers []reader) {
 // that it came to name would be held to the catalogue like any other.
 func console(t *testing.T) (readers []reader) {
 	const cookie = "sq_session"
-	require.NoError(t, fs.WalkDir(os.DirFS(root), "internal/console", func(path string, entry fs.DirEntry, err error) error {
+	require.NoError(t, fs.WalkDir(os.DirFS(root), "services/internal/console", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "_test.go") {
 			readers = append(readers, reader{path, strings.ReplaceAll(string(read(t, path)), cookie, "")})
 		}

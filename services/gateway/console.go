@@ -3,9 +3,9 @@ package gateway
 import (
 	"slices"
 
-	"github.com/submitqueue/submitqueue/internal/console"
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/services/internal/console"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/orchestrator"
 	"github.com/submitqueue/submitqueue/submitqueue/runway"

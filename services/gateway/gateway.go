@@ -5,9 +5,9 @@ import (
 	"go.uber.org/fx"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	gitchanges "github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"

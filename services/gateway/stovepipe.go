@@ -6,7 +6,7 @@ import (
 	"go.uber.org/fx"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/host"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )

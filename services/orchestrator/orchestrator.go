@@ -7,8 +7,8 @@ import (
 	"go.uber.org/fx"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"

@@ -1,8 +1,8 @@
 package orchestrator
 
 import (
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/constant"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/heuristic"

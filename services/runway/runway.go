@@ -5,8 +5,8 @@ import (
 	"go.uber.org/fx"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	gitmerger "github.com/submitqueue/submitqueue/submitqueue/extension/merger/git"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
 
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/test/internal/rig"
 )
 
@@ -109,7 +109,7 @@ func freeze(ctx context.Context, r *rand.Rand, n *node) error {
 
 func deleteCache(ctx context.Context, _ *rand.Rand, n *node) error {
 	// The node may be writing to it meanwhile.
-	return persist(ctx, func(context.Context) error { return os.RemoveAll(host.DataDir(n.DataDir()).Cache()) })
+	return persist(ctx, func(context.Context) error { return os.RemoveAll(filepath.Join(n.DataDir(), "git")) })
 }
 
 func anyOf(nodes []*node, b blow) fault {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/submitqueue/submitqueue/internal/cli/exit"
 	"github.com/submitqueue/submitqueue/internal/cli/screen"
-	"github.com/submitqueue/submitqueue/internal/doctor"
+	"github.com/submitqueue/submitqueue/services"
 )
 
 func doctorCommand() *cobra.Command {
@@ -25,8 +25,8 @@ changes nothing else.`,
 	asJSON := cmd.Flags().Bool("json", false, "print the findings as one JSON array")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		out := screen.New(cmd.OutOrStdout())
-		var findings []doctor.Finding
-		err := doctor.Examine(cmd.Context(), load, func(f doctor.Finding) {
+		var findings []services.Finding
+		err := services.Examine(cmd.Context(), load, func(f services.Finding) {
 			if findings = append(findings, f); !*asJSON {
 				printFinding(out, f)
 			}
@@ -37,7 +37,7 @@ changes nothing else.`,
 		if err = cmp.Or(err, out.Err()); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Fail }) {
+		if slices.ContainsFunc(findings, func(f services.Finding) bool { return f.Status == "fail" }) {
 			return exit.Error{Code: exit.Failed}
 		}
 		return nil
@@ -45,14 +45,14 @@ changes nothing else.`,
 	return cmd
 }
 
-func printFinding(out *screen.Screen, f doctor.Finding) {
+func printFinding(out *screen.Screen, f services.Finding) {
 	const indent = "      "
-	style := map[doctor.Status]screen.Style{doctor.OK: screen.Green, doctor.Warn: screen.Yellow, doctor.Fail: screen.Red}[f.Status]
+	style := map[string]screen.Style{"ok": screen.Green, "warn": screen.Yellow, "fail": screen.Red}[f.Status]
 	name := f.Check
 	if f.Queue != "" {
 		name = f.Queue + ": " + name
 	}
-	out.Print(out.Paint(style, string(f.Status)) + indent[len(f.Status):] + screen.Line(name+": "+f.Detail))
+	out.Print(out.Paint(style, f.Status) + indent[len(f.Status):] + screen.Line(name+": "+f.Detail))
 	if f.Mend != "" {
 		out.Print(out.Wrap(indent, "To mend: "+screen.Line(f.Mend))...)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/submitqueue/submitqueue/internal/doctor"
+	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
@@ -96,7 +96,7 @@ repository's remote. It never replaces a file.`,
 			if d.gitHub {
 				fmt.Fprintln(cmd.OutOrStdout(), "Git will use the github block's GITHUB_TOKEN in their place.")
 			} else {
-				fmt.Fprintf(cmd.OutOrStdout(), "To supply them, %s.\n", doctor.HowToAuthenticate(d.repo))
+				fmt.Fprintf(cmd.OutOrStdout(), "To supply them, %s.\n", services.HowToAuthenticate(d.repo))
 				next = "supply them, check them with sq doctor, and run sq serve."
 			}
 		}

@@ -11,9 +11,9 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/health"
-	"github.com/submitqueue/submitqueue/internal/transport"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/transport"
 )
 
 // newNode returns the process's entry in the registry, and has the port answer for it.

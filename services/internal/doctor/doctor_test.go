@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/submitqueue/submitqueue/internal/doctor"
 	"github.com/submitqueue/submitqueue/internal/models/buildkitetest"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/internal/models/phabtest"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/doctor"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
@@ -145,7 +145,7 @@ func TestPhabricatorAndTango(t *testing.T) {
 
 // sampleWorkflow is the one that the docs tell users to copy.
 func sampleWorkflow(t *testing.T) string {
-	page, err := os.ReadFile("../../docs/github-actions.md")
+	page, err := os.ReadFile("../../../docs/github-actions.md")
 	require.NoError(t, err)
 	return regexp.MustCompile("(?s)```yaml\n(name: queue.*?)```").FindStringSubmatch(string(page))[1]
 }

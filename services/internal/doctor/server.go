@@ -11,9 +11,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 )
 
 // access checks what the server refuses to start without. It does not take the

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/submitqueue/submitqueue/internal/host"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 )
 
 // A Status is how a check came out.
@@ -28,12 +28,12 @@ const (
 // A Finding is the outcome of one check.
 type Finding struct {
 	// Queue is empty for a check of the server as a whole.
-	Queue  string `json:"queue"`
-	Check  string `json:"check"`
-	Status Status `json:"status"`
-	Detail string `json:"detail"`
+	Queue  string
+	Check  string
+	Status Status
+	Detail string
 	// Mend says what to do, unless the status is OK.
-	Mend string `json:"mend"`
+	Mend string
 }
 
 func ok(format string, args ...any) Finding {

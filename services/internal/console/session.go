@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/auth"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/auth"
 )
 
 const (
