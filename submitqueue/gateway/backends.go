@@ -31,8 +31,8 @@ func groups(entries []nodes.Entry) map[string]string {
 	return services
 }
 
-// gatesOf returns the backend that a service's nodes say they obey. One that has
-// never run is taken to be configured like the gateway.
+// gatesOf returns the gate backend that a service's nodes have registered. A service
+// that has never run is assumed to have the gateway's.
 func (s *server) gatesOf(entries []nodes.Entry, service string) consumergate.Backend {
 	own, ok := s.Gate.(consumergate.Backend)
 	if !ok {
@@ -70,7 +70,8 @@ func (s *server) backends(entries []nodes.Entry) []consumergate.Backend {
 	return all
 }
 
-// An unclosable backend refuses to promise a stop that might not happen.
+// An unclosable backend lists and opens gates, but refuses to close one, because the
+// service might not see it and would go on working.
 type unclosable struct {
 	consumergate.Backend
 	why error

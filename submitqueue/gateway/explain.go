@@ -47,7 +47,7 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 	}
 	e.Build = held.showBuild(b)
 	if others := slices.DeleteFunc(slices.Clone(e.Build.Requests), func(id string) bool { return id == r.ID.String() }); len(others) > 0 {
-		say(e, "build %d has it together with %s", r.Build, some(others))
+		say(e, "build %d has it together with %s", r.Build, firstFew(others))
 	}
 	return e, nil
 }
@@ -65,7 +65,8 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []st
 	if err != nil {
 		return err
 	}
-	// Whatever holds the request, nobody can say for how long: that is a pause.
+	// A second reason means that a pause, gate or outage is holding the request. Nobody
+	// knows for how long, so the planner is asked as if the queue were paused.
 	view, planned := plan.Explain(planner.ChangeID(r.ID.Number), queue.Input(time.Now(), len(reasons) > 1))
 	if !planned {
 		e.NoEstimate = string(planner.DoubtUnplanned)
@@ -78,7 +79,7 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []st
 		return entity.RequestID{Queue: queue.Name, Number: int64(id)}.String()
 	})
 	if len(e.Behind) > 0 {
-		say(e, "it is behind %s", some(e.Behind))
+		say(e, "it is behind %s", firstFew(e.Behind))
 	}
 	if view.Suspect && view.Wait != planner.ForGreenTrunk {
 		say(e, "it was in a build that failed, so others are being built without it until the cause is found")
@@ -90,8 +91,8 @@ func say(e *pb.Explanation, format string, args ...any) {
 	e.Lines = append(e.Lines, wire.Text(fmt.Sprintf(format, args...)))
 }
 
-// some names the first few of a list.
-func some(ids []string) string {
+// firstFew names the first few of a list.
+func firstFew(ids []string) string {
 	if len(ids) > namedInALine {
 		return fmt.Sprintf("%s and %d more", strings.Join(ids[:namedInALine], ", "), len(ids)-namedInALine)
 	}

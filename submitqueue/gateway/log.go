@@ -24,7 +24,7 @@ func (d Deps) log(ctx context.Context, in consumer.Delivery, orders []*pb.LogOrd
 }
 
 func (d Deps) record(ctx context.Context, in consumer.Delivery, reports []*pb.Request) error {
-	store := d.Storage.Gateway()
+	store, pulls := d.Storage.Gateway(), newServer(d, in.Publisher).pullHandler()
 	var ended []entity.Request
 	err := d.Storage.InTx(ctx, func(ctx context.Context) error {
 		ended = nil
@@ -42,7 +42,7 @@ func (d Deps) record(ctx context.Context, in consumer.Delivery, reports []*pb.Re
 			if moved && r.Status.Terminal() {
 				ended = append(ended, r)
 			}
-			if err := d.reportEnding(ctx, in.Publisher, r); err != nil {
+			if err := pulls.ReportEnding(ctx, r); err != nil {
 				return err
 			}
 		}

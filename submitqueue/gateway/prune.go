@@ -20,17 +20,17 @@ import (
 // requestsPerPrune keeps a transaction small.
 const requestsPerPrune = 200
 
-// Pruner returns the component that forgets finished requests once their queue has
-// kept them long enough, and has the orchestrator forget them and their builds. Give
-// it the options that [pipeline.Construct] gets.
+// Pruner returns the component that deletes finished requests once their queue has
+// kept them long enough, and tells the orchestrator to delete its records of them and
+// their builds. Give it the options that [pipeline.Construct] gets.
 //
-// The gateway decides because it hears last: the orchestrator is done with a request
-// that has ended in its log.
+// The gateway decides what to prune because it is the last to learn that a request has
+// ended. By then the orchestrator has finished with the request.
 func Pruner(d Deps, opts ...pipeline.Option) lifecycle.Component {
 	publisher := pipeline.NewPublisher(d, opts...)
 	return stage.Pruner(d.QueueConfig, d.Logger, func(ctx context.Context, q queueconfig.Queue, cutoff time.Time) error {
 		for {
-			order, err := findSpent(ctx, d.Storage.Gateway(), q.Name, cutoff)
+			order, err := findExpired(ctx, d.Storage.Gateway(), q.Name, cutoff)
 			if err != nil || order == nil {
 				return err
 			}
@@ -47,10 +47,10 @@ func Pruner(d Deps, opts ...pipeline.Option) lifecycle.Component {
 	})
 }
 
-// findSpent returns an order for the queue's oldest requests, or nil if they must stay.
-// Nothing goes that was still under way when a pending request came, so no step of a
-// pending request can need it.
-func findSpent(ctx context.Context, log storage.Gateway, queue string, cutoff time.Time) (*pb.PruneOrder, error) {
+// findExpired returns the message that prunes the queue's oldest requests, or nil if
+// none can be pruned yet. A request is kept if it was still active when a pending
+// request was accepted, since the pending one may depend on it.
+func findExpired(ctx context.Context, log storage.Gateway, queue string, cutoff time.Time) (*pb.PruneOrder, error) {
 	oldest, err := log.Requests(ctx, queue, true, storage.Page{Limit: requestsPerPrune + 1})
 	if err != nil || len(oldest) == 0 || !oldest[0].UpdatedAt.Before(cutoff) {
 		return nil, err
@@ -60,16 +60,17 @@ func findSpent(ctx context.Context, log storage.Gateway, queue string, cutoff ti
 		return nil, err
 	}
 	cutoff = notAfter(cutoff, pending)
-	spent := slices.IndexFunc(oldest, func(r entity.Request) bool { return !r.Status.Terminal() || !r.UpdatedAt.Before(cutoff) })
-	if spent == 0 {
+	expired := slices.IndexFunc(oldest, func(r entity.Request) bool { return !r.Status.Terminal() || !r.UpdatedAt.Before(cutoff) })
+	if expired == 0 {
 		return nil, nil
-	} else if spent < 0 {
-		spent = min(len(oldest), requestsPerPrune)
+	} else if expired < 0 {
+		expired = min(len(oldest), requestsPerPrune)
 	}
-	return &pb.PruneOrder{Through: oldest[spent-1].ID.Number, BuildsBefore: timestamppb.New(notAfter(cutoff, oldest[spent:]))}, nil
+	return &pb.PruneOrder{Through: oldest[expired-1].ID.Number, BuildsBefore: timestamppb.New(notAfter(cutoff, oldest[expired:]))}, nil
 }
 
-// notAfter brings a time back to when the first of some requests was accepted.
+// notAfter returns t, or the time when the first of requests was accepted if that is
+// earlier.
 func notAfter(t time.Time, requests []entity.Request) time.Time {
 	if len(requests) > 0 && requests[0].AcceptedAt.Before(t) {
 		return requests[0].AcceptedAt

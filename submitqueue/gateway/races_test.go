@@ -12,12 +12,13 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/pulls"
 )
 
 // objection returns what the check before landing has against a request.
-func (o *office) objection(r entity.Submission) (reasons string) {
-	objections, err := pullrequest.New(o.target, pullrequest.Usual(1)...).Validate(o.ctx, validator.Check{Requests: []entity.Submission{r}})
-	require.NoError(o.t, err)
+func (w *forgeWorld) objection(r entity.Submission) (reasons string) {
+	objections, err := pullrequest.New(w.target, pullrequest.Usual(1)...).Validate(w.ctx, validator.Check{Requests: []entity.Submission{r}})
+	require.NoError(w.t, err)
 	for _, objection := range objections {
 		reasons += objection.Reason
 	}
@@ -25,125 +26,125 @@ func (o *office) objection(r entity.Submission) (reasons string) {
 }
 
 func TestAHeadThatIsPutBackHasNoOrderAndNoApproval(t *testing.T) {
-	inOffice(t, func(t *testing.T, o *office) {
-		hidden, shown := o.Write("hidden", nil).Head, o.Write("shown", nil).Head
-		fork := o.OpenPull(githubtest.PullState{Branch: "fork", Head: hidden, Fork: true})
-		retargeted := o.OpenPull(githubtest.PullState{Branch: "retargeted", Base: "release", Head: shown})
-		o.open()
+	withForge(t, func(t *testing.T, w *forgeWorld) {
+		hidden, shown := w.Write("hidden", nil).Head, w.Write("shown", nil).Head
+		fork := w.OpenPull(githubtest.PullState{Branch: "fork", Head: hidden, Fork: true})
+		retargeted := w.OpenPull(githubtest.PullState{Branch: "retargeted", Base: "release", Head: shown})
+		w.open()
 		fork.ForcePush(shown)
-		o.pass(time.Second)
+		w.pass(time.Second)
 		fork.Approve().Comment(writer, "/land")
 		retargeted.Comment(writer, "/land")
-		o.pass(time.Second)
+		w.pass(time.Second)
 		fork.ForcePush(hidden)
 		retargeted.Edit(func(s *githubtest.PullState) { s.Base = "main" })
-		o.pass(deskPoll)
-		require.Empty(t, o.list(true))
-		assert.Contains(t, o.reply(fork), "cannot be sure")
-		assert.Contains(t, o.reply(retargeted), "cannot be sure")
+		w.pass(pollInterval)
+		require.Empty(t, w.list(true))
+		assert.Contains(t, w.reply(fork), "cannot be sure")
+		assert.Contains(t, w.reply(retargeted), "cannot be sure")
 
 		fork.Comment(writer, "/land")
-		o.pass(deskPoll)
-		require.Len(t, o.list(true), 1)
-		r := o.list(true)[0].Submission
-		assert.Contains(t, o.objection(r), "only approvals of its head count")
+		w.pass(pollInterval)
+		require.Len(t, w.list(true), 1)
+		r := w.list(true)[0].Submission
+		assert.Contains(t, w.objection(r), "only approvals of its head count")
 		fork.Approve()
-		assert.Empty(t, o.objection(r))
+		assert.Empty(t, w.objection(r))
 	})
 }
 
-// The office is never opened, so no order is heard.
+// Polling is never started, so the gateway reads no order.
 func TestACancelThatNobodyHeardStopsTheLanding(t *testing.T) {
-	inOffice(t, func(t *testing.T, o *office) {
-		head := o.Write("shared", nil).Head
+	withForge(t, func(t *testing.T, w *forgeWorld) {
+		head := w.Write("shared", nil).Head
 		accept := func(pull *githubtest.Pull, by string) entity.Submission {
-			o.pass(time.Second)
-			defer o.pass(time.Second)
-			return entity.Submission{Changes: []entity.Change{o.target.Change(int64(pull.Number), head)}, Submitter: by, AcceptedAt: time.Now()}
+			w.pass(time.Second)
+			defer w.pass(time.Second)
+			return entity.Submission{Changes: []entity.Change{w.target.Change(int64(pull.Number), head)}, Submitter: by, AcceptedAt: time.Now()}
 		}
-		labelled, typed := o.propose(head), o.propose(head)
+		labelled, typed := w.propose(head), w.propose(head)
 		labelled.Comment(writer, "/cancel")
 		typed.Comment(writer, "/cancel")
-		o.pass(time.Second)
+		w.pass(time.Second)
 		labelled.Label(writer, "land")
 		byLabel, byToken := accept(labelled, "github:"+writer), accept(typed, "token:ci")
 		labelled.Comment(outsider, "/cancel")
-		assert.Empty(t, o.objection(byLabel))
+		assert.Empty(t, w.objection(byLabel))
 
 		labelled.Unlabel(githubtest.Reviewer, "land")
-		assert.Contains(t, o.objection(byLabel), "cancelled by github:ravi")
-		assert.Contains(t, o.objection(accept(labelled, "github:"+writer)), "cancelled by github:ravi", "between the order and its acceptance")
-		assert.Empty(t, o.objection(byToken))
+		assert.Contains(t, w.objection(byLabel), "cancelled by github:ravi")
+		assert.Contains(t, w.objection(accept(labelled, "github:"+writer)), "cancelled by github:ravi", "between the order and its acceptance")
+		assert.Empty(t, w.objection(byToken))
 
 		typed.Comment(writer, "/cancel")
-		o.pass(time.Second)
+		w.pass(time.Second)
 		typed.EditComments("It breaks the migration.")
-		assert.Contains(t, o.objection(byToken), "cancelled by github:wendy")
+		assert.Contains(t, w.objection(byToken), "cancelled by github:wendy")
 	})
 }
 
 func TestAnOrderThatFailsHoldsUpNoOtherPullRequest(t *testing.T) {
-	inOffice(t, func(t *testing.T, o *office) {
-		head := o.Write("shared", nil).Head
-		stuck, other := o.propose(head), o.propose(head)
-		o.open()
-		mend := o.hub.Fail(githubtest.Fault{Path: "/pulls/1", Status: http.StatusUnprocessableEntity})
+	withForge(t, func(t *testing.T, w *forgeWorld) {
+		head := w.Write("shared", nil).Head
+		stuck, other := w.propose(head), w.propose(head)
+		w.open()
+		mend := w.hub.Fail(githubtest.Fault{Path: "/pulls/1", Status: http.StatusUnprocessableEntity})
 		stuck.Comment(writer, "/land")
-		o.pass(2 * overlap)
-		other.ForcePush(o.Write("new", nil).Head)
-		o.pass(deskPoll)
+		w.pass(2 * pulls.RereadWindow)
+		other.ForcePush(w.Write("new", nil).Head)
+		w.pass(pollInterval)
 		other.Comment(writer, "/land")
-		o.pass(deskPoll)
-		assert.Contains(t, o.reply(other), "In the queue")
+		w.pass(pollInterval)
+		assert.Contains(t, w.reply(other), "In the queue")
 		require.Empty(t, stuck.Replies())
 		mend()
-		o.pass(deskPoll)
-		assert.Contains(t, o.reply(stuck), "In the queue")
+		w.pass(pollInterval)
+		assert.Contains(t, w.reply(stuck), "In the queue")
 	})
 }
 
 func TestARefusalErasesNoEnding(t *testing.T) {
-	inOffice(t, func(t *testing.T, o *office) {
-		landed, rejected := o.propose(o.Write("landed", nil).Head), o.propose(o.Write("rejected", nil).Head)
-		o.open()
+	withForge(t, func(t *testing.T, w *forgeWorld) {
+		landed, rejected := w.propose(w.Write("landed", nil).Head), w.propose(w.Write("rejected", nil).Head)
+		w.open()
 		landed.Comment(writer, "/land")
 		rejected.Comment(writer, "/land")
-		o.pass(deskPoll)
-		mend := o.hub.Fail(githubtest.Fault{Match: "PATCH", Status: http.StatusUnprocessableEntity})
-		requests := o.list(false)
-		o.move(requests[0], entity.Progress{Status: entity.Landed, Commit: o.Head("main")})
-		o.move(requests[1], entity.Progress{Status: entity.Rejected, Reason: "it failed"})
+		w.pass(pollInterval)
+		mend := w.hub.Fail(githubtest.Fault{Match: "PATCH", Status: http.StatusUnprocessableEntity})
+		requests := w.list(false)
+		w.move(requests[0], entity.Progress{Status: entity.Landed, Commit: w.Head("main")})
+		w.move(requests[1], entity.Progress{Status: entity.Rejected, Reason: "it failed"})
 		landed.Comment(outsider, "/land")
 		rejected.Comment(writer, "/land")
 		rejected.Comment(writer, "/cancel")
-		o.pass(2 * deskPoll)
+		w.pass(2 * pollInterval)
 		mend()
-		o.pass(3 * deskPoll)
+		w.pass(3 * pollInterval)
 
-		assert.Contains(t, o.reply(landed), "**Landed**")
+		assert.Contains(t, w.reply(landed), "**Landed**")
 		assert.True(t, landed.State().Closed)
-		assert.Equal(t, "success", o.Statuses(landed.State().Head)["submitqueue"])
-		assert.Equal(t, "failure", o.Statuses(rejected.State().Head)["submitqueue"])
-		assert.Contains(t, o.reply(rejected), "took the order back")
+		assert.Equal(t, "success", w.Statuses(landed.State().Head)["submitqueue"])
+		assert.Equal(t, "failure", w.Statuses(rejected.State().Head)["submitqueue"])
+		assert.Contains(t, w.reply(rejected), "took the order back")
 	})
 }
 
 func TestAnEarlierHeadThatLandsHidesNoLaterOne(t *testing.T) {
-	inOffice(t, func(t *testing.T, o *office) {
-		pull := o.propose(o.Write("first", nil).Head)
-		o.open()
+	withForge(t, func(t *testing.T, w *forgeWorld) {
+		pull := w.propose(w.Write("first", nil).Head)
+		w.open()
 		pull.Comment(writer, "/land")
-		o.pass(deskPoll)
-		pull.ForcePush(o.Write("second", nil).Head)
-		o.pass(deskPoll)
+		w.pass(pollInterval)
+		pull.ForcePush(w.Write("second", nil).Head)
+		w.pass(pollInterval)
 		pull.Comment(writer, "/land")
-		o.pass(deskPoll)
-		requests := o.list(false)
+		w.pass(pollInterval)
+		requests := w.list(false)
 		require.Len(t, requests, 2)
 		for _, r := range requests {
-			o.move(r, entity.Progress{Status: entity.Landed, Commit: o.Head("main")})
-			o.pass(deskPoll)
-			assert.Contains(t, o.reply(pull), requests[1].ID.String())
+			w.move(r, entity.Progress{Status: entity.Landed, Commit: w.Head("main")})
+			w.pass(pollInterval)
+			assert.Contains(t, w.reply(pull), requests[1].ID.String())
 		}
 		assert.True(t, pull.State().Closed)
 	})

@@ -48,18 +48,19 @@ func (d Deps) revert(ctx context.Context, in consumer.Delivery, m *pb.RevertOrde
 	s := newServer(d, in.Publisher)
 	key := idempotency{key: m.Key}
 	if _, err := s.answered(ctx, in.Partition, key); !errors.Is(err, entity.ErrNotFound) {
-		return refusedForGood(err)
+		return permanentIfRefused(err)
 	}
 	submission, request, err := s.planRevert(ctx, in.Partition, m.Commit, topickey.Stovepipe)
 	if err != nil {
-		return refusedForGood(err)
+		return permanentIfRefused(err)
 	}
 	if request == 0 {
-		if err := s.spareLandings(ctx, in.Partition, entity.SHA(m.Commit)); err != nil {
+		if err := s.checkMergeRevert(ctx, in.Partition, entity.SHA(m.Commit)); err != nil {
 			return err
 		}
 	}
-	// Two commits that each break what the other mends would take turns for ever.
+	// A revert is never reverted automatically. If it fixed one test and broke another,
+	// the queue would go back and forth for ever.
 	r, err := s.requests.Request(ctx, entity.RequestID{Queue: in.Partition, Number: request})
 	if err == nil && r.Changes[0].IsRevert() {
 		return errs.Permanent(fmt.Errorf("%s is itself a revert, so only a person may revert it", r.ID))
@@ -67,12 +68,13 @@ func (d Deps) revert(ctx context.Context, in consumer.Delivery, m *pb.RevertOrde
 		return err
 	}
 	_, err = s.submit(ctx, submission, key)
-	return refusedForGood(err)
+	return permanentIfRefused(err)
 }
 
-// spareLandings refuses a merge that has the queue's landings behind a later parent,
-// as one from "git pull" does. Stovepipe knows it for one only if it saw them on trunk.
-func (s *server) spareLandings(ctx context.Context, queue string, commit entity.SHA) error {
+// checkMergeRevert refuses to revert a merge whose second or later parent holds the
+// queue's landings, as a merge from "git pull" does. Stovepipe has the same rule, but
+// can apply it only if it saw those landings on trunk.
+func (s *server) checkMergeRevert(ctx context.Context, queue string, commit entity.SHA) error {
 	source, err := s.SourceControl.For(sourcecontrol.Config{QueueName: queue})
 	if err != nil {
 		return err
@@ -98,14 +100,15 @@ func (s *server) spareLandings(ctx context.Context, queue string, commit entity.
 	return nil
 }
 
-func refusedForGood(err error) error {
+func permanentIfRefused(err error) error {
 	if errors.Is(err, entity.ErrInvalid) || errors.Is(err, entity.ErrNotFound) {
 		return errs.Permanent(err)
 	}
 	return err
 }
 
-// planRevert also returns the number of the request that landed the commit, or 0.
+// planRevert returns the submission that reverts a commit, and the number of the
+// request that landed the commit, or 0 if none did.
 func (s *server) planRevert(ctx context.Context, queue, commit, by string) (_ entity.Submission, request int64, err error) {
 	if !commitPrefix.MatchString(commit) {
 		return entity.Submission{}, 0, entity.Errorf(entity.ErrInvalid, "%.80q is not a commit id; give 7 to 40 of its hexadecimal digits", commit)

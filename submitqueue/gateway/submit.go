@@ -68,7 +68,7 @@ func (s *server) accept(ctx context.Context, submission entity.Submission, log s
 	if err := s.requests.Accept(ctx, r); err != nil {
 		return r, err
 	}
-	if err := s.enrol(ctx, r); err != nil {
+	if err := s.pullHandler().AddRequest(ctx, r); err != nil {
 		return r, err
 	}
 	return r, stage.Send(ctx, s.publisher, queue, stage.Letter{Topic: topickey.Start, Body: &pb.StartOrder{Request: wire.Request(r)}})

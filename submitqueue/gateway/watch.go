@@ -20,12 +20,13 @@ func (s *server) Watch(call *pb.WatchRequest, stream grpc.ServerStreamingServer[
 	if err != nil {
 		return err
 	}
-	if err := stream.SendHeader(nil); err != nil { // so that a caller on a quiet queue knows it is heard
+	if err := stream.SendHeader(nil); err != nil { // This tells the caller that the watch has begun, even on a quiet queue.
 		return err
 	}
 	after := call.GetAfter()
 	if call.After == nil {
-		// The cursor is read first, so what changes meanwhile is sent twice and not never.
+		// Read the cursor before the requests. A change in between is then sent twice,
+		// where the other way round it would be missed.
 		if after, err = s.requests.LastEvent(ctx, queue.Name); err != nil {
 			return err
 		}

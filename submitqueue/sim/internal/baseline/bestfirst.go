@@ -31,7 +31,8 @@ type subject struct {
 	byUncertainty []planner.ChangeID
 }
 
-// A guess takes the likelier fate of each change ahead, except those it flips.
+// A guess says which of the changes ahead will land. It takes the likelier outcome for
+// each, except for those in flips.
 type guess struct {
 	*subject
 	flips  []int // indexes into byUncertainty, ascending

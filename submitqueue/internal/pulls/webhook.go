@@ -1,4 +1,4 @@
-package gateway
+package pulls
 
 import (
 	"errors"
@@ -16,9 +16,9 @@ const (
 	webhookTimeout = 30 * time.Second
 )
 
-// serveWebhook wakes the queues that a delivery concerns. Nothing in it is acted
-// on: they ask the forge.
-func (s *server) serveWebhook(w http.ResponseWriter, r *http.Request) {
+// ServeWebhook makes the queues that a webhook delivery concerns poll at once. It
+// takes no order from the delivery itself.
+func (h Handler) ServeWebhook(w http.ResponseWriter, r *http.Request) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(webhookTimeout)) // A host's writer may have no deadlines.
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxWebhookBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
@@ -29,7 +29,7 @@ func (s *server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var signed bool
-	err = s.eachForge(r.Context(), func(queue string, target *forge.Target) error {
+	err = h.eachForge(r.Context(), func(queue string, target *forge.Target) error {
 		wake, err := target.Notice(r.Header, body)
 		if errors.Is(err, forge.ErrUnsigned) {
 			return nil
@@ -37,7 +37,7 @@ func (s *server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 		if signed = true; !wake {
 			return err
 		}
-		return s.wakeListener(r.Context(), queue)
+		return h.wakeListener(r.Context(), queue)
 	})
 	switch {
 	case errors.Is(err, entity.ErrInvalid):

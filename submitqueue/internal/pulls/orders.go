@@ -1,0 +1,189 @@
+package pulls
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
+)
+
+// handleOrders handles orders, oldest first. An order that fails holds up only the
+// later orders on the same pull request. It returns those pull requests, and the first
+// error.
+func (q queueHandler) handleOrders(ctx context.Context, orders []forge.Order, heads map[int64]storage.Sighting) (failed map[int64]bool, first error) {
+	failed = map[int64]bool{}
+	for i, order := range orders {
+		if failed[order.Pull] {
+			continue
+		}
+		if err := q.handleOrder(ctx, order, orders[i+1:], heads[order.Pull]); err != nil {
+			failed[order.Pull] = true
+			if first == nil {
+				first = fmt.Errorf("pull request %d: %w", order.Pull, err)
+			}
+		}
+	}
+	return failed, first
+}
+
+// handleOrder carries out an order, unless that has been done before. following holds
+// the later orders of this poll, and seen is the pull request's head as an earlier
+// poll saw it.
+func (q queueHandler) handleOrder(ctx context.Context, order forge.Order, following []forge.Order, seen storage.Sighting) error {
+	thread, err := q.Requests.Thread(ctx, q.cfg.Name, order.Pull)
+	if err != nil || order.At.Before(thread.HeardAt) || slices.Contains(thread.Heard, order.ID) {
+		return err
+	}
+	var d decision
+	if order.Cancel {
+		d.withdrawn, err = q.cancelAll(ctx, order, thread)
+	} else {
+		d, err = q.checkOrder(ctx, order, following, seen)
+	}
+	if err != nil {
+		return err
+	}
+	// The request and the record that the order was handled commit together, so a crash
+	// can neither lose the order nor repeat it.
+	return q.Storage.InTx(ctx, func(ctx context.Context) error {
+		d := d
+		if d.changes != nil {
+			if err := q.submitOrder(ctx, order, d.changes); errors.Is(err, entity.ErrLimit) {
+				d.refusal = err.Error()
+			} else if err != nil {
+				return err
+			}
+		}
+		return q.editThread(ctx, q.cfg.Name, order.Pull, func(ctx context.Context, thread *storage.Thread) error {
+			if order.At.After(thread.HeardAt) {
+				thread.HeardAt, thread.Heard = order.At, nil
+			}
+			thread.Heard, thread.Withdrawn = append(thread.Heard, order.ID), thread.Withdrawn || d.withdrawn
+			// Anyone can comment /land. Refusing them must not overwrite the comment that
+			// says how a request ended.
+			if d.refusal == "" || d.unauthorized && len(thread.Requests) > 0 {
+				return nil
+			}
+			// While a request is active, the comment is about that request and shows no
+			// refusal.
+			if active, err := q.activeOf(ctx, q.cfg.Name, *thread); err != nil || len(active) > 0 {
+				return err
+			}
+			thread.Refusal = wire.Text(d.refusal)
+			return q.askForReports(ctx, q.cfg.Name, order.Pull)
+		})
+	})
+}
+
+// submitOrder makes a request for an order to land.
+//
+// It makes none if the order was given while a request for the same head was active,
+// even if that request has ended by now. The order was then a duplicate, and must not
+// revive a request that was rejected. The exception is an order that follows a cancel,
+// which always asks for a new request.
+func (q queueHandler) submitOrder(ctx context.Context, order forge.Order, changes []entity.Change) error {
+	if _, err := q.Requests.Lock(ctx, q.cfg.Name); err != nil {
+		return err
+	}
+	thread, err := q.Requests.Thread(ctx, q.cfg.Name, order.Pull)
+	if err != nil {
+		return err
+	}
+	earlier, err := q.requestsOf(ctx, q.cfg.Name, thread)
+	endedAfterOrder := func(r entity.Request) bool {
+		// The forge's times are cut to the second.
+		return r.Status.Terminal() && r.UpdatedAt.Sub(order.At) > time.Second && r.Changes[len(r.Changes)-1] == changes[len(changes)-1]
+	}
+	if err != nil || !thread.Withdrawn && slices.ContainsFunc(earlier, endedAfterOrder) {
+		return err
+	}
+	submission := entity.Submission{ID: entity.RequestID{Queue: q.cfg.Name}, Changes: changes, Strategy: q.cfg.Strategy, Submitter: order.By}
+	return q.Submit(ctx, submission)
+}
+
+// A decision says what to do about an order. It is empty if this queue should ignore
+// the order.
+type decision struct {
+	// changes is what to submit, if the order to land is accepted.
+	changes []entity.Change
+	// refusal is the reason, if the order to land is refused.
+	refusal string
+	// unauthorized is set if the reason is that the user may not write.
+	unauthorized bool
+	// withdrawn is set if the order was to cancel, and was carried out.
+	withdrawn bool
+}
+
+// checkOrder decides whether to accept, refuse or ignore an order to land.
+func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, following []forge.Order, seen storage.Sighting) (decision, error) {
+	pull, err := q.forge.Pull(ctx, order.Pull)
+	if errors.Is(err, entity.ErrNotFound) {
+		return decision{}, nil
+	} else if err != nil || !pull.Open {
+		return decision{}, err
+	}
+	if ours, err := q.forge.Answers(ctx, pull); err != nil || !ours {
+		return decision{}, err
+	}
+	if access, err := q.forge.Access(ctx, order.By); err != nil || access != forge.Write {
+		return decision{refusal: order.By + " may not write to this repository, and so may not land on it", unauthorized: true}, err
+	}
+	for _, next := range following {
+		if !next.Cancel || next.Pull != order.Pull {
+			continue
+		}
+		// The order has been cancelled already. If it were submitted, it might land before
+		// the cancel was handled.
+		if access, err := q.forge.Access(ctx, next.By); err != nil || access == forge.Write {
+			return decision{refusal: next.By + " took the order back before the queue had read it"}, err
+		}
+	}
+	// An order names no commit, so it counts only for a head that the pull request is
+	// known to have had before the order. The commit's own dates cannot show that, since
+	// its author chooses them.
+	if seen.Head == "" {
+		seen = storage.Sighting{Head: pull.Head, By: pull.UpdatedAt}
+	}
+	if order.Overtaken || seen.Head != pull.Head || seen.By.After(order.At) {
+		return decision{refusal: fmt.Sprintf("the pull request changed at about the time that %s asked, so the queue cannot be sure that they meant its head, %s",
+			order.By, pull.Head.Short())}, nil
+	}
+	changes, err := q.forge.Stack(ctx, pull)
+	if errors.Is(err, entity.ErrInvalid) || errors.Is(err, entity.ErrNotFound) {
+		return decision{refusal: err.Error()}, nil
+	}
+	return decision{changes: changes}, err
+}
+
+// cancelAll cancels the active requests that include a pull request, if the user may
+// write. It fails while a cancel is still pending, so that later orders wait.
+// Otherwise a later order to land would be taken for a duplicate of the request that
+// is about to end.
+func (q queueHandler) cancelAll(ctx context.Context, order forge.Order, thread storage.Thread) (allowed bool, _ error) {
+	if len(thread.Requests) == 0 {
+		return false, nil
+	}
+	if access, err := q.forge.Access(ctx, order.By); err != nil || access != forge.Write {
+		return false, err
+	}
+	active, err := q.activeOf(ctx, q.cfg.Name, thread)
+	if err != nil {
+		return false, err
+	}
+	for _, r := range active {
+		pending, err := q.Cancel(ctx, r.ID, order.By)
+		if err != nil {
+			return false, err
+		}
+		if pending {
+			return false, fmt.Errorf("the orchestrator has yet to cancel %s", r.ID)
+		}
+	}
+	return true, nil
+}

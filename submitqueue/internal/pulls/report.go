@@ -1,0 +1,219 @@
+package pulls
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+)
+
+const (
+	// intervalPerRequest is the wait between updates of a comment, for each other active
+	// request. A queue of any length then makes at most about 600 updates an hour.
+	intervalPerRequest = 6 * time.Second
+	// mergeGrace is how long a forge gets to notice that a pull request's head is on
+	// trunk and mark it as merged, before the queue closes it.
+	mergeGrace = 2 * time.Minute
+)
+
+// Report updates the comment and status of the pull request whose number is the
+// delivery's key. It holds its message and runs again for as long as the request is
+// active, so a change of position in the queue needs no new message.
+func (h Handler) Report(ctx context.Context, in consumer.Delivery) error {
+	return h.withQueue(ctx, in.Partition, func(q queueHandler) error {
+		pull, err := strconv.ParseInt(in.Key, 10, 64)
+		if err != nil {
+			return err
+		}
+		thread, err := q.Requests.Thread(ctx, q.cfg.Name, pull)
+		if err != nil {
+			return err
+		}
+		u, err := q.nextUpdate(ctx, pull, thread)
+		if err != nil || u.Status == "" {
+			return err
+		}
+		reported := thread.Told
+		err = q.writeUpdate(ctx, u, &reported)
+		if reported != thread.Told {
+			save := func(_ context.Context, thread *storage.Thread) error { thread.Told = reported; return nil }
+			if err := q.editThread(ctx, q.cfg.Name, pull, save); err != nil {
+				return err
+			}
+		}
+		if err == nil && thread.Refusal != "" && u.Request.Number != 0 {
+			return consumer.Hold(q.cfg.Poll) // The ending is written, so the next run writes the refusal.
+		}
+		if _, held := consumer.HoldDelay(err); held || err == nil || ctx.Err() != nil {
+			return err
+		}
+		// The forge may go on refusing this write for a long time. Retry less often as the
+		// update gets older, so as not to use up the rate limit.
+		in.Logger.Warnw("cannot report to the forge", "error", err)
+		return consumer.Hold(max(q.cfg.Poll, min(time.Since(u.at)/8, time.Hour)))
+	})
+}
+
+// An update is what a pull request should show now.
+type update struct {
+	forge.Story
+	pull int64
+	// at is when the request last changed, or when the refused order was given.
+	at time.Time
+	// interval is the least time between two edits of the comment while the request is
+	// active.
+	interval time.Duration
+}
+
+// nextUpdate returns what to write next. A pull request has only one comment, so the
+// refusal of a new order waits until the end of the previous request has been
+// reported.
+func (q queueHandler) nextUpdate(ctx context.Context, pull int64, thread storage.Thread) (update, error) {
+	u, err := q.requestUpdate(ctx, pull, thread)
+	if err != nil || thread.Refusal == "" || u.Status != "" && u.Request.Number != thread.Told.Ended {
+		return u, err
+	}
+	return update{Story: forge.Story{Status: entity.Rejected, Reason: thread.Refusal}, pull: pull, at: thread.HeardAt}, nil
+}
+
+// requestUpdate describes the request for the pull request's latest submitted head.
+// The update is empty if there is none.
+func (q queueHandler) requestUpdate(ctx context.Context, pull int64, thread storage.Thread) (update, error) {
+	requests, err := q.requestsOf(ctx, q.cfg.Name, thread)
+	if err != nil || len(requests) == 0 {
+		return update{}, err
+	}
+	newest := requests[len(requests)-1].Changes
+	i := slices.IndexFunc(newest, func(c entity.Change) bool { return q.forge.NumberOf(c) == pull })
+	if i < 0 {
+		return update{}, nil // The queue has been moved to another repository.
+	}
+	// What became of an earlier head says nothing of this one.
+	current := func(c entity.Change) bool { return c.URI == newest[i].URI }
+	r := requestToReport(slices.DeleteFunc(requests, func(r entity.Request) bool { return !slices.ContainsFunc(r.Changes, current) }))
+	i = slices.IndexFunc(r.Changes, current)
+	u := update{pull: pull, at: r.UpdatedAt, Story: forge.Story{
+		Request: r.ID, Head: r.Changes[i].Head, Status: r.Status, Reason: r.Reason, Commit: r.Commit, Above: len(r.Changes) - 1 - i, Build: r.Build,
+	}}
+	if r.Build != 0 {
+		b, err := q.Storage.Orchestrator().Build(ctx, entity.BuildID{Queue: q.cfg.Name, Number: r.Build})
+		if err != nil && !errors.Is(err, entity.ErrNotFound) {
+			return u, err
+		}
+		u.BuildURL = b.URL
+	}
+	if r.Status.Terminal() {
+		return u, nil
+	}
+	if r.Status == entity.Accepted || r.Status == entity.Checking {
+		u.Reason = "" // It would be out of date long before the next update.
+	}
+	var active int
+	u.Position, active, err = q.Requests.Position(ctx, r.ID)
+	u.interval = max(q.cfg.Poll, time.Duration(active-1)*intervalPerRequest)
+	return u, err
+}
+
+// requestToReport picks the oldest request that has landed or still may, or else the
+// newest.
+func requestToReport(requests []entity.Request) entity.Request {
+	for _, r := range requests {
+		if r.Status == entity.Landed || !r.Status.Terminal() {
+			return r
+		}
+	}
+	return requests[len(requests)-1]
+}
+
+// writeUpdate writes the parts of an update that the forge does not have yet. It
+// records each successful write in reported, even if it then returns an error, so that
+// a retry does not repeat it.
+func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *storage.Told) error {
+	ended := u.Status.Terminal()
+	due := ended || reported.Request != u.Request.Number || time.Since(reported.At).Abs() >= u.interval
+	if content := digest(u.Story); due && reported.Story != content {
+		comment, err := q.forge.Comment(ctx, u.pull, reported.Comment, u.Story)
+		if err != nil {
+			return err
+		}
+		reported.Comment, reported.Story, reported.Request, reported.At = comment, content, u.Request.Number, time.Now().UTC()
+	}
+
+	// A forge keeps every status that is set, so the queue sets one only at a request's
+	// start and end. A refusal sets none, since anyone can cause a refusal.
+	status := digest(u.Request)
+	if ended {
+		status = digest(u.Request, u.Status)
+	}
+	var statusErr error
+	if u.Request.Number != 0 && reported.Status != status {
+		if statusErr = q.forge.SetStatus(ctx, u.pull, reported.Comment, u.Story); statusErr == nil {
+			reported.Status = status
+		}
+	}
+
+	if !ended {
+		wait := u.interval - time.Since(reported.At).Abs()
+		if wait <= 0 {
+			wait = u.interval
+		}
+		return cmp.Or(statusErr, consumer.Hold(wait))
+	}
+	if ending := digest(u.Story, u.at.Unix()); reported.Ending != ending {
+		if err := q.finishPull(ctx, u); err != nil {
+			return cmp.Or(statusErr, err)
+		}
+		reported.Ending = ending
+	}
+	if statusErr == nil && u.Request.Number != 0 {
+		reported.Ended = u.Request.Number
+	}
+	return statusErr
+}
+
+// finishPull closes the pull request if it has landed. It then removes the label, so
+// that a user can add it again.
+func (q queueHandler) finishPull(ctx context.Context, u update) error {
+	if u.Status == entity.Landed {
+		if err := q.closeLanded(ctx, u); err != nil {
+			return err
+		}
+	}
+	return q.forge.Release(ctx, u.pull)
+}
+
+func (q queueHandler) closeLanded(ctx context.Context, u update) error {
+	pull, err := q.forge.Pull(ctx, u.pull)
+	// A pull request that has been pushed to has commits that did not land, so it stays
+	// open.
+	if err != nil || !pull.Open || pull.Head != u.Head {
+		return err
+	}
+	trunk, err := q.forge.Branch(ctx)
+	if err != nil {
+		return err
+	}
+	if waited := time.Since(u.at).Abs(); pull.Base == trunk && waited < mergeGrace {
+		if kept, err := q.forge.Source.Contains(ctx, u.Commit, u.Head); err != nil {
+			return err
+		} else if kept {
+			// The head itself is on trunk, so the forge will mark the pull request as
+			// merged. Closing it first would prevent that.
+			return consumer.Hold(min(q.cfg.Poll, waited+time.Second))
+		}
+	}
+	return q.forge.Close(ctx, u.pull)
+}
+
+func digest(parts ...any) string {
+	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%v", parts)))
+}

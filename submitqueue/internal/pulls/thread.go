@@ -1,0 +1,109 @@
+package pulls
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
+)
+
+// editThread changes a pull request's thread under the queue's lock.
+func (h Handler) editThread(ctx context.Context, queue string, pull int64, edit func(context.Context, *storage.Thread) error) error {
+	return h.Storage.InTx(ctx, func(ctx context.Context) error {
+		if _, err := h.Requests.Lock(ctx, queue); err != nil {
+			return err
+		}
+		thread, err := h.Requests.Thread(ctx, queue, pull)
+		if err != nil {
+			return err
+		}
+		if err := edit(ctx, &thread); err != nil {
+			return err
+		}
+		return h.Requests.SaveThread(ctx, queue, pull, thread)
+	})
+}
+
+// requestsOf returns a thread's requests, oldest first.
+func (h Handler) requestsOf(ctx context.Context, queue string, thread storage.Thread) ([]entity.Request, error) {
+	var requests []entity.Request
+	for _, number := range thread.Requests {
+		r, err := h.Requests.Request(ctx, entity.RequestID{Queue: queue, Number: number})
+		if errors.Is(err, entity.ErrNotFound) {
+			continue // It ended long ago, and was pruned.
+		} else if err != nil {
+			return nil, err
+		}
+		requests = append(requests, r)
+	}
+	return requests, nil
+}
+
+func (h Handler) activeOf(ctx context.Context, queue string, thread storage.Thread) ([]entity.Request, error) {
+	requests, err := h.requestsOf(ctx, queue, thread)
+	return slices.DeleteFunc(requests, func(r entity.Request) bool { return r.Status.Terminal() }), err
+}
+
+// pullsOf returns the numbers of the pull requests in a request.
+func (h Handler) pullsOf(r entity.Request) (pulls []int64, _ error) {
+	target, err := h.forgeOf(r.ID.Queue)
+	if target == nil {
+		return nil, err
+	}
+	for _, c := range r.Changes {
+		if number := target.NumberOf(c); number != 0 {
+			pulls = append(pulls, number)
+		}
+	}
+	return pulls, nil
+}
+
+// AddRequest records a new request in the threads of its pull requests, and has each
+// of them updated. Call it in the transaction that accepts the request.
+func (h Handler) AddRequest(ctx context.Context, r entity.Request) error {
+	pulls, err := h.pullsOf(r)
+	if err != nil {
+		return err
+	}
+	for _, pull := range pulls {
+		err := h.editThread(ctx, r.ID.Queue, pull, func(ctx context.Context, thread *storage.Thread) error {
+			active, err := h.activeOf(ctx, r.ID.Queue, *thread)
+			thread.Requests, thread.Refusal, thread.Withdrawn = nil, "", false
+			for _, r := range append(active, r) {
+				thread.Requests = append(thread.Requests, r.ID.Number)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return h.askForReports(ctx, r.ID.Queue, pulls...)
+}
+
+// ReportEnding has the pull requests of a request updated at once, if the request has
+// ended.
+func (h Handler) ReportEnding(ctx context.Context, r entity.Request) error {
+	pulls, err := h.pullsOf(r)
+	if err != nil || !r.Status.Terminal() {
+		return err
+	}
+	return h.askForReports(ctx, r.ID.Queue, pulls...)
+}
+
+// askForReports sends a message to the report stage for each pull request. The pull
+// request's number is the key, and messages with one key are handled one at a time. So
+// a comment has one writer, even if the pull request is in several requests.
+func (h Handler) askForReports(ctx context.Context, queue string, pulls ...int64) error {
+	messages := make([]stage.Letter, len(pulls))
+	for i, pull := range pulls {
+		messages[i] = stage.Letter{Topic: topickey.Report, Key: strconv.FormatInt(pull, 10), Body: &pb.Nudge{}}
+	}
+	return stage.Send(ctx, h.Publisher, queue, messages...)
+}
