@@ -31,7 +31,7 @@ func (s *server) Cancel(ctx context.Context, call *pb.CancelRequest) (_ *pb.Canc
 	}
 	if verdictOn(r) == verdictPending {
 		order := &pb.CancelOrder{Request: wire.Request(r), Reason: byWhomAndWhy("cancelled", cmp.Or(by, "a user"), call.Reason)}
-		if err := stage.Send(ctx, s.publisher, r.ID.Queue, stage.Letter{Topic: topickey.Cancel, Body: order}); err != nil {
+		if err := stage.Send(ctx, s.publisher, r.ID.Queue, stage.Message{Topic: topickey.Cancel, Body: order}); err != nil {
 			return nil, err
 		}
 		r = s.awaitVerdict(ctx, r)

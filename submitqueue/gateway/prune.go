@@ -38,7 +38,7 @@ func Pruner(d Deps, opts ...pipeline.Option) lifecycle.Component {
 				if err := d.Storage.Gateway().PruneRequests(ctx, q.Name, order.Through); err != nil {
 					return err
 				}
-				return stage.Send(ctx, publisher, q.Name, stage.Letter{Topic: topickey.Prune, Body: order})
+				return stage.Send(ctx, publisher, q.Name, stage.Message{Topic: topickey.Prune, Body: order})
 			})
 			if err != nil {
 				return err

@@ -56,7 +56,7 @@ func (s *server) setPause(ctx context.Context, name string, pause *pb.Pause) (*p
 	if order.Number, err = s.Counter.Next(ctx, pauseSequence); err != nil {
 		return nil, err
 	}
-	if err := stage.Send(ctx, s.publisher, queue.Name, stage.Letter{Topic: topickey.Pause, Body: order}); err != nil {
+	if err := stage.Send(ctx, s.publisher, queue.Name, stage.Message{Topic: topickey.Pause, Body: order}); err != nil {
 		return nil, err
 	}
 	for deadline := time.Now().Add(verdictWait); ; {

@@ -71,5 +71,5 @@ func (s *server) accept(ctx context.Context, submission entity.Submission, log s
 	if err := s.pullHandler().AddRequest(ctx, r); err != nil {
 		return r, err
 	}
-	return r, stage.Send(ctx, s.publisher, queue, stage.Letter{Topic: topickey.Start, Body: &pb.StartOrder{Request: wire.Request(r)}})
+	return r, stage.Send(ctx, s.publisher, queue, stage.Message{Topic: topickey.Start, Body: &pb.StartOrder{Request: wire.Request(r)}})
 }

@@ -36,7 +36,7 @@ type step struct {
 	news    []planner.Event
 	moved   []*pb.Request
 	ended   []int64
-	letters []stage.Letter
+	letters []stage.Message
 	events  []hook.Event
 }
 
@@ -104,12 +104,12 @@ func (s *step) tell(e planner.Event) { s.news = append(s.news, e) }
 
 // send publishes a message, in order with the queue's others on that topic.
 func (s *step) send(topic consumer.TopicKey, body proto.Message) {
-	s.letters = append(s.letters, stage.Letter{Topic: topic, Body: body})
+	s.letters = append(s.letters, stage.Message{Topic: topic, Body: body})
 }
 
 // sendForBuild publishes a message that holds up no other build's.
 func (s *step) sendForBuild(topic consumer.TopicKey, build int64, body proto.Message) {
-	s.letters = append(s.letters, stage.Letter{Topic: topic, Key: strconv.FormatInt(build, 10), Body: body})
+	s.letters = append(s.letters, stage.Message{Topic: topic, Key: strconv.FormatInt(build, 10), Body: body})
 }
 
 func (s *step) requestID(number int64) entity.RequestID {

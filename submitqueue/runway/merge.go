@@ -77,7 +77,7 @@ func (p push) attempt(ctx context.Context) error {
 
 	record, err := p.begin(ctx, requests, copies)
 	if errors.Is(err, errHandedEarlier) {
-		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Letter{Topic: topickey.Revalidate, Body: &pb.RevalidateOrder{Push: p.order.Push}})
+		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Message{Topic: topickey.Revalidate, Body: &pb.RevalidateOrder{Push: p.order.Push}})
 	} else if err != nil {
 		return err
 	}
@@ -207,7 +207,7 @@ func (p push) report(ctx context.Context, result *pb.MergeResult) error {
 			return nil
 		}
 		m.Reported, m.Closed = true, cmp.Or(m.Closed, &storage.Closure{})
-		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Letter{Topic: topickey.MergeSignal, Body: result})
+		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Message{Topic: topickey.MergeSignal, Body: result})
 	})
 	return err
 }

@@ -85,7 +85,7 @@ func (Deps) checkFailed(ctx context.Context, in consumer.Delivery, m *pb.CheckOr
 }
 
 func answerCheck(ctx context.Context, in consumer.Delivery, results ...*pb.CheckResult) error {
-	return stage.Send(ctx, in.Publisher, in.Partition, wire.Map(results, func(result *pb.CheckResult) stage.Letter {
-		return stage.Letter{Topic: topickey.MergeConflictSignal, Body: result}
+	return stage.Send(ctx, in.Publisher, in.Partition, wire.Map(results, func(result *pb.CheckResult) stage.Message {
+		return stage.Message{Topic: topickey.MergeConflictSignal, Body: result}
 	})...)
 }

@@ -74,5 +74,5 @@ func (Deps) prepareFailed(ctx context.Context, in consumer.Delivery, m *pb.Prepa
 }
 
 func answerPrepare(ctx context.Context, in consumer.Delivery, result *pb.PrepareResult) error {
-	return stage.Send(ctx, in.Publisher, in.Partition, stage.Letter{Topic: topickey.PrepareSignal, Body: result})
+	return stage.Send(ctx, in.Publisher, in.Partition, stage.Message{Topic: topickey.PrepareSignal, Body: result})
 }

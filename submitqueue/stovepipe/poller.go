@@ -53,5 +53,5 @@ func (d Deps) startPolls(ctx context.Context, publisher consumer.Publisher, star
 }
 
 func lookAtTrunk(ctx context.Context, publisher consumer.Publisher, queue string) error {
-	return stage.Send(ctx, publisher, queue, stage.Letter{Topic: topickey.Process, Body: &pb.Nudge{}})
+	return stage.Send(ctx, publisher, queue, stage.Message{Topic: topickey.Process, Body: &pb.Nudge{}})
 }

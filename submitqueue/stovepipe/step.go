@@ -67,7 +67,7 @@ func (s *step) carryOut(ctx context.Context, decision search.Decision) error {
 			return err
 		}
 	}
-	var letters []stage.Letter
+	var letters []stage.Message
 	for _, order := range decision.Start {
 		err := s.store.SaveBuild(ctx, entity.Build{
 			ID: s.job.build(order.Number), Trunk: order.Commit, Commit: order.Commit, Base: order.Base,
@@ -76,14 +76,14 @@ func (s *step) carryOut(ctx context.Context, decision search.Decision) error {
 		if err != nil {
 			return err
 		}
-		letters = append(letters, stage.Letter{Topic: topickey.Verify, Key: strconv.FormatInt(order.Number, 10), Body: &pb.BuildOrder{Build: order.Number}})
+		letters = append(letters, stage.Message{Topic: topickey.Verify, Key: strconv.FormatInt(order.Number, 10), Body: &pb.BuildOrder{Build: order.Number}})
 	}
 	for _, c := range decision.Reverts {
-		letters = append(letters, stage.Letter{Topic: topickey.Revert, Body: &pb.RevertOrder{Commit: string(c.ID), Key: revertKey(c)}})
+		letters = append(letters, stage.Message{Topic: topickey.Revert, Body: &pb.RevertOrder{Commit: string(c.ID), Key: revertKey(c)}})
 	}
 	if wanted := promotion(s.job, &s.State); wanted != s.Promotion {
 		s.Promotion = wanted
-		letters = append(letters, stage.Letter{Topic: topickey.Promote, Body: &pb.Nudge{}})
+		letters = append(letters, stage.Message{Topic: topickey.Promote, Body: &pb.Nudge{}})
 	}
 	return stage.Send(ctx, s.job.Publisher, s.job.Partition, letters...)
 }

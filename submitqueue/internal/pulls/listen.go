@@ -52,7 +52,7 @@ func (h Handler) StartListening(ctx context.Context) error {
 }
 
 func (h Handler) wakeListener(ctx context.Context, queue string) error {
-	return stage.Send(ctx, h.Publisher, queue, stage.Letter{Topic: topickey.Listen, Body: &pb.Nudge{}})
+	return stage.Send(ctx, h.Publisher, queue, stage.Message{Topic: topickey.Listen, Body: &pb.Nudge{}})
 }
 
 func (h Handler) eachForge(ctx context.Context, visit func(queue string, target *forge.Target) error) error {

@@ -101,9 +101,9 @@ func (h Handler) ReportEnding(ctx context.Context, r entity.Request) error {
 // request's number is the key, and messages with one key are handled one at a time. So
 // a comment has one writer, even if the pull request is in several requests.
 func (h Handler) askForReports(ctx context.Context, queue string, pulls ...int64) error {
-	messages := make([]stage.Letter, len(pulls))
+	messages := make([]stage.Message, len(pulls))
 	for i, pull := range pulls {
-		messages[i] = stage.Letter{Topic: topickey.Report, Key: strconv.FormatInt(pull, 10), Body: &pb.Nudge{}}
+		messages[i] = stage.Message{Topic: topickey.Report, Key: strconv.FormatInt(pull, 10), Body: &pb.Nudge{}}
 	}
 	return stage.Send(ctx, h.Publisher, queue, messages...)
 }

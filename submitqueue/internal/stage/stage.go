@@ -43,8 +43,8 @@ func OfAll[D, M any, P pointer[M]](handle Handler[D, []P], needs ...func(D) erro
 	return controller(handle, needs, func(_ consumer.Delivery, err error) error { return err })
 }
 
-// Reconciler is [Of] for a stage's dead letters. One that cannot be read names no
-// request to end, so it is only left on record.
+// Reconciler is [Of] for a stage's dead letters. If a message cannot be decoded, nobody
+// knows which request to end, so the error is logged and the dead letter stays.
 func Reconciler[D, M any, P pointer[M]](handle Handler[D, P]) func(D) (consumer.Controller, error) {
 	return controller(each(handle), nil, func(in consumer.Delivery, err error) error {
 		in.Logger.Errorw("a dead letter cannot be reconciled", "error", err)
@@ -83,9 +83,9 @@ func controller[D, M any, P pointer[M]](
 				}
 				messages = append(messages, body)
 			}
-			// Work is pruned long after it has ended, so a message about it is moot. A
-			// batch fails instead, until that message comes alone, and a nudge is about
-			// no work in particular.
+			// Work is pruned long after it has ended, so a message about it can be dropped.
+			// A batch may hold other messages too, so it fails until that one comes alone.
+			// A nudge is never dropped, since it keeps a poll of the whole queue going.
 			_, nudge := any(messages[0]).(*pb.Nudge)
 			if err := handle(deps, ctx, in, messages); !errors.Is(err, entity.ErrPruned) || len(messages) > 1 || nudge {
 				return err
@@ -105,29 +105,29 @@ func Need[T comparable](field string, seam T) error {
 	return nil
 }
 
-// A Letter is a message to publish.
-type Letter struct {
+// A Message is a typed message to publish.
+type Message struct {
 	Topic consumer.TopicKey
-	// Key lets the message pass others of its queue, and they it.
+	// Key is optional. A queue's messages on a topic are delivered in order only among
+	// those that have the same key.
 	Key  string
 	Body proto.Message
 }
 
-// Send publishes letters in a queue's partition, within ctx's transaction.
-func Send(ctx context.Context, p consumer.Publisher, queue string, letters ...Letter) error {
-	if len(letters) == 0 {
+// Send publishes messages in a queue's partition, within ctx's transaction.
+func Send(ctx context.Context, p consumer.Publisher, queue string, messages ...Message) error {
+	if len(messages) == 0 {
 		return nil
 	}
-	messages := make([]consumer.Message, len(letters))
-	for i, letter := range letters {
-		m, err := message.New(letter.Topic, queue, letter.Body)
-		if err != nil {
+	encoded := make([]consumer.Message, len(messages))
+	for i, m := range messages {
+		var err error
+		if encoded[i], err = message.New(m.Topic, queue, m.Body); err != nil {
 			return err
 		}
-		m.Key = letter.Key
-		messages[i] = m
+		encoded[i].Key = m.Key
 	}
-	return p.Publish(ctx, messages...)
+	return p.Publish(ctx, encoded...)
 }
 
 // Outbox returns the storage's outbox. Storage that is missing has none, and is
