@@ -27,7 +27,8 @@ func (s *server) Audit(ctx context.Context, call *pb.AuditRequest) (_ *pb.AuditR
 	if err != nil {
 		return nil, err
 	}
-	// Git is read before the records, so all that it shows is in them or in flight.
+	// Read git before the records. Every landing that git shows is then either recorded
+	// or still in flight.
 	trunk, err := source.Trunk(ctx)
 	if err != nil {
 		return nil, err
@@ -70,20 +71,23 @@ func (s *server) Audit(ctx context.Context, call *pb.AuditRequest) (_ *pb.AuditR
 			}
 			return a.checkUnseen(ctx, source, p)
 		})
-	a.checkTheRest(state.Push)
+	a.checkUnaccounted(state.Push)
 	return a.report, err
 }
 
-// auditedPeriods is the part of a queue's life that led to one trunk.
+// auditedPeriods says which part of a queue's history an audit covers. A new period
+// begins each time that the queue is pointed at another repository or branch.
 type auditedPeriods struct {
-	// origin is where the first such period began.
+	// origin is trunk's commit at the start of the first period that is covered.
 	origin entity.SHA
-	// skipped has the other periods' pushes: those above the first number, through the second.
+	// skipped has the pushes of each period that is not covered, as a range of push
+	// numbers. A range excludes its first number and includes its second.
 	skipped [][2]int64
 }
 
-// periodsOn finds the periods in which the queue landed here, or on a trunk that this one
-// carries on, as that of a repository that has moved or of a renamed branch does.
+// periodsOn finds the periods in which the queue landed on this trunk, or on an
+// earlier trunk that this one contains, as after a repository has moved or a branch
+// was renamed.
 func periodsOn(ctx context.Context, source sourcecontrol.SourceControl, q storage.Queue, here entity.Destination, trunk entity.SHA) (found auditedPeriods, err error) {
 	var lastPush int64
 	for _, period := range append(q.Past, q.Period(time.Time{})) {
@@ -135,12 +139,12 @@ func (a *audit) checkPush(ctx context.Context, p entity.Push) error {
 		a.accounted[i] = true
 	}
 	for _, step := range p.Steps {
-		flaw, err := a.flawOf(ctx, step, p.Settings)
+		problem, err := a.evidenceProblem(ctx, step, p.Settings)
 		if err != nil {
 			return err
 		}
-		if flaw != "" {
-			a.problem(step.Commit, "%s landed without evidence: %s", a.name(step.Requests), flaw)
+		if problem != "" {
+			a.problem(step.Commit, "%s landed without evidence: %s", a.name(step.Requests), problem)
 		} else {
 			a.report.Verified += int32(len(step.Requests))
 		}
@@ -148,9 +152,9 @@ func (a *audit) checkPush(ctx context.Context, p entity.Push) error {
 	return nil
 }
 
-// flawOf says what is wrong with the evidence of a step that landed under these
-// settings, if anything is.
-func (a *audit) flawOf(ctx context.Context, step entity.Step, settings entity.Digest) (string, error) {
+// evidenceProblem says what is wrong with the evidence of a step that landed under
+// these settings, or returns "".
+func (a *audit) evidenceProblem(ctx context.Context, step entity.Step, settings entity.Digest) (string, error) {
 	unbuilt := slices.Clone(step.Requests)
 	for n, number := range step.Evidence {
 		build, err := a.records.Build(ctx, entity.BuildID{Queue: a.report.Queue, Number: number})
@@ -169,16 +173,17 @@ func (a *audit) flawOf(ctx context.Context, step entity.Step, settings entity.Di
 		if i, ok := a.index[step.Commit]; ok && i < len(a.history) && step.Tree != "" && a.history[i].Tree != b.Tree {
 			return fmt.Sprintf("build %d passed on tree %s, and trunk has tree %s", number, b.Tree.Short(), a.history[i].Tree.Short()), nil
 		}
-		if flaw := provenanceFlaw(step, settings, b); flaw != "" {
-			return fmt.Sprintf("build %d %s", number, flaw), nil
+		if problem := inputsProblem(step, settings, b); problem != "" {
+			return fmt.Sprintf("build %d %s", number, problem), nil
 		}
 		if build.SameAs != 0 {
-			// This build did not run. If the one that did is pruned, this one's record stands.
+			// This build did not run, but reused the pass of an earlier one. If that one has
+			// been pruned, this build's own record is trusted.
 			ran, err := a.records.Build(ctx, entity.BuildID{Queue: a.report.Queue, Number: build.SameAs})
 			if err != nil && !errors.Is(err, entity.ErrPruned) {
 				return "", err
 			}
-			if err == nil && settings != "" && !repeats(b, ran.Proof()) {
+			if err == nil && settings != "" && !mayReusePass(b, ran.Proof()) {
 				return fmt.Sprintf("build %d took its pass from build %d, which had other commits or settings", number, build.SameAs), nil
 			}
 		}
@@ -190,9 +195,9 @@ func (a *audit) flawOf(ctx context.Context, step entity.Step, settings entity.Di
 	return "", nil
 }
 
-// provenanceFlaw checks that a build ran under the settings in force, on the commits
+// inputsProblem checks that a build ran under the settings in force, on the commits
 // that landed. Version 1 recorded neither, so its landings have nothing to compare.
-func provenanceFlaw(step entity.Step, settings entity.Digest, b entity.Proof) string {
+func inputsProblem(step entity.Step, settings entity.Digest, b entity.Proof) string {
 	if settings == "" {
 		return ""
 	}
@@ -208,8 +213,9 @@ func provenanceFlaw(step entity.Step, settings entity.Digest, b entity.Proof) st
 	return ""
 }
 
-// repeats reports whether a build that passed had all that b stands for.
-func repeats(b, ran entity.Proof) bool {
+// mayReusePass reports whether the build that ran passed on the same tree as b, with
+// the same settings, and with all of b's submitted commits.
+func mayReusePass(b, ran entity.Proof) bool {
 	unbuilt := func(submitted entity.Digest) bool { return !slices.Contains(ran.Submitted, submitted) }
 	return ran.Status == entity.BuildPassed && ran.Tree == b.Tree && ran.Settings == b.Settings && !slices.ContainsFunc(b.Submitted, unbuilt)
 }
@@ -228,8 +234,8 @@ func (a *audit) checkUnseen(ctx context.Context, source sourcecontrol.SourceCont
 	return err
 }
 
-// checkTheRest reports the commits that no recorded push brought.
-func (a *audit) checkTheRest(inFlight *entity.Push) {
+// checkUnaccounted reports the commits that no recorded push brought.
+func (a *audit) checkUnaccounted(inFlight *entity.Push) {
 	for i, c := range a.history {
 		switch {
 		case a.accounted[i]:

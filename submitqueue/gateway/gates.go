@@ -69,7 +69,8 @@ func (s *server) moveGate(ctx context.Context, gate consumergate.Closure, move f
 	known := groups(entries)
 	service, ok := known[gate.Group]
 	if !ok {
-		// A gate that has outlived its stage must still be there to open.
+		// No node has this group, but a gate may be left from a stage that was removed,
+		// and it must be possible to open that.
 		closed, err := s.closedGates(ctx, entries)
 		if err != nil {
 			return nil, err
@@ -129,7 +130,8 @@ func (s *server) gates(ctx context.Context, entries []nodes.Entry) (list *pb.Lis
 	return list, nil
 }
 
-// closedGates lists what each service obeys, and nothing left over in another backend.
+// closedGates lists the closed gates in the backend that each service uses. It leaves
+// out any that remain in a backend which the service no longer uses.
 func (s *server) closedGates(ctx context.Context, entries []nodes.Entry) ([]*pb.Gate, error) {
 	var gates []*pb.Gate
 	known := groups(entries)

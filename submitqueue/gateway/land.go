@@ -122,7 +122,8 @@ func (s *server) activeWithAll(ctx context.Context, submission entity.Submission
 	return entity.Request{}, entity.ErrNotFound
 }
 
-// idempotency is a caller's key, which may be empty, and what it is being used for.
+// idempotency holds a caller's idempotency key, which may be empty, and a digest of
+// the call, by which reuse of the key for a different call is detected.
 type idempotency struct{ key, digest string }
 
 func digestOf(call *pb.LandRequest) string {

@@ -80,8 +80,8 @@ func (q *queue) baseWith(base, batch []*change, c *change) ([]*change, bool) {
 	if c.lineBuild != nil || (!c.inLine() && (q.mayNotJoin(c) || q.tooEarlyToJoin(c))) {
 		return nil, false
 	}
-	// Each change in the base must have a build of its own, and the base must come
-	// before the whole batch in the line.
+	// Each change in the base must have a build of its own. The batch is applied after
+	// the base, so no change in the base may have to land after one in the batch.
 	more := where(q.base(c), func(p *change) bool { return !slices.Contains(batch, p) })
 	fits := every(more, func(p *change) bool { return p.lineBuild != nil && !slices.ContainsFunc(batch, p.follows) }) &&
 		!slices.ContainsFunc(base, func(p *change) bool { return p.follows(c) })
