@@ -7,9 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/status"
 )
 
 const (
@@ -33,7 +32,7 @@ func (s *Server) closed() error {
 	return nil
 }
 
-// unready asks afresh each time, so that no answer is stale.
+// unready probes on every call, so that no answer is stale.
 func (s *Server) unready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -53,52 +52,44 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-// health gives the answer of /readyz over gRPC.
-type health struct {
-	healthpb.UnimplementedHealthServer
-	server *Server
+// grpcHealth gives the answer of /readyz over gRPC. It probes only while someone asks.
+type grpcHealth struct {
+	*health.Server
+	port *Server
 }
 
-func (h health) status(ctx context.Context, service string) healthpb.HealthCheckResponse_ServingStatus {
-	if _, here := h.server.grpc.GetServiceInfo()[service]; !here && service != "" {
-		return healthpb.HealthCheckResponse_SERVICE_UNKNOWN
+func (h grpcHealth) probe(ctx context.Context) {
+	status := healthpb.HealthCheckResponse_SERVING
+	if h.port.unready(ctx) != nil {
+		status = healthpb.HealthCheckResponse_NOT_SERVING
 	}
-	if h.server.unready(ctx) != nil {
-		return healthpb.HealthCheckResponse_NOT_SERVING
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return // the caller left, which says nothing of the server
 	}
-	return healthpb.HealthCheckResponse_SERVING
+	h.SetServingStatus("", status)
+	for service := range h.port.grpc.GetServiceInfo() {
+		h.SetServingStatus(service, status)
+	}
 }
 
-func (h health) Check(ctx context.Context, request *healthpb.HealthCheckRequest) (*healthpb.HealthCheckResponse, error) {
-	now := h.status(ctx, request.GetService())
-	if now == healthpb.HealthCheckResponse_SERVICE_UNKNOWN {
-		return nil, status.Error(codes.NotFound, "that service does not run here")
-	}
-	return &healthpb.HealthCheckResponse{Status: now}, nil
+func (h grpcHealth) Check(ctx context.Context, request *healthpb.HealthCheckRequest) (*healthpb.HealthCheckResponse, error) {
+	h.probe(ctx)
+	return h.Server.Check(ctx, request)
 }
 
-func (h health) List(ctx context.Context, _ *healthpb.HealthListRequest) (*healthpb.HealthListResponse, error) {
-	now := &healthpb.HealthCheckResponse{Status: h.status(ctx, "")}
-	statuses := map[string]*healthpb.HealthCheckResponse{"": now}
-	for service := range h.server.grpc.GetServiceInfo() {
-		statuses[service] = now
-	}
-	return &healthpb.HealthListResponse{Statuses: statuses}, nil
+func (h grpcHealth) List(ctx context.Context, request *healthpb.HealthListRequest) (*healthpb.HealthListResponse, error) {
+	h.probe(ctx)
+	return h.Server.List(ctx, request)
 }
 
-func (h health) Watch(request *healthpb.HealthCheckRequest, stream healthpb.Health_WatchServer) error {
-	ctx := stream.Context()
-	for last := healthpb.HealthCheckResponse_UNKNOWN; ; {
-		if now := h.status(ctx, request.GetService()); now != last {
-			if err := stream.Send(&healthpb.HealthCheckResponse{Status: now}); err != nil {
-				return err
-			}
-			last = now
+func (h grpcHealth) Watch(request *healthpb.HealthCheckRequest, stream healthpb.Health_WatchServer) error {
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	h.probe(ctx)
+	go func() {
+		for tick := time.Tick(probeInterval); ctx.Err() == nil; <-tick {
+			h.probe(ctx)
 		}
-		select {
-		case <-ctx.Done():
-			return status.FromContextError(ctx.Err()).Err()
-		case <-time.After(probeInterval):
-		}
-	}
+	}()
+	return h.Server.Watch(request, stream)
 }
