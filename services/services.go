@@ -76,7 +76,8 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	s, log := &Server{}, host.NewLogger(opts.Config, host.Log(opts.Log))
 	var dbs host.Databases
 	var node *nodes.Node
-	graph := []fx.Option{fx.NopLogger, fx.Supply(opts.Config, log, &s.held), host.Module, fx.Populate(&s.port, &dbs, &node)}
+	running := host.Running{Stovepipe: slices.Contains(names, "stovepipe")}
+	graph := []fx.Option{fx.NopLogger, fx.Supply(opts.Config, log, running, &s.held), host.Module, fx.Populate(&s.port, &dbs, &node)}
 	for _, name := range names {
 		graph = append(graph, modules[name])
 	}

@@ -37,8 +37,8 @@ type App struct {
 	listener     net.Listener
 	release      func() error
 
-	// door lets no call of Start, Wait or ServeGRPC in once stopped is closed.
-	door    sync.Mutex
+	// mu keeps calls of Start, Wait and ServeGRPC from beginning once stopped is closed.
+	mu      sync.Mutex
 	stopped chan struct{}
 	calls   sync.WaitGroup
 	// ended is closed once the stopping is over, and stopErr is its result.
@@ -64,12 +64,12 @@ func (a *App) Start(ctx context.Context) error {
 // If ctx ends first the stopping goes on, and another Stop waits for it. Stop is
 // safe before Start.
 func (a *App) Stop(ctx context.Context) error {
-	a.door.Lock()
+	a.mu.Lock()
 	if !closed(a.stopped) {
 		close(a.stopped)
 		go a.shutDown(ctx)
 	}
-	a.door.Unlock()
+	a.mu.Unlock()
 	select {
 	case <-a.ended:
 	case <-ctx.Done():
@@ -110,13 +110,13 @@ func closed(signal <-chan struct{}) bool {
 
 // whileRunning calls f with a context that Stop ends, and has Stop wait for it.
 func (a *App) whileRunning(ctx context.Context, f func(context.Context) error) error {
-	a.door.Lock()
+	a.mu.Lock()
 	if closed(a.stopped) {
-		a.door.Unlock()
+		a.mu.Unlock()
 		return ErrStopped
 	}
 	a.calls.Add(1)
-	a.door.Unlock()
+	a.mu.Unlock()
 	defer a.calls.Done()
 
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -180,10 +180,3 @@ type atStart func(context.Context) error
 
 func (f atStart) Start(ctx context.Context) error { return f(ctx) }
 func (atStart) Stop(context.Context) error        { return nil }
-
-func migration(store any) atStart {
-	if m, ok := store.(interface{ Migrate(context.Context) error }); ok {
-		return m.Migrate
-	}
-	return func(context.Context) error { return nil }
-}

@@ -4,12 +4,12 @@
 // for each queue, and [Builder.Create] returns an [App]: the gateway, the
 // orchestrator and runway, as one component to start and stop.
 //
-// The builder only fills in each service's Deps and calls [pipeline.Construct]. Do
-// that yourself to run the services apart, to add a stage, or to run stovepipe.
+// The builder is a thin layer over package [wiring]. Use that package yourself to run
+// the services apart, to add a stage, or to run stovepipe.
 package submitqueue
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -29,22 +29,17 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/orchestrator"
 	"github.com/submitqueue/submitqueue/submitqueue/runway"
+	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
 // A Builder gathers the pieces of an [App]. Storage, MessageQueue and one Queue
 // are required. Queue, Hook and Option may be called many times, and the other
 // methods once.
 type Builder struct {
-	logger   *zap.SugaredLogger
-	scope    tally.Scope
-	storage  storage.Storage
-	counter  counter.Counter
-	messages messagequeue.Stores
-	gate     consumergate.Backend
+	shared   wiring.Shared
 	listener net.Listener
 
 	queues  []QueueBuilder
-	hooks   []hook.Receiver
 	options []pipeline.Option
 	// mistakes has the calls that were refused.
 	mistakes []error
@@ -54,25 +49,33 @@ type Builder struct {
 func New() *Builder { return &Builder{} }
 
 // Logger sets the log. By default there is none.
-func (b *Builder) Logger(l *zap.SugaredLogger) *Builder { return once(b, "Logger", &b.logger, l) }
+func (b *Builder) Logger(l *zap.SugaredLogger) *Builder {
+	return once(b, "Logger", &b.shared.Logger, l)
+}
 
 // Scope sets where metrics go. By default they go nowhere.
-func (b *Builder) Scope(s tally.Scope) *Builder { return once(b, "Scope", &b.scope, s) }
+func (b *Builder) Scope(s tally.Scope) *Builder { return once(b, "Scope", &b.shared.Scope, s) }
 
 // Storage sets where requests, builds and evidence are kept.
-func (b *Builder) Storage(s storage.Storage) *Builder { return once(b, "Storage", &b.storage, s) }
+func (b *Builder) Storage(s storage.Storage) *Builder {
+	return once(b, "Storage", &b.shared.Storage, s)
+}
 
 // Counter sets what numbers the requests. The default is the storage.
-func (b *Builder) Counter(c counter.Counter) *Builder { return once(b, "Counter", &b.counter, c) }
+func (b *Builder) Counter(c counter.Counter) *Builder {
+	return once(b, "Counter", &b.shared.Counter, c)
+}
 
 // MessageQueue sets what carries messages between stages. If it is not in the
 // storage's database, they reach it through an outbox.
 func (b *Builder) MessageQueue(q messagequeue.Stores) *Builder {
-	return once(b, "MessageQueue", &b.messages, q)
+	return once(b, "MessageQueue", &b.shared.Messages, q)
 }
 
 // Gate lets operators stop and start stages. By default they cannot.
-func (b *Builder) Gate(g consumergate.Backend) *Builder { return once(b, "Gate", &b.gate, g) }
+func (b *Builder) Gate(g consumergate.Backend) *Builder {
+	return once[consumergate.Gate](b, "Gate", &b.shared.Gate, g)
+}
 
 // Listener sets where [App.ServeGRPC] takes calls, and the App closes it. The default
 // is [DefaultAddress].
@@ -89,10 +92,10 @@ func (b *Builder) Hook(r hook.Receiver) *Builder {
 	switch {
 	case r.Name == "" || r.Hook == nil:
 		b.mistakes = append(b.mistakes, errors.New("a hook needs a Name and a Hook"))
-	case slices.ContainsFunc(b.hooks, func(earlier hook.Receiver) bool { return earlier.Name == r.Name }):
+	case slices.ContainsFunc(b.shared.Hooks, func(earlier hook.Receiver) bool { return earlier.Name == r.Name }):
 		b.mistakes = append(b.mistakes, fmt.Errorf("hook %q is given twice", r.Name))
 	default:
-		b.hooks = append(b.hooks, r)
+		b.shared.Hooks = append(b.shared.Hooks, r)
 	}
 	return b
 }
@@ -121,42 +124,30 @@ func once[T comparable](b *Builder, method string, field *T, value T) *Builder {
 // repeated or wrong. It opens the queues' git caches, which [App.Stop] closes, and
 // touches neither the database nor the network.
 func (b *Builder) Create() (*App, error) {
-	p := newProfiles()
-	baseErr := b.checkBase()
-	err := errors.Join(errors.Join(b.mistakes...), baseErr, b.checkHooks(), p.addAll(b.queues, b.storage))
-	var app *App
-	// A queue with a problem is left out of p, so the engine can still look for others.
-	if baseErr == nil {
-		var engineErr error
-		app, engineErr = b.construct(p)
-		err = errors.Join(err, engineErr)
+	repos, shared := &repositories{}, b.shared
+	// Start migrates before the node registers, which is before any service starts.
+	shared.Hooks, shared.NoMigrate = slices.Clone(shared.Hooks), true
+	// A queue with a problem is left out, so that the engine can still look for others.
+	queues, queuesErr := describeAll(b.queues, repos)
+	set, setErr := wiring.New(shared, queues...)
+	var (
+		app       *App
+		engineErr error
+	)
+	if setErr == nil {
+		app, engineErr = b.construct(shared, set)
 	}
-	if err != nil {
-		return nil, errors.Join(err, p.close())
+	if err := errors.Join(errors.Join(b.mistakes...), setErr, b.checkHooks(), queuesErr, engineErr); err != nil {
+		return nil, errors.Join(err, repos.close())
 	}
+	app.release = repos.close
 	return app, nil
-}
-
-// checkBase finds what every service would otherwise complain of.
-func (b *Builder) checkBase() error {
-	var problems []error
-	report := func(wrong bool, what string) {
-		if wrong {
-			problems = append(problems, errors.New(what))
-		}
-	}
-	gate, inClaim := b.gate.(consumergate.InClaim)
-	report(b.storage == nil, "there is no Storage")
-	report(b.storage != nil && b.numbers() == nil, "there is no Counter, and the storage is not one")
-	report(b.messages == nil, "there is no MessageQueue")
-	report(b.messages != nil && inClaim && gate.Database() != b.messages.Database(), "a db Gate must be in the database of the MessageQueue")
-	return errors.Join(problems...)
 }
 
 // checkHooks finds the filters that no event could pass.
 func (b *Builder) checkHooks() error {
 	var problems []error
-	for _, r := range b.hooks {
+	for _, r := range b.shared.Hooks {
 		for _, kind := range r.Types {
 			if !slices.Contains(hook.Types(), kind) {
 				problems = append(problems, fmt.Errorf("hook %q: there is no type of event %q", r.Name, kind))
@@ -188,54 +179,27 @@ func checkTopics(services []nodes.Service) error {
 	return errors.Join(problems...)
 }
 
-func (b *Builder) numbers() counter.Counter {
-	if own, ok := b.storage.(counter.Counter); ok && b.counter == nil {
-		return own
-	}
-	return b.counter
-}
-
-func (b *Builder) construct(p *profiles) (*App, error) {
-	log := b.logger
-	if log == nil {
-		log = zap.NewNop().Sugar()
-	}
-	front := gateway.Deps{
-		Logger: log.Named("gateway"), Scope: b.scope, Storage: b.storage, Queues: b.messages, Gate: b.gate,
-		Counter: b.numbers(), QueueConfig: p.settings, ChangeProvider: p.providers, SourceControl: p.sources, Forge: p.forges,
-	}
-	middle := orchestrator.Deps{
-		Logger: log.Named("orchestrator"), Scope: b.scope, Storage: b.storage, Queues: b.messages, Gate: b.gate,
-		QueueConfig: p.settings, SourceControl: p.sources, Validator: p.validators,
-		BuildRunner: p.runners, Analyzer: p.analyzers, Scorer: p.scorers, Hooks: slices.Clone(b.hooks),
-	}
-	back := runway.Deps{
-		Logger: log.Named("runway"), Scope: b.scope, Storage: b.storage, Queues: b.messages, Gate: b.gate,
-		Merger: p.mergers,
-	}
-	registry := front.Runtime().Registry()
-	node := nodes.New(registry, nodes.Identity{}, log)
+func (b *Builder) construct(shared wiring.Shared, set *wiring.Set) (*App, error) {
+	registry := gateway.Deps{Storage: shared.Storage, Queues: shared.Messages}.Runtime().Registry()
+	node := nodes.New(registry, nodes.Identity{}, cmp.Or(shared.Logger, zap.NewNop().Sugar()))
 	opts := append([]pipeline.Option{pipeline.OnNode(node)}, b.options...)
-	shared := pipeline.Shared(opts...)
-	runwayStages, runwayErr := pipeline.Construct(back, runway.Stages, opts...)
-	orchestratorStages, orchestratorErr := pipeline.Construct(middle, orchestrator.Stages, shared)
-	gatewayStages, gatewayErr := pipeline.Construct(front, gateway.Stages, shared, pipeline.Components(gateway.Pruner(front, shared)))
+	// The orchestrator starts first, so it is the one that gets the host's Components.
+	middle, orchestratorErr := set.Orchestrator(orchestrator.Stages, opts...)
+	back, runwayErr := set.Runway(runway.Stages, pipeline.Shared(opts...))
+	front, gatewayErr := set.Gateway(gateway.Stages, pipeline.Shared(opts...))
 	if err := errors.Join(runwayErr, orchestratorErr, gatewayErr, checkTopics(node.Report().Services)); err != nil {
 		return nil, err
 	}
-	rpcs := gateway.NewControllers(front, shared)
-	applyConfig := func(ctx context.Context) error { return orchestrator.ApplyConfig(ctx, middle, shared) }
-	var stages lifecycle.Component = lifecycle.NewGroup(atStart(applyConfig), runwayStages, orchestratorStages, gatewayStages, atStart(rpcs.Listen))
+	var services lifecycle.Component = lifecycle.NewGroup(middle, back, front)
 	if registry != nil {
-		stages = node.Run(stages)
+		services = node.Run(services)
 	}
 	return &App{
-		services:     lifecycle.NewGroup(migration(b.storage), migration(b.messages), p.collectors(p.settings, log), stages, rpcs.Lookout),
-		gateway:      rpcs,
-		orchestrator: orchestrator.NewControllers(middle, shared),
-		runway:       runway.NewControllers(back, shared),
+		services:     lifecycle.NewGroup(atStart(shared.Migrate), services),
+		gateway:      front.Controllers,
+		orchestrator: middle.Controllers,
+		runway:       back.Controllers,
 		listener:     b.listener,
-		release:      p.close,
 		stopped:      make(chan struct{}),
 		ended:        make(chan struct{}),
 	}, nil

@@ -5,11 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	"go.uber.org/zap"
-
-	"github.com/submitqueue/submitqueue/platform/lifecycle"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
@@ -45,40 +40,6 @@ func (r *repositories) adopt(repo *gitrepo.Repo) error {
 	for _, other := range earlier {
 		if sameRemote(other, repo) && other.KnownTrunkRef() == repo.KnownTrunkRef() && other.Queue() != repo.Queue() {
 			return fmt.Errorf("queue %q lands on the same branch of the same repository; give one of them another Branch", other.Queue())
-		}
-	}
-	return nil
-}
-
-// trunksBeside returns the trunk of each queue on the named one's remote, and which is its own.
-func (r *repositories) trunksBeside(queue string) (trunks []forge.Trunk, own int) {
-	mine := r.of(queue)
-	for _, repo := range r.repos {
-		if repo == mine {
-			own = len(trunks)
-		}
-		if sameRemote(repo, mine) {
-			trunks = append(trunks, repo.TrunkRef)
-		}
-	}
-	return trunks, own
-}
-
-// collectors keeps the caches from growing without bound.
-func (r *repositories) collectors(queues []queueconfig.Queue, log *zap.SugaredLogger) lifecycle.Component {
-	var collectors []lifecycle.Component
-	for _, q := range queues {
-		if repo := r.of(q.Name); repo != nil {
-			collectors = append(collectors, repo.Collector(q.Timeout, log))
-		}
-	}
-	return lifecycle.NewGroup(collectors...)
-}
-
-func (r *repositories) of(queue string) *gitrepo.Repo {
-	for _, repo := range r.repos {
-		if repo.Queue() == queue {
-			return repo
 		}
 	}
 	return nil

@@ -1,6 +1,8 @@
 package submitqueue_test
 
 import (
+	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,10 +15,13 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/models/buildkitetest"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+	"github.com/submitqueue/submitqueue/submitqueue"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/buildkite"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/githubchecks"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/noop"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
@@ -91,3 +96,48 @@ func TestAWrappedRunnerCancelsABuildThatNobodyFollows(t *testing.T) {
 }
 
 func cancelled(b api.Build) bool { return strings.HasPrefix(b.State, "cancel") }
+
+// providerFunc is a wrapper that has no method but Resolve.
+type providerFunc func(context.Context, []string) ([]entity.Change, error)
+
+func (f providerFunc) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
+	return f(ctx, names)
+}
+
+func TestAWrappedForgeKeepsItsRulesAndStacks(t *testing.T) {
+	t.Parallel()
+	repo := githubtest.New(t).Listen().NewRepo("acme", "app")
+	hub := github.New(github.Config{Client: repo.Client()})
+	wrapper := providerFunc(func(ctx context.Context, names []string) ([]entity.Change, error) {
+		if slices.Contains(names, "#99") {
+			return nil, entity.Errorf(entity.ErrInvalid, "the wrapper forbids it")
+		}
+		return hub.Resolve(ctx, names)
+	})
+	app := start(t, inMemory(t).Queue(submitqueue.NewQueue("main").ChangeProvider(wrapper).BuildRunner(noop.New())))
+
+	unapproved := repo.Propose("hasty", "main", gittest.Files{"hasty": "new"})
+	assert.Contains(t, app.ends(app.submit("main", nameOf(unapproved)), entity.Cancelled).Reason, "is not approved")
+	repo.Propose("lower", "main", gittest.Files{"lower": "new"}).Approve()
+	upper := repo.Propose("upper", "lower", gittest.Files{"upper": "new"}).Approve()
+	assert.Len(t, app.ends(app.submit("main", nameOf(upper)), entity.Landed).Changes, 2)
+	_, err := app.Gateway().Land(app.ctx, &pb.LandRequest{Changes: []string{"#99"}})
+	assert.ErrorContains(t, err, "the wrapper forbids it")
+}
+
+func TestAForgeThatCannotBeFoundLandsNothingUntilItIsGiven(t *testing.T) {
+	t.Parallel()
+	repo := githubtest.New(t).Listen().NewRepo("acme", "app")
+	hub := github.New(github.Config{Client: repo.Client()})
+	opaque := providerFunc(func(ctx context.Context, names []string) ([]entity.Change, error) {
+		return hub.Resolve(ctx, []string{names[0]})
+	})
+	queue := submitqueue.NewQueue("main").Repository(hub.Remote()).ChangeProvider(opaque).BuildRunner(noop.New())
+	pull := repo.Propose("change", "main", gittest.Files{"change": "new"})
+
+	app := start(t, inMemory(t).Queue(queue))
+	assert.Contains(t, app.ends(app.submit("main", nameOf(pull)), entity.Cancelled).Reason, "was not given its forge")
+	app = start(t, inMemory(t).Queue(queue.Forge(hub)))
+	assert.Contains(t, app.ends(app.submit("main", nameOf(pull)), entity.Cancelled).Reason, "is not approved")
+	app.ends(app.submit("main", nameOf(pull.Approve())), entity.Landed)
+}

@@ -5,17 +5,17 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/metrics"
-	"github.com/submitqueue/submitqueue/services/internal/host"
+	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
 )
 
 // exportHealth asks the RPCs that sq health and the console ask, so that an alert
 // cannot disagree with them.
-func exportHealth(h host.Host, rpcs pb.GatewayServer) {
-	h.Metrics.Read(metrics.FromHealth, func(ctx context.Context) ([]metrics.Sample, error) {
+func exportHealth(exported *exporter.Exporter, rpcs pb.GatewayServer) {
+	exported.Read(metrics.FromHealth, func(ctx context.Context) ([]metrics.Sample, error) {
 		health, err := rpcs.Health(ctx, &pb.HealthRequest{})
 		return healthSamples(health), err
 	})
-	h.Metrics.Read(metrics.FromGates, func(ctx context.Context) ([]metrics.Sample, error) {
+	exported.Read(metrics.FromGates, func(ctx context.Context) ([]metrics.Sample, error) {
 		list, err := rpcs.ListGates(ctx, &pb.ListGatesRequest{})
 		return []metrics.Sample{metrics.ClosedGates.Is(float64(len(list.GetGates())))}, err
 	})

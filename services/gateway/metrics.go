@@ -5,26 +5,30 @@ import (
 	"context"
 	"time"
 
+	"github.com/uber-go/tally/v4"
+
 	"github.com/submitqueue/submitqueue/internal/metrics"
-	"github.com/submitqueue/submitqueue/services/internal/host"
+	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
+	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 )
 
 // exportMetrics has the gateway's /metrics speak for the whole fleet.
-func exportMetrics(h host.Host) {
+func exportMetrics(cfg *config.Config, store *sqlstore.Store, scope tally.Scope, exported *exporter.Exporter) {
 	var landing []string
-	for _, q := range h.Config.Queues {
+	for _, q := range cfg.Queues {
 		if q.Lands() {
 			landing = append(landing, q.Name)
-			metrics.Accepted.In(h.Scope, q.Name)
-			metrics.Ended.Zero(h.Scope, q.Name)
-			metrics.Wait.In(h.Scope, q.Name)
+			metrics.Accepted.In(scope, q.Name)
+			metrics.Ended.Zero(scope, q.Name)
+			metrics.Wait.In(scope, q.Name)
 		}
 	}
-	h.Metrics.Read(metrics.FromQueues, func(ctx context.Context) (samples []metrics.Sample, _ error) {
+	exported.Read(metrics.FromQueues, func(ctx context.Context) (samples []metrics.Sample, _ error) {
 		for _, queue := range landing {
-			more, err := readQueue(ctx, h.Storage, queue)
+			more, err := readQueue(ctx, store, queue)
 			if err != nil {
 				return nil, err
 			}
@@ -32,7 +36,6 @@ func exportMetrics(h host.Host) {
 		}
 		return samples, nil
 	})
-	h.ExportStovepipe()
 }
 
 func readQueue(ctx context.Context, store storage.Storage, queue string) ([]metrics.Sample, error) {

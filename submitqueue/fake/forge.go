@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 )
 
@@ -97,6 +98,7 @@ func (*Forge) Change(number int64, head entity.SHA) entity.Change {
 
 // Resolve implements changeprovider.Provider, so that a builder takes the forge.
 func (f *Forge) Resolve(ctx context.Context, names []string) (changes []entity.Change, _ error) {
+	extension.Declare[forge.Forge](ctx, f)
 	for _, name := range names {
 		number, pinned, err := f.Parse(name)
 		if err != nil || number == 0 {

@@ -44,7 +44,8 @@ type Deps struct {
 	SourceControl sourcecontrol.Factory
 	BuildRunner   buildrunner.Factory
 	// One of Validator and ChangeProvider is needed. With no Validator, a change is
-	// wanted for as long as its provider resolves its name to the submitted head.
+	// wanted for as long as its provider resolves its name to the submitted head,
+	// and a GitHub pull request is refused, since no rules would apply to it.
 	Validator      validator.Factory
 	ChangeProvider changeprovider.Factory
 	// Analyzer may be nil, and then every request affects everything.

@@ -11,6 +11,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/samehead"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
@@ -51,7 +52,7 @@ func (d Deps) validator(queue string) (validator.Validator, error) {
 		return d.Validator.For(validator.Config{QueueName: queue})
 	}
 	provider, err := d.ChangeProvider.For(changeprovider.Config{QueueName: queue})
-	return samehead.ByName(provider), err
+	return validator.All{samehead.ByName(provider), pullrequest.Unchecked{}}, err
 }
 
 // findObstacles returns a fault for each request that may not land on the queue's trunk.

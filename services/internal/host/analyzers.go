@@ -11,8 +11,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// Analyzer returns the analyzer that q asks for.
-func (h Host) Analyzer(q config.Queue, repo *gitrepo.Repo) conflict.Analyzer {
+// analyzer returns the analyzer that q asks for.
+func (d describer) analyzer(q config.Queue, repo *gitrepo.Repo) conflict.Analyzer {
 	switch a := q.Analyzer; {
 	case a.Go != nil:
 		return golang.New(repo)
@@ -26,8 +26,8 @@ func (h Host) Analyzer(q config.Queue, repo *gitrepo.Repo) conflict.Analyzer {
 		return a.Tango.Analyzer
 	case a.Command != nil:
 		return command.New(command.Config{
-			Command: *a.Command, Queue: q.Name, Dir: h.DataDir.Builds(), Timeout: q.AnalyzerTimeout,
-			Inherit: h.Config.BuildEnv(q.Build), Env: q.Build.Variables(),
+			Command: *a.Command, Queue: q.Name, Dir: d.DataDir.Builds(), Timeout: q.AnalyzerTimeout,
+			Inherit: d.Config.BuildEnv(q.Build), Env: q.Build.Variables(),
 		})
 	default:
 		return all.New()

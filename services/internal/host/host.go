@@ -17,6 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumergate/backends"
 	"github.com/submitqueue/submitqueue/platform/consumergate/dbgate"
 	"github.com/submitqueue/submitqueue/platform/consumergate/noopgate"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/messagequeue/sqlqueue"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
@@ -25,63 +26,54 @@ import (
 	"github.com/submitqueue/submitqueue/services/internal/transport"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
+	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
-// Module provides a [Host], given a config, a logger and [Resources].
+// Module provides what the services share, given a config, a logger, [Running] and [Resources].
 var Module = fx.Module("host",
 	fx.Provide(
-		lockDataDir, newMetrics, OpenGitHub, OpenBuildkite, openRepos, listen, newNode, newGate,
+		lockDataDir, newMetrics, OpenGitHub, OpenBuildkite, listen, newNode, newShared, newQueues,
 		// Asking for the DataDir keeps a second server away from the SQLite file.
 		func(_ DataDir, cfg *config.Config, held *Resources) (Databases, error) {
 			return OpenDatabases(cfg, held)
 		},
 		func(dbs Databases) *sqlstore.Store { return sqlstore.New(dbs.Storage) },
-		func(dbs Databases) *sqlqueue.Queues { return sqlqueue.New(dbs.Queues) },
 	),
 )
 
-// Host is what a service's module builds on.
-type Host struct {
+// Running says which of the optional services this process runs.
+type Running struct{ Stovepipe bool }
+
+// A Process is what a service needs in order to run as part of this one.
+type Process struct {
 	fx.In
 
-	Config    *config.Config
-	Logger    *zap.SugaredLogger
-	Scope     tally.Scope
-	Metrics   *exporter.Exporter
-	DataDir   DataDir
-	Databases Databases
-	Storage   *sqlstore.Store
-	Queues    *sqlqueue.Queues
-	Gate      consumergate.Backend
-	Repos     Repos
-	GitHub    GitHub
-	Buildkite Buildkite
 	Node      *nodes.Node
-	Port      *transport.Server
+	Scope     tally.Scope
 	Lifecycle fx.Lifecycle
 }
 
-// Run has a service's stages start and stop with the process.
-func Run[D pipeline.Deps](h Host, deps D, stages []pipeline.Stage[D], opts ...pipeline.Option) error {
-	component, err := pipeline.Construct(deps, stages, append(opts, pipeline.OnNode(h.Node))...)
-	if err != nil {
-		return err
-	}
-	metrics.Service.In(h.Scope, deps.Runtime().Service, version.String()).Update(1)
-	h.Lifecycle.Append(fx.Hook{OnStart: component.Start, OnStop: component.Stop})
-	return nil
+// OnNode is the option that registers a service's stages under this process.
+func (p Process) OnNode() pipeline.Option { return pipeline.OnNode(p.Node) }
+
+// Run has a service start and stop with the process.
+func (p Process) Run(name string, service lifecycle.Component) {
+	metrics.Service.In(p.Scope, name, version.String()).Update(1)
+	p.Lifecycle.Append(fx.Hook{OnStart: service.Start, OnStop: service.Stop})
 }
 
-func newGate(cfg *config.Config, dbs Databases) (consumergate.Backend, error) {
-	return backends.New(dbs.Queues).For(consumergate.Config{Dir: cfg.GateDir, DB: cfg.Gates == "db"})
-}
-
-// StovepipeGate ignores CONSUMER_GATE_DIR, so that only the db gate holds stovepipe.
-func (h Host) StovepipeGate() consumergate.Backend {
-	if h.Config.Gates == "db" {
-		return dbgate.New(h.Databases.Queues)
+func newShared(cfg *config.Config, dbs Databases, store *sqlstore.Store, log *zap.SugaredLogger, scope tally.Scope) (wiring.Shared, error) {
+	gate, err := backends.New(dbs.Queues).For(consumergate.Config{Dir: cfg.GateDir, DB: cfg.Gates == "db"})
+	// Stovepipe ignores CONSUMER_GATE_DIR, so that only the db gate holds it.
+	var stovepipeGate consumergate.Backend = noopgate.New()
+	if cfg.Gates == "db" {
+		stovepipeGate = dbgate.New(dbs.Queues)
 	}
-	return noopgate.New()
+	return wiring.Shared{
+		Logger: log, Scope: scope, Storage: store, Messages: sqlqueue.New(dbs.Queues),
+		Gate: gate, StovepipeGate: stovepipeGate, Hooks: cfg.Receivers(),
+		NoMigrate: true, // services.Start migrates or checks the schemas, and waits for the database to do so
+	}, err
 }
 
 func listen(cfg *config.Config, dbs Databases, log *zap.SugaredLogger, exported *exporter.Exporter, held *Resources) (*transport.Server, error) {

@@ -11,21 +11,21 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/local"
 )
 
-// BuildRunner returns the runner that b, one of q's builds, asks for.
-func (h Host) BuildRunner(q config.Queue, b config.Build) buildrunner.BuildRunner {
+// runner returns the runner that b, one of q's builds, asks for. Each kind is registered here.
+func (d describer) runner(q config.Queue, b config.Build) buildrunner.BuildRunner {
 	if c := b.Buildkite; c != nil {
 		return buildkite.New(buildkite.Config{
-			Client: h.Buildkite.Client(c), Organization: c.Organization, Pipeline: c.Pipeline, Env: b.Env, Poll: c.Poll,
+			Client: d.Buildkite.Client(c), Organization: c.Organization, Pipeline: c.Pipeline, Env: b.Env, Poll: c.Poll,
 		})
 	}
 	if c := b.GitHubChecks; c != nil {
-		return githubchecks.New(githubchecks.Config{Client: h.GitHub[q.Name], Required: c.Required, Grace: c.Grace, Poll: c.Poll})
+		return githubchecks.New(githubchecks.Config{Client: d.GitHub[q.Name], Required: c.Required, Grace: c.Grace, Poll: c.Poll})
 	}
 	if c := b.GitHubActions; c != nil {
-		return githubactions.New(githubactions.Config{Client: h.GitHub[q.Name], Workflow: c.Workflow, Poll: c.Poll})
+		return githubactions.New(githubactions.Config{Client: d.GitHub[q.Name], Workflow: c.Workflow, Poll: c.Poll})
 	}
-	return local.New(local.Command(b.Command), local.Dir(h.DataDir.Builds()), local.Parallel(b.Parallel),
-		local.Inherit(h.Config.BuildEnv(b)), local.Env(b.Variables()))
+	return local.New(local.Command(b.Command), local.Dir(d.DataDir.Builds()), local.Parallel(b.Parallel),
+		local.Inherit(d.Config.BuildEnv(b)), local.Env(b.Variables()))
 }
 
 // Buildkite has a client for each token, since the builds that use one share its

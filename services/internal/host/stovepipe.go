@@ -4,19 +4,22 @@ import (
 	"context"
 
 	"github.com/submitqueue/submitqueue/internal/metrics"
+	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
+	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
 // ExportStovepipe adds stovepipe's findings to /metrics. The gateway has them as
 // well as stovepipe, so that a red trunk does not vanish with stovepipe's process.
-func (h Host) ExportStovepipe() {
-	h.Metrics.Read(metrics.FromStovepipe, func(ctx context.Context) (samples []metrics.Sample, _ error) {
-		for _, q := range h.Config.Queues {
+func ExportStovepipe(cfg *config.Config, store *sqlstore.Store, exported *exporter.Exporter) {
+	exported.Read(metrics.FromStovepipe, func(ctx context.Context) (samples []metrics.Sample, _ error) {
+		for _, q := range cfg.Queues {
 			if q.Stovepipe == nil {
 				continue
 			}
-			trunk, err := h.Storage.Stovepipe().Trunk(ctx, q.Name)
+			trunk, err := store.Stovepipe().Trunk(ctx, q.Name)
 			if err != nil {
 				return nil, err
 			}

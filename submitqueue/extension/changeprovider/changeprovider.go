@@ -17,6 +17,9 @@ type Provider interface {
 	//
 	// A change comes after any that it cannot land without. Its own Name resolves
 	// to it again, at whatever head it has by then.
+	//
+	// When a queue is wired, Resolve is called with no names and a context that has ended.
+	// A forge answers that call with [extension.Declare], so a wrapper should pass it on.
 	Resolve(ctx context.Context, names []string) ([]entity.Change, error)
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 )
@@ -47,6 +48,7 @@ type provider struct {
 }
 
 func (p provider) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
+	extension.Declare(ctx, p.Forge)
 	var changes []entity.Change
 	for _, name := range names {
 		more, err := p.resolve(ctx, name)

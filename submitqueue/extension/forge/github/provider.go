@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
@@ -16,6 +17,7 @@ var _ changeprovider.Provider = (*Forge)(nil)
 // Resolve implements [changeprovider.Provider] for the pull requests that are
 // named. To follow a stack down takes a queue's trunk: see [forge.Target.Provider].
 func (f *Forge) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
+	extension.Declare[forge.Forge](ctx, f)
 	changes := make([]entity.Change, len(names))
 	for i, name := range names {
 		number, pinned, err := f.Parse(name)

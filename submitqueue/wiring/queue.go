@@ -1,0 +1,109 @@
+// Package wiring turns descriptions of queues into running services. The builder and
+// sq serve both use it, and so can a host that runs the services apart.
+//
+// A [Queue] says what is particular to one queue. [New] derives the rest: the defaults,
+// the validators, and which queues share a forge. The methods of the resulting [Set]
+// construct each service together with its background jobs.
+package wiring
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/submitqueue/submitqueue/submitqueue/extension"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+)
+
+// A Queue describes one queue. It needs Settings, a Repo and a Runner.
+type Queue struct {
+	// Settings should start from [queueconfig.Default].
+	Settings queueconfig.Queue
+	// Repo is the git repository, which the host closes. A queue that is not on git has
+	// Changes, a Source and a Merger instead, and Branch names its trunk for the Forge.
+	Repo   *gitrepo.Repo
+	Branch string
+	// Source and Merger read and write the repository. The default is git.
+	Source sourcecontrol.SourceControl
+	Merger merger.Merger
+
+	// Changes says what a change's name means. The default is a branch of Repo.
+	Changes changeprovider.Provider
+	// SameHead checks that a change still has the submitted head. The default asks Repo
+	// about branches or, if Changes is set, has it resolve each name again.
+	SameHead validator.Validator
+	// Forge is where the queue's pull requests live. The default is the one that Changes
+	// is or wraps, if any.
+	Forge forge.Forge
+	// Rules are what pull requests are held to. Nil means the usual ones, with one approval.
+	Rules []pullrequest.Rule
+	// Validators are further checks that a change may land.
+	Validators []validator.Validator
+
+	// Runner may be nil if the settings are WatchOnly.
+	Runner buildrunner.BuildRunner
+	// Analyzer may be nil, and then every request affects everything.
+	Analyzer conflict.Analyzer
+	// Scorer may be nil, and then scores are learned from the queue's history.
+	Scorer scorer.Scorer
+
+	// Stovepipe is used if the settings have a Stovepipe.
+	Stovepipe Stovepipe
+}
+
+// Stovepipe describes how a queue's trunk is validated after landing. A field that is nil
+// is the same as the queue's.
+type Stovepipe struct {
+	Repo     *gitrepo.Repo
+	Runner   buildrunner.BuildRunner
+	Analyzer conflict.Analyzer
+}
+
+// Problems returns what is wrong with the queue's implementations. It uses no network.
+func (q Queue) Problems() []error {
+	problems := []error{
+		check("ChangeProvider", q.Changes), check("Forge", q.Forge), check("BuildRunner", q.Runner), check("Scorer", q.Scorer),
+		check("ConflictAnalyzer", q.Analyzer), check("SourceControl", q.Source), check("Merger", q.Merger),
+		check("stovepipe's BuildRunner", q.Stovepipe.Runner), check("stovepipe's ConflictAnalyzer", q.Stovepipe.Analyzer),
+	}
+	if q.Runner == nil && (!q.Settings.WatchOnly || q.Settings.Stovepipe != nil && q.Stovepipe.Runner == nil) {
+		problems = append(problems, errors.New("there is no BuildRunner"))
+	}
+	if slices.ContainsFunc(q.Rules, func(r pullrequest.Rule) bool { return r == nil }) {
+		problems = append(problems, errors.New("one of the PullRequestRules is nil"))
+	}
+	for _, v := range q.Validators {
+		if v == nil {
+			problems = append(problems, errors.New("a Validator is nil"))
+		}
+		problems = append(problems, check("Validator", v))
+	}
+	return slices.DeleteFunc(problems, func(err error) bool { return err == nil })
+}
+
+func check[T any](seam string, implementation T) error {
+	if c, ok := any(implementation).(extension.Checker); ok {
+		if err := c.Check(); err != nil {
+			return fmt.Errorf("%s: %w", seam, err)
+		}
+	}
+	return nil
+}
+
+// or is cmp.Or for implementations, which need not be comparable.
+func or[T any](given, fallback T) T {
+	if any(given) == nil {
+		return fallback
+	}
+	return given
+}

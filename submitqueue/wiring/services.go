@@ -1,0 +1,118 @@
+package wiring
+
+import (
+	"context"
+	"slices"
+
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
+	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
+	"github.com/submitqueue/submitqueue/submitqueue/gateway"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/orchestrator"
+	"github.com/submitqueue/submitqueue/submitqueue/runway"
+	"github.com/submitqueue/submitqueue/submitqueue/stovepipe"
+)
+
+// A Service is one service's stages and background jobs, as a component to start and
+// stop, and its RPCs.
+type Service[Controllers any] struct {
+	lifecycle.Component
+	Controllers Controllers
+}
+
+// Gateway constructs the gateway from its table of stages, which is usually [gateway.Stages].
+func (s *Set) Gateway(stages []pipeline.Stage[gateway.Deps], opts ...pipeline.Option) (Service[gateway.Controllers], error) {
+	h := s.shared
+	d := gateway.Deps{
+		Logger: h.Logger.Named("gateway"), Scope: h.Scope, Storage: h.Storage, Queues: h.Messages, Gate: h.Gate, Counter: h.Counter,
+		QueueConfig:    settings{set: s},
+		SourceControl:  factory(s, func(q *derived) sourcecontrol.SourceControl { return q.Source }),
+		ChangeProvider: factory(s, func(q *derived) changeprovider.Provider { return q.provider }),
+		Forge:          factory(s, func(q *derived) *forge.Target { return q.target }),
+	}
+	engine, err := pipeline.Construct(d, stages, append(slices.Clip(opts), pipeline.Components(gateway.Pruner(d, opts...)))...)
+	rpcs := gateway.NewControllers(d, opts...)
+	return Service[gateway.Controllers]{s.assemble(queueRepo, engine, onStart(rpcs.Listen), rpcs.Lookout), rpcs}, err
+}
+
+// Orchestrator constructs the orchestrator. Start it before runway in the same process,
+// so that a config which it refuses is not used for a push.
+func (s *Set) Orchestrator(stages []pipeline.Stage[orchestrator.Deps], opts ...pipeline.Option) (Service[orchestrator.Controllers], error) {
+	h := s.shared
+	d := orchestrator.Deps{
+		Logger: h.Logger.Named("orchestrator"), Scope: h.Scope, Storage: h.Storage, Queues: h.Messages, Gate: h.Gate, Hooks: h.Hooks,
+		QueueConfig:   settings{set: s},
+		SourceControl: factory(s, func(q *derived) sourcecontrol.SourceControl { return q.Source }),
+		Validator:     factory(s, func(q *derived) validator.Validator { return q.checks }),
+		BuildRunner:   factory(s, func(q *derived) buildrunner.BuildRunner { return q.Runner }),
+		Analyzer:      factory(s, func(q *derived) conflict.Analyzer { return q.Analyzer }),
+		Scorer:        factory(s, func(q *derived) scorer.Scorer { return q.Scorer }),
+	}
+	engine, err := pipeline.Construct(d, stages, opts...)
+	applyConfig := func(ctx context.Context) error { return orchestrator.ApplyConfig(ctx, d, opts...) }
+	return Service[orchestrator.Controllers]{s.assemble(queueRepo, onStart(applyConfig), engine), orchestrator.NewControllers(d, opts...)}, err
+}
+
+// Runway constructs runway.
+func (s *Set) Runway(stages []pipeline.Stage[runway.Deps], opts ...pipeline.Option) (Service[runway.Controllers], error) {
+	h := s.shared
+	d := runway.Deps{
+		Logger: h.Logger.Named("runway"), Scope: h.Scope, Storage: h.Storage, Queues: h.Messages, Gate: h.Gate,
+		Merger: factory(s, func(q *derived) merger.Merger { return q.Merger }),
+	}
+	engine, err := pipeline.Construct(d, stages, opts...)
+	return Service[runway.Controllers]{s.assemble(queueRepo, engine), runway.NewControllers(d, opts...)}, err
+}
+
+// Stovepipe constructs stovepipe.
+func (s *Set) Stovepipe(stages []pipeline.Stage[stovepipe.Deps], opts ...pipeline.Option) (Service[stovepipe.Controllers], error) {
+	h := s.shared
+	d := stovepipe.Deps{
+		Logger: h.Logger.Named("stovepipe"), Scope: h.Scope, Storage: h.Storage, Queues: h.Messages, Gate: or(h.StovepipeGate, h.Gate), Hooks: h.Hooks,
+		QueueConfig:   settings{set: s, forStovepipe: true},
+		SourceControl: factory(s, func(q *derived) sourcecontrol.SourceControl { return q.trunkSource }),
+		Promoter:      factory(s, func(q *derived) sourcecontrol.Promoter { return q.trunkSource }),
+		BuildRunner:   factory(s, func(q *derived) buildrunner.BuildRunner { return q.Stovepipe.Runner }),
+		Analyzer:      factory(s, func(q *derived) conflict.Analyzer { return q.Stovepipe.Analyzer }),
+	}
+	jobs := pipeline.Components(stovepipe.Poller(d, opts...), stovepipe.Pruner(d))
+	engine, err := pipeline.Construct(d, stages, append(slices.Clip(opts), jobs)...)
+	return Service[stovepipe.Controllers]{s.assemble(stovepipeRepo, engine), stovepipe.NewControllers(d, opts...)}, err
+}
+
+func queueRepo(q *derived) *gitrepo.Repo     { return q.Repo }
+func stovepipeRepo(q *derived) *gitrepo.Repo { return q.Stovepipe.Repo }
+
+// assemble puts the migration and the collection of git caches before a service's own
+// parts. Of the services that use a repository, the first to be constructed collects it.
+func (s *Set) assemble(repoOf func(*derived) *gitrepo.Repo, parts ...lifecycle.Component) lifecycle.Component {
+	var first []lifecycle.Component
+	if !s.shared.NoMigrate {
+		first = append(first, onStart(s.shared.Migrate))
+	}
+	for _, q := range s.queues {
+		repo, longestBuild := repoOf(q), q.Settings.Timeout
+		if repo == nil || s.collecting[repo] {
+			continue
+		}
+		if q.Settings.Stovepipe != nil {
+			longestBuild = max(longestBuild, q.Settings.Stovepipe.Timeout)
+		}
+		s.collecting[repo], first = true, append(first, repo.Collector(longestBuild, s.shared.Logger))
+	}
+	return lifecycle.NewGroup(append(first, parts...)...)
+}
+
+// onStart is a component that leaves nothing running.
+type onStart func(context.Context) error
+
+func (f onStart) Start(ctx context.Context) error { return f(ctx) }
+func (onStart) Stop(context.Context) error        { return nil }

@@ -1,0 +1,167 @@
+package wiring
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/ontrunk"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/all"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
+	gitmerger "github.com/submitqueue/submitqueue/submitqueue/extension/merger/git"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/learned"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
+	gitsource "github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol/git"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+)
+
+// A Set is the queues of one process. The services keep no part of it: they look a queue
+// up for each delivery and each call.
+type Set struct {
+	shared Shared
+	queues []*derived
+	// collecting has the repositories whose caches some service already collects.
+	collecting map[*gitrepo.Repo]bool
+}
+
+// derived is a queue with its defaults filled in, and what follows from it.
+type derived struct {
+	Queue
+	// target is nil unless the queue lands a forge's pull requests.
+	target   *forge.Target
+	provider changeprovider.Provider
+	checks   validator.All
+	// trunkSource is stovepipe's view of the repository, or nil if the queue is not on git.
+	trunkSource interface {
+		sourcecontrol.SourceControl
+		sourcecontrol.Promoter
+	}
+}
+
+// New derives all that the services need from the queues. Its error has a line for each
+// problem. It touches neither the database nor the network.
+func New(shared Shared, queues ...Queue) (*Set, error) {
+	shared, problems := shared.withDefaults()
+	for i, q := range queues {
+		name, found := q.Settings.Name, q.Problems()
+		if err := entity.CheckQueueName(name); err != nil {
+			found = append(found, err)
+		}
+		if slices.ContainsFunc(queues[:i], func(earlier Queue) bool { return earlier.Settings.Name == name }) {
+			found = append(found, errors.New("it is given twice"))
+		}
+		if q.Repo == nil && (q.Changes == nil || q.Source == nil || q.Merger == nil || q.Settings.Stovepipe != nil) {
+			found = append(found, errors.New("there is no Repo; without git, give Changes, a Source and a Merger, and no Stovepipe"))
+		}
+		for _, err := range found {
+			problems = append(problems, fmt.Errorf("queue %q: %w", name, err))
+		}
+	}
+	if len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+
+	s := &Set{shared: shared, collecting: map[*gitrepo.Repo]bool{}}
+	for _, q := range queues {
+		q.Forge = q.FindForge()
+		q.Analyzer = or[conflict.Analyzer](q.Analyzer, all.New())
+		q.Scorer = or[scorer.Scorer](q.Scorer, learned.New(shared.Storage.Orchestrator(), q.Settings.Name))
+		if q.Repo != nil {
+			q.Settings.Locator = q.Repo
+			q.Source = or[sourcecontrol.SourceControl](q.Source, gitsource.New(q.Repo))
+			q.Merger = or[merger.Merger](q.Merger, gitmerger.New(q.Repo))
+		}
+		s.queues = append(s.queues, &derived{Queue: q})
+	}
+	for _, q := range s.queues {
+		q.deriveTarget(s.queues)
+		q.deriveChanges()
+		q.deriveStovepipe()
+	}
+	return s, nil
+}
+
+// deriveTarget lists the trunks of the queues that share q's repository on its forge.
+func (q *derived) deriveTarget(queues []*derived) {
+	if q.Forge == nil || q.Settings.WatchOnly {
+		return
+	}
+	q.target = &forge.Target{Forge: q.Forge, Source: q.Source}
+	if q.Repo == nil {
+		q.target.Trunks = []forge.Trunk{func(context.Context) (string, error) { return gitrepo.Heads + cmp.Or(q.Branch, "main"), nil }}
+		return
+	}
+	for _, other := range queues {
+		if other == q {
+			q.target.Own = len(q.target.Trunks)
+		}
+		// A pull request's URI names its site and its repository.
+		if other.Forge != nil && other.Repo != nil && strings.EqualFold(other.Forge.Change(1, "").URI, q.Forge.Change(1, "").URI) {
+			q.target.Trunks = append(q.target.Trunks, other.Repo.TrunkRef)
+		}
+	}
+}
+
+// deriveStovepipe adapts an outside CI to commits that have no candidate branch.
+func (q *derived) deriveStovepipe() {
+	t := &q.Stovepipe
+	t.Repo, t.Runner, t.Analyzer = cmp.Or(t.Repo, q.Repo), or(t.Runner, q.Runner), or(t.Analyzer, q.Analyzer)
+	if t.Repo == nil {
+		return
+	}
+	q.trunkSource = gitsource.New(t.Repo)
+	ci, outside := t.Runner.(ontrunk.CI)
+	if _, startsOnPush := t.Runner.(buildrunner.PushTriggered); outside && startsOnPush {
+		t.Runner = ontrunk.Pushed{CI: ci, Repo: t.Repo}
+	} else if outside {
+		t.Runner = ontrunk.Direct{CI: ci, Repo: t.Repo}
+	}
+}
+
+// factory returns the factory that picks one part of each queue. A part that is a nil
+// interface, such as the runner of a queue that lands nothing, is not found.
+func factory[T any](s *Set, part func(*derived) T) extension.Factory[T] {
+	return extension.FactoryFunc[T](func(c extension.Config) (missing T, _ error) {
+		for _, q := range s.queues {
+			if q.Settings.Name == c.QueueName && any(part(q)) != nil {
+				return part(q), nil
+			}
+		}
+		return missing, entity.Errorf(entity.ErrNotFound, "queue %q is not configured here", c.QueueName)
+	})
+}
+
+// settings is the [queueconfig.Store] of a set.
+type settings struct {
+	set *Set
+	// forStovepipe has each queue located by the repository that stovepipe reads.
+	forStovepipe bool
+}
+
+func (s settings) Get(ctx context.Context, name string) (queueconfig.Queue, error) {
+	return s.static().Get(ctx, name)
+}
+
+func (s settings) List(context.Context) ([]queueconfig.Queue, error) { return s.static(), nil }
+
+func (s settings) static() queueconfig.Static {
+	list := make(queueconfig.Static, len(s.set.queues))
+	for i, q := range s.set.queues {
+		if list[i] = q.Settings; s.forStovepipe && q.Stovepipe.Repo != nil {
+			list[i].Locator = q.Stovepipe.Repo
+		}
+	}
+	return list
+}
