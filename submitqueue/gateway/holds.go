@@ -12,6 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/internal/parked"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/routing"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -49,7 +50,7 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 	for _, service := range []string{topickey.Orchestrator, topickey.Runway} {
 		// If the gateways seem down too, it is heartbeats that cannot be written.
 		if isDown(entries, service) && !isDown(entries, topickey.Gateway) {
-			found = append(found, hold{pending(), "no " + service + " is running"})
+			found = append(found, hold{routing.Pending, "no " + service + " is running"})
 			buildsHeld = true
 		}
 	}

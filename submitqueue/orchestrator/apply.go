@@ -49,7 +49,7 @@ func ApplyConfig(ctx context.Context, d Deps, opts ...pipeline.Option) error {
 	in := consumer.Delivery{Publisher: pipeline.NewPublisher(d, opts...)}
 	for _, in.Partition = range names {
 		// What cannot be done now is left to the stages.
-		_, err := d.checkConfig(ctx, in, onlyLooks)
+		_, err := d.checkConfig(ctx, in, readsOnly)
 		if _, held := consumer.HoldDelay(err); err != nil && !held && !errs.IsOutage(err) {
 			return fmt.Errorf("apply the config of queue %s: %w", in.Partition, err)
 		}

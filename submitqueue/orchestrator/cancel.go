@@ -25,7 +25,7 @@ func (d Deps) cancel(ctx context.Context, in consumer.Delivery, m *pb.CancelOrde
 		return err
 	}
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
-		r, err := s.meet(ctx, m.Request)
+		r, err := s.findOrAdd(ctx, m.Request)
 		if err != nil || r.Status.Terminal() || s.handed(r.ID.Number) && r.TooLate {
 			return err
 		}

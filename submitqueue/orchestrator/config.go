@@ -16,8 +16,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// timed notes when a stage is constructed, which is when its process took up the config.
-func timed(construct func(Deps) (consumer.Controller, error)) func(Deps) (consumer.Controller, error) {
+// withStartTime records when a stage is constructed. Of two processes with different
+// configs, the one that started later wins: see package configcheck.
+func withStartTime(construct func(Deps) (consumer.Controller, error)) func(Deps) (consumer.Controller, error) {
 	return func(d Deps) (consumer.Controller, error) {
 		d.started = time.Now()
 		return construct(d)
@@ -29,16 +30,17 @@ type purpose int
 
 const (
 	usesEvidence purpose = iota
-	// onlyLooks leaves the evidence that version 1 stored as it is, until it is needed.
-	onlyLooks
+	// readsOnly is for a stage that uses no build results. Results that release 1 stored
+	// have no settings digest, and such a stage does not discard them.
+	readsOnly
 	// findsDefault also asks the remote for its default branch, if the queue follows that.
 	findsDefault
 )
 
-// inForce runs a handler only in a process whose config of the queue is in force, and
-// binds its calls to the queue's destination. If that config has no build for the queue,
-// the handler does not run.
-func inForce[P any](why purpose, handle stage.Handler[Deps, P]) stage.Handler[Deps, P] {
+// withCurrentConfig runs a handler only if this process's config of the queue is the stored
+// one, and binds the handler's git calls to the queue's destination. If that config has no
+// build for the queue, the handler does not run.
+func withCurrentConfig[P any](why purpose, handle stage.Handler[Deps, P]) stage.Handler[Deps, P] {
 	return func(d Deps, ctx context.Context, in consumer.Delivery, message P) error {
 		d, err := d.checkConfig(ctx, in, why)
 		if err != nil {
@@ -73,9 +75,9 @@ func (d Deps) awaitQueue(ctx context.Context, in consumer.Delivery) error {
 	return err
 }
 
-// checkConfig puts this process's config in force if it may, and otherwise gives
-// [configcheck.HandBack]. So does any step of the Deps that it returns, once that config
-// has been replaced.
+// checkConfig stores this process's config as the queue's current one if it may, and
+// otherwise returns [configcheck.HandBack]. The Deps that it returns remember that config,
+// and their steps also return HandBack once another process has replaced it.
 func (d Deps) checkConfig(ctx context.Context, in consumer.Delivery, why purpose) (Deps, error) {
 	own, ownErr := d.ownConfig(ctx, in.Partition)
 	queue, err := d.Storage.Orchestrator().Queue(ctx, in.Partition)
@@ -94,7 +96,7 @@ func (d Deps) checkConfig(ctx context.Context, in consumer.Delivery, why purpose
 			d.config = &own.Config
 			return d, nil
 		}
-	case unset && why == onlyLooks && queue.Trunk != "" && queue.Push == nil && !own.Destination.Contradicts(queue.Config.Destination):
+	case unset && why == readsOnly && queue.Trunk != "" && queue.Push == nil && !own.Destination.Contradicts(queue.Config.Destination):
 		own = own.WithoutSettings()
 	}
 	verdict := configcheck.Proceed
@@ -135,12 +137,12 @@ func (s *step) judgeConfig(ctx context.Context, own configcheck.Own) (configchec
 		return verdict, nil
 	}
 	s.queue.NextConfig = new(own.Replacing(s.queue.Config, s.now))
-	return verdict, s.takeUpNextConfig(ctx)
+	return verdict, s.applyNextConfig(ctx)
 }
 
-// takeUpNextConfig puts the next config in force, if there is one. It does not while
-// runway holds a push, which may already have landed under the old one.
-func (s *step) takeUpNextConfig(ctx context.Context) error {
+// applyNextConfig makes the pending config the current one, if there is one. It waits while
+// runway has a push, which may already have landed under the old one.
+func (s *step) applyNextConfig(ctx context.Context) error {
 	q := &s.queue
 	if q.NextConfig == nil || q.Push != nil && q.Push.Handed {
 		return nil
@@ -150,10 +152,10 @@ func (s *step) takeUpNextConfig(ctx context.Context) error {
 		q.Trunk, q.Origin, q.AnnouncedRed = "", "", false
 	}
 	q.Config, q.NextConfig = *q.NextConfig, nil
-	if err := s.endStrays(ctx); err != nil {
+	if err := s.cancelMisdirected(ctx); err != nil {
 		return err
 	}
-	return s.startAfresh(ctx)
+	return s.discardEvidence(ctx)
 }
 
 // configReplaced reports whether the config that a handler began under is no longer in force.

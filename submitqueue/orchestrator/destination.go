@@ -15,8 +15,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 )
 
-// strayReason says why a request cannot land under the config in force, or is "" if it can.
-func strayReason(q storage.Queue, r storage.Request) string {
+// whyMisdirected says why a request cannot land under the config in force, or is "" if it can.
+func whyMisdirected(q storage.Queue, r storage.Request) string {
 	switch submitted := q.DestinationOf(r.Submission); {
 	case q.Config.Settings == configcheck.NoBuild:
 		return removedReason(r.ID.Queue)
@@ -31,10 +31,10 @@ func removedReason(queue string) string {
 	return fmt.Sprintf("queue %q was renamed or removed, or has no build any more; submit the change again with sq land", queue)
 }
 
-// endStrays cancels the requests that cannot land under the config in force.
-func (s *step) endStrays(ctx context.Context) error {
+// cancelMisdirected cancels the requests that cannot land under the config in force.
+func (s *step) cancelMisdirected(ctx context.Context) error {
 	return s.eachActive(ctx, func(r storage.Request) error {
-		if reason := strayReason(s.queue, r); reason != "" {
+		if reason := whyMisdirected(s.queue, r); reason != "" {
 			return s.end(ctx, r.ID.Number, ending{status: entity.Cancelled, reason: reason})
 		}
 		return nil
@@ -51,7 +51,7 @@ func (d Deps) findMisdirected(ctx context.Context, name string, q storage.Queue,
 	taken := destination.Taken(queues, d.SourceControl, name, q.Config.Destination)
 	var faults []entity.Fault
 	for _, r := range requests {
-		if reason := cmp.Or(strayReason(q, r), taken); reason != "" {
+		if reason := cmp.Or(whyMisdirected(q, r), taken); reason != "" {
 			faults = append(faults, entity.Fault{Request: r.ID.Number, Status: entity.Cancelled, Reason: reason})
 		}
 	}

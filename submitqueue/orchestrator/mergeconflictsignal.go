@@ -46,7 +46,7 @@ func (s *step) checked(ctx context.Context, m *pb.CheckResult) error {
 		return s.end(ctx, m.Request, *refusal)
 	}
 	for _, lower := range below {
-		// It ended while r was waiting, before anyone knew what r stands on.
+		// It ended while r was waiting, before it was known that r is stacked on it.
 		if lower.Status.Terminal() && lower.Status != entity.Landed && lower.UpdatedAt.After(r.AcceptedAt) {
 			return s.end(ctx, m.Request, fellWith(lower))
 		}
@@ -54,7 +54,7 @@ func (s *step) checked(ctx context.Context, m *pb.CheckResult) error {
 	if m.Fault != nil {
 		return s.end(ctx, m.Request, endingOf(wire.ParseFault(m.Fault)))
 	}
-	return s.enter(ctx, r, below, m.Trunk)
+	return s.planOrDefer(ctx, r, below, m.Trunk)
 }
 
 func (d Deps) checkedFailed(ctx context.Context, in consumer.Delivery, m *pb.CheckResult) error {

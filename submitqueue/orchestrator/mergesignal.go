@@ -32,7 +32,7 @@ func (d Deps) merged(ctx context.Context, in consumer.Delivery, m *pb.MergeResul
 		if err != nil {
 			return err
 		}
-		return s.takeUpNextConfig(ctx)
+		return s.applyNextConfig(ctx)
 	})
 }
 
@@ -96,8 +96,8 @@ func (s *step) pushFailed(ctx context.Context, push entity.Push, m *pb.MergeResu
 	return s.withdraw(ctx, cancelled)
 }
 
-// blame ends the request that a fault of a push must be put down to. While that
-// could be any of several, it has them tried one at a time instead.
+// blame ends the request that caused a push to fail. If that could be any of several,
+// it has them pushed one at a time instead.
 func (s *step) blame(ctx context.Context, push entity.Push, fault *entity.Fault) error {
 	requests := push.Requests()
 	if len(requests) > 1 && fault.Request != requests[0] {

@@ -16,6 +16,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
@@ -26,6 +27,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/announce"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/routing"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -74,25 +76,33 @@ func (d Deps) Runtime() pipeline.Runtime {
 // maxBuilds is how many builds one process follows at once, over all its queues.
 const maxBuilds = 4096
 
-// Stages is the orchestrator's pipeline, in the order that a request meets it. The first
-// row that has any needs has them all, so that one error names every missing seam.
-var Stages = []pipeline.Stage[Deps]{
-	{Key: topickey.Start, New: stage.OfAll(Deps.start), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.BatchSize},
-	{Key: topickey.Validate, New: timed(stage.OfAll(inForce(usesEvidence, Deps.validate), needValidator, needStorage, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.BatchSize},
-	{Key: topickey.MergeConflictSignal, New: stage.OfAll(Deps.checked), DLQ: stage.Reconciler(Deps.checkedFailed), Batch: stage.BatchSize},
-	{Key: topickey.Batch, New: timed(stage.OfAll(inForce(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.BatchSize},
-	{Key: topickey.Speculate, New: timed(stage.Of(inForce(usesEvidence, Deps.speculate), needConfig, needRunner)), Coalesce: true},
-	{Key: topickey.PrepareSignal, New: stage.Of(Deps.prepared), DLQ: stage.Reconciler(Deps.preparedFailed)},
-	{Key: topickey.Build, New: timed(stage.Of(inForce(usesEvidence, Deps.build), needRunner, needSource, needConfig)), DLQ: stage.Reconciler(Deps.buildFailed), Concurrency: maxBuilds},
-	{Key: topickey.Revalidate, New: timed(stage.Of(Deps.revalidate, needValidator, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.revalidateFailed)},
-	{Key: topickey.MergeSignal, New: stage.Of(Deps.merged)},
-	{Key: topickey.Conclude, New: stage.OfAll(Deps.conclude), Batch: stage.BatchSize},
-	announce.Stage(topickey.Hook, Deps.hooks),
+// Stages is the orchestrator's pipeline, in the order that a request meets it.
+var Stages = table.Stages()
 
-	{Key: topickey.Cancel, New: stage.Of(Deps.cancel)},
-	{Key: topickey.Pause, New: stage.Of(Deps.pause)},
-	{Key: topickey.Watch, New: timed(stage.Of(inForce(onlyLooks, Deps.watch), needValidator, needSource, needConfig, needRunner)), Coalesce: true},
-	{Key: topickey.Prune, New: stage.Of(Deps.prune)},
+// Route maps the consumer group of each stage that a request passes through to the
+// statuses of the requests that wait for it.
+func Route() map[string][]entity.Status { return table.Holds(topickey.Orchestrator) }
+
+type row = pipeline.Stage[Deps]
+
+// The first row that has any needs has them all, so that one error names every missing seam.
+var table = routing.Table[Deps]{
+	{Holds: routing.Accepted, Stage: row{Key: topickey.Start, New: stage.OfAll(Deps.start), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.BatchSize}},
+	{Holds: routing.Checking, Stage: row{Key: topickey.Validate, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.validate), needValidator, needStorage, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.BatchSize}},
+	{Holds: routing.Checking, Stage: row{Key: topickey.MergeConflictSignal, New: stage.OfAll(Deps.checked), DLQ: stage.Reconciler(Deps.checkedFailed), Batch: stage.BatchSize}},
+	{Holds: routing.Checking, Stage: row{Key: topickey.Batch, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.BatchSize}},
+	{Holds: routing.CheckingOrPlanned, Stage: row{Key: topickey.Speculate, New: withStartTime(stage.Of(withCurrentConfig(usesEvidence, Deps.speculate), needConfig, needRunner)), Coalesce: true}},
+	{Holds: routing.Planned, Stage: row{Key: topickey.PrepareSignal, New: stage.Of(Deps.prepared), DLQ: stage.Reconciler(Deps.preparedFailed)}},
+	{Holds: routing.Planned, Stage: row{Key: topickey.Build, New: withStartTime(stage.Of(withCurrentConfig(usesEvidence, Deps.build), needRunner, needSource, needConfig)), DLQ: stage.Reconciler(Deps.buildFailed), Concurrency: maxBuilds}},
+	{Holds: routing.Planned, Stage: row{Key: topickey.Revalidate, New: withStartTime(stage.Of(Deps.revalidate, needValidator, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.revalidateFailed)}},
+	{Holds: routing.PlannedOrLanding, Stage: row{Key: topickey.MergeSignal, New: stage.Of(Deps.merged)}},
+	{Holds: routing.Pending, Stage: row{Key: topickey.Conclude, New: stage.OfAll(Deps.conclude), Batch: stage.BatchSize}},
+	{Stage: announce.Stage(topickey.Hook, Deps.hooks)},
+
+	{Stage: row{Key: topickey.Cancel, New: stage.Of(Deps.cancel)}},
+	{Stage: row{Key: topickey.Pause, New: stage.Of(Deps.pause)}},
+	{Stage: row{Key: topickey.Watch, New: withStartTime(stage.Of(withCurrentConfig(readsOnly, Deps.watch), needValidator, needSource, needConfig, needRunner)), Coalesce: true}},
+	{Stage: row{Key: topickey.Prune, New: stage.Of(Deps.prune)}},
 }
 
 func needStorage(d Deps) error { return stage.Need("Storage", d.Storage) }

@@ -43,7 +43,7 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 			// A pass will vouch for the whole tree, so none of it may be left out.
 			b.Base = b.Trunk
 		}
-		// A check of trunk has no tree: it asks about today's world, not about content.
+		// A build of trunk alone has no Tree and so reuses no pass: it looks for causes outside the repository.
 		earlier, err := s.store.PassedBuild(ctx, s.name, b.Tree)
 		if err == nil && earlier.ID.Number > s.queue.DoubtedAt && vouchesFor(earlier, b) {
 			b.Status, b.SameAs = entity.BuildPassed, earlier.ID.Number

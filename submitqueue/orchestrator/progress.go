@@ -19,7 +19,7 @@ func (s *step) save(ctx context.Context, r storage.Request) error {
 	r.UpdatedAt = s.now
 	r.Reason = wire.Text(r.Reason)
 	if r.Status.Terminal() {
-		s.vacate(&r)
+		s.releasePlace(&r)
 		s.ended = append(s.ended, r.ID.Number)
 		s.announce(hook.Ended(r.Request))
 	} else {

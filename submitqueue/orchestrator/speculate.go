@@ -61,7 +61,7 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 		if !s.queue.Watched || cfg.Poll > sweepPatience {
 			s.sweep()
 		}
-		s.queue.Shelf.Seats = seatsFor(plan, input.Config)
+		s.queue.Shelf.Seats = planCapacity(plan, input.Config)
 		return s.store.SavePlan(ctx, s.name, plan)
 	})
 }
@@ -72,7 +72,7 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 		return err
 	}
 	for _, e := range decision.Ended {
-		if err := s.turnAway(ctx, e); err != nil {
+		if err := s.applyEnding(ctx, e); err != nil {
 			return err
 		}
 	}
@@ -130,8 +130,8 @@ func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []pla
 	return nil
 }
 
-// turnAway ends a request that the planner has let go.
-func (s *step) turnAway(ctx context.Context, e planner.Ending) error {
+// applyEnding ends a request that the planner has let go.
+func (s *step) applyEnding(ctx context.Context, e planner.Ending) error {
 	if e.StackedOn != 0 {
 		lower, err := s.request(ctx, int64(e.StackedOn))
 		if err != nil {

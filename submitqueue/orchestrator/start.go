@@ -18,7 +18,7 @@ func (d Deps) start(ctx context.Context, in consumer.Delivery, orders []*pb.Star
 }
 
 func (s *step) start(ctx context.Context, m *pb.StartOrder) error {
-	r, err := s.meet(ctx, m.Request)
+	r, err := s.findOrAdd(ctx, m.Request)
 	if err != nil || r.Status != entity.Accepted {
 		return err
 	}
@@ -33,7 +33,7 @@ func (s *step) start(ctx context.Context, m *pb.StartOrder) error {
 
 func (d Deps) startFailed(ctx context.Context, in consumer.Delivery, m *pb.StartOrder) error {
 	err := d.step(ctx, in, func(ctx context.Context, s *step) error {
-		r, err := s.meet(ctx, m.Request)
+		r, err := s.findOrAdd(ctx, m.Request)
 		if err != nil {
 			return err
 		}
@@ -45,9 +45,9 @@ func (d Deps) startFailed(ctx context.Context, in consumer.Delivery, m *pb.Start
 	return err
 }
 
-// meet returns the stored request, storing it first if this is the first that the
+// findOrAdd returns the stored request, storing it first if this is the first that the
 // orchestrator hears of it.
-func (s *step) meet(ctx context.Context, m *pb.Request) (storage.Request, error) {
+func (s *step) findOrAdd(ctx context.Context, m *pb.Request) (storage.Request, error) {
 	submitted, err := wire.ParseRequest(m)
 	if err != nil {
 		return storage.Request{}, err

@@ -76,7 +76,7 @@ func stepEach[M any](ctx context.Context, d Deps, in consumer.Delivery, messages
 }
 
 func (s *step) commit(ctx context.Context, publisher consumer.Publisher) error {
-	if err := s.fillSeats(ctx); err != nil {
+	if err := s.drainBacklog(ctx); err != nil {
 		return err
 	}
 	if len(s.news) > 0 {

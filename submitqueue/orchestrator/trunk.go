@@ -24,9 +24,9 @@ func (s *step) callOffPush() {
 	}
 }
 
-// sawTrunk takes in a sighting of trunk by someone who believed it to be at known.
-// If that belief is out of date then so may the sighting be, and while runway has
-// a push what was seen may be our own; either way a later look will tell.
+// sawTrunk records where a stage found trunk. known is where the queue had trunk when
+// that stage looked. The result is ignored if trunk has been recorded elsewhere since, as
+// it may be stale, or if runway has a push, as it may show that push. A later poll corrects both.
 func (s *step) sawTrunk(known, seen entity.SHA) {
 	if seen == "" || seen == known || known != s.queue.Trunk || (s.queue.Push != nil && s.queue.Push.Handed) {
 		return

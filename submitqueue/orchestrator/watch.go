@@ -28,7 +28,7 @@ func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) erro
 	}
 	seen, err := d.look(ctx, in.Partition)
 	if err != nil {
-		// Nothing depends on this look, and the polling must go on.
+		// No decision depends on one poll, and the polling must go on.
 		in.Logger.Warnw("cannot poll the remote", "error", err)
 		seen = sighting{}
 	}

@@ -56,10 +56,10 @@ func parseRequests(messages []*pb.Request) ([]entity.Submission, error) {
 	return submissions, nil
 }
 
-// doubtFor is how long a doubtful refusal must last before it is believed.
+// doubtFor is how long a refusal that may be temporary is retried before it counts as final.
 const doubtFor = 2 * time.Minute
 
-// mayPass reports whether err is a refusal that is still to be waited out.
+// mayPass reports whether err is a refusal that may be temporary, and should be retried.
 func mayPass(in consumer.Delivery, err error) bool {
 	refusal, ok := errors.AsType[*merger.Refusal](err)
 	return ok && refusal.Doubtful && in.FailingFor < doubtFor

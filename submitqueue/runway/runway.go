@@ -14,8 +14,10 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/routing"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -44,11 +46,19 @@ func (d Deps) Runtime() pipeline.Runtime {
 }
 
 // Stages is runway's pipeline.
-var Stages = []pipeline.Stage[Deps]{
-	{Key: topickey.MergeConflictCheck, New: stage.OfAll(Deps.check, needStorage, needMerger), DLQ: stage.Reconciler(Deps.checkFailed), Batch: stage.BatchSize},
-	{Key: topickey.Prepare, New: stage.Of(Deps.prepare, needStorage, needMerger), DLQ: stage.Reconciler(Deps.prepareFailed)},
-	{Key: topickey.Merge, New: newMerge, DLQ: stage.Reconciler(Deps.mergeFailed)},
-	{Key: topickey.Sweep, New: stage.Of(Deps.sweep, needMerger), Coalesce: true},
+var Stages = table.Stages()
+
+// Route maps the consumer group of each stage that a request passes through to the
+// statuses of the requests that wait for it.
+func Route() map[string][]entity.Status { return table.Holds(topickey.Runway) }
+
+type row = pipeline.Stage[Deps]
+
+var table = routing.Table[Deps]{
+	{Holds: routing.Checking, Stage: row{Key: topickey.MergeConflictCheck, New: stage.OfAll(Deps.check, needStorage, needMerger), DLQ: stage.Reconciler(Deps.checkFailed), Batch: stage.BatchSize}},
+	{Holds: routing.Planned, Stage: row{Key: topickey.Prepare, New: stage.Of(Deps.prepare, needStorage, needMerger), DLQ: stage.Reconciler(Deps.prepareFailed)}},
+	{Holds: routing.PlannedOrLanding, Stage: row{Key: topickey.Merge, New: newMerge, DLQ: stage.Reconciler(Deps.mergeFailed)}},
+	{Stage: row{Key: topickey.Sweep, New: stage.Of(Deps.sweep, needMerger), Coalesce: true}},
 }
 
 func newMerge(d Deps) (consumer.Controller, error) {

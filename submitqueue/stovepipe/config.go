@@ -47,7 +47,7 @@ func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 		if verdict = own.Judge(&s.Config, s.now); verdict == configcheck.Replace {
 			s.Config = own.Replacing(before, s.now)
 			if !carriedOn || s.Tip() != tip || !own.SameSettings(before) {
-				err = s.startAfresh(ctx, before)
+				err = s.discardEvidence(ctx, before)
 			}
 		}
 		if known = s.Trunk; err != nil || s.Config == before {
@@ -75,9 +75,9 @@ func (d Deps) carriesOn(ctx context.Context, j job, oldTip entity.SHA) (bool, er
 	return source.Contains(ctx, tip, oldTip)
 }
 
-// startAfresh stops the builds and forgets every verdict. As on a first start, only the
+// discardEvidence stops the builds and forgets every verdict. As on a first start, only the
 // tip is then built, so no commit is blamed for failing a check that came after it.
-func (s *step) startAfresh(ctx context.Context, before storage.Config) error {
+func (s *step) discardEvidence(ctx context.Context, before storage.Config) error {
 	for _, b := range s.Running {
 		if err := s.endBuild(ctx, b.Number, entity.BuildStopped, ""); err != nil {
 			return err

@@ -69,14 +69,15 @@ const maxBuilds = 4096
 
 // Stages is stovepipe's pipeline. Run a [Poller] and a [Pruner] with it.
 var Stages = []pipeline.Stage[Deps]{
-	{Key: topickey.Process, New: timed(stage.Of(watching(Deps.process), needSeams)), Coalesce: true},
-	{Key: topickey.Verify, New: timed(stage.Of(watching(Deps.verify))), Concurrency: maxBuilds},
-	{Key: topickey.Promote, New: timed(stage.Of(watching(Deps.promote))), Coalesce: true},
+	{Key: topickey.Process, New: withStartTime(stage.Of(watching(Deps.process), needSeams)), Coalesce: true},
+	{Key: topickey.Verify, New: withStartTime(stage.Of(watching(Deps.verify))), Concurrency: maxBuilds},
+	{Key: topickey.Promote, New: withStartTime(stage.Of(watching(Deps.promote))), Coalesce: true},
 	announce.Stage(topickey.Announce, func(d Deps) []hook.Receiver { return d.Hooks }),
 }
 
-// timed notes when a stage is constructed, which is when its process took up the config.
-func timed(construct func(Deps) (consumer.Controller, error)) func(Deps) (consumer.Controller, error) {
+// withStartTime records when a stage is constructed. Of two processes with different
+// configs, the one that started later wins: see package configcheck.
+func withStartTime(construct func(Deps) (consumer.Controller, error)) func(Deps) (consumer.Controller, error) {
 	return func(d Deps) (consumer.Controller, error) {
 		d.started = time.Now()
 		return construct(d)

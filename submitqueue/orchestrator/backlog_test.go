@@ -60,10 +60,10 @@ func TestABacklogWaitsInOrderButSplitsNoStack(t *testing.T) {
 		*entered = nil
 	}
 
-	for n := range int64(spareSeats) {
+	for n := range int64(spareCapacity) {
 		submit(n+1, 0)
 	}
-	require.Len(t, *entered, spareSeats)
+	require.Len(t, *entered, spareCapacity)
 	*entered = nil
 	submit(201, 0, 205)
 	for n := range int64(6) {
@@ -76,7 +76,7 @@ func TestABacklogWaitsInOrderButSplitsNoStack(t *testing.T) {
 	submit(210, 0)
 	expect("nor does one that a request in the plan holds", 209, 210)
 	cancel(202, 207, 210)
-	expect("only the extra seats have come free")
+	expect("only the extra places have come free")
 	cancel(1, 2, 3)
 	expect("the oldest go first, each after its stack", 205, 201, 203)
 	cancel(4, 5, 6)
@@ -84,10 +84,10 @@ func TestABacklogWaitsInOrderButSplitsNoStack(t *testing.T) {
 
 	queue, err := d.Storage.Orchestrator().Queue(t.Context(), "main")
 	require.NoError(t, err)
-	assert.Equal(t, storage.Shelf{After: 206, Seated: spareSeats - 1}, queue.Shelf)
+	assert.Equal(t, storage.Shelf{After: 206, Seated: spareCapacity - 1}, queue.Shelf)
 }
 
-func TestStuckRequestsTakeNoSeatFromTheirFix(t *testing.T) {
+func TestStuckRequestsLeaveRoomForTheirFix(t *testing.T) {
 	const n = 1000
 	for name, c := range map[string]struct {
 		change  planner.Change
@@ -103,6 +103,6 @@ func TestStuckRequestsTakeNoSeatFromTheirFix(t *testing.T) {
 		for range n {
 			plan.Changes = append(plan.Changes, &c.change)
 		}
-		assert.Equal(t, c.room, seatsFor(plan, planner.Config{Workers: c.workers, MaxBatch: 16}) > n, name)
+		assert.Equal(t, c.room, planCapacity(plan, planner.Config{Workers: c.workers, MaxBatch: 16}) > n, name)
 	}
 }

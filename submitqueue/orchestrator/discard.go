@@ -11,10 +11,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// startAfresh forgets all that builds and analyses have shown under an earlier config.
+// discardEvidence forgets all that builds and analyses have shown under an earlier config.
 // It stops the builds, empties the plan, and has each request in it admitted again.
 // Runway must hold no push.
-func (s *step) startAfresh(ctx context.Context) error {
+func (s *step) discardEvidence(ctx context.Context) error {
 	plan, err := s.store.Plan(ctx, s.name)
 	if err != nil {
 		return err
