@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/cli/client"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 const (
@@ -21,7 +22,7 @@ func (b *bench) bursts(ctx context.Context) error {
 	var plain time.Duration
 	n := min(b.burst, scriptSample)
 	err := b.at("script", func(s *site) error {
-		times, err := s.timeScript(ctx, n, b.burst)
+		times, _, err := s.timeScript(ctx, n, b.burst)
 		for _, t := range times {
 			plain += t
 		}
@@ -30,39 +31,50 @@ func (b *bench) bursts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first, err := b.oneBurst(ctx, b.burst)
+	for _, strategy := range []entity.Strategy{entity.Rebase, entity.Merge} {
+		if err := b.burstsUnder(ctx, strategy, float64(n)/plain.Seconds()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// burstsUnder is given how many changes the script lands in a second.
+func (b *bench) burstsUnder(ctx context.Context, strategy entity.Strategy, plainRate float64) error {
+	first, err := b.oneBurst(ctx, strategy, b.burst)
 	if err != nil {
 		return err
 	}
-	rate, plainRate := float64(b.burst)/first.elapsed.Seconds(), float64(n)/plain.Seconds()
-	b.judge(fmt.Sprintf("A burst of %d on %s", b.burst, b.databases[0]),
+	rate := float64(b.burst) / first.elapsed.Seconds()
+	b.judge(fmt.Sprintf("A burst of %d under %s, on %s", b.burst, strategy, b.databases[0]),
 		fmt.Sprintf("%.1f landed a second, in %.1f s; the script %.1f", rate, first.elapsed.Seconds(), plainRate),
-		"15, and the script's", rate >= 15 && rate > plainRate)
-	b.noteBurst(b.burst, first)
+		"8 times the script's", rate >= 8*plainRate)
+	b.noteBurst(strategy, b.burst, first)
 	if b.bigBurst == 0 {
 		return nil
 	}
 
-	second, err := b.oneBurst(ctx, b.bigBurst)
+	second, err := b.oneBurst(ctx, strategy, b.bigBurst)
 	if err != nil {
 		return err
 	}
 	longer, limit := ratio(second.elapsed, first.elapsed), 1.2*float64(b.bigBurst)/float64(b.burst)
-	b.judge(fmt.Sprintf("A burst of %d", b.bigBurst),
+	b.judge(fmt.Sprintf("A burst of %d under %s", b.bigBurst, strategy),
 		fmt.Sprintf("%.1f times as long, %.1f s", longer, second.elapsed.Seconds()), fmt.Sprintf("%.3g times", limit), longer <= limit)
-	b.judge(fmt.Sprintf("Peak memory in a burst of %d", b.bigBurst), fmt.Sprintf("%.0f MB", second.peak), "500 MB", second.peak < 500)
-	b.noteBurst(b.bigBurst, second)
+	b.judge(fmt.Sprintf("Peak memory in a burst of %d under %s", b.bigBurst, strategy), fmt.Sprintf("%.0f MB", second.peak), "500 MB", second.peak < 500)
+	b.noteBurst(strategy, b.bigBurst, second)
 	return nil
 }
 
-func (b *bench) noteBurst(n int, c cost) {
-	b.note(fmt.Sprintf("Per change in a burst of %d", n),
+func (b *bench) noteBurst(strategy entity.Strategy, n int, c cost) {
+	b.note(fmt.Sprintf("Per change in a burst of %d under %s", n, strategy),
 		fmt.Sprintf("%.0f statements, %s of CPU time with git's", c.statements/float64(n), ms(c.cpu/time.Duration(n))))
 }
 
 // oneBurst measures from the first submission to the last landing.
-func (b *bench) oneBurst(ctx context.Context, n int) (c cost, err error) {
-	err = b.at(fmt.Sprint("burst-", n), func(s *site) error {
+func (b *bench) oneBurst(ctx context.Context, strategy entity.Strategy, n int) (c cost, err error) {
+	err = b.at(fmt.Sprintf("burst-%s-%d", strategy, n), func(s *site) error {
+		s.strategy = strategy
 		m, err := s.serveWarm(ctx, b.databases[0], together(), n)
 		if err != nil {
 			return err

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/submitqueue/submitqueue/test/internal/rig"
 )
 
-// coolDown is how long a process gets to notice that it is idle.
-const coolDown = 5 * time.Second
+// coolDown is how long a process gets to remove its candidate branches and end its git processes.
+const coolDown = 40 * time.Second
 
 func (b *bench) idleCost(ctx context.Context) error {
 	for _, database := range b.databases {
@@ -25,14 +23,14 @@ func (b *bench) idleCost(ctx context.Context) error {
 
 // idleWith first lands a change in every queue, so that whatever a queue keeps is there.
 func (s *site) idleWith(ctx context.Context, database string, queues int) (err error) {
-	samples, remotes := make([]sample, queues), make([]rig.Repo, queues)
+	s.otherBranches = 0 // an idle queue never lists them, and they take long to make
+	samples := make([]sample, queues)
 	for i := range queues {
 		if samples[i], err = s.newSample(ctx, queueName(i), 1); err != nil {
 			return err
 		}
-		remotes[i] = samples[i].Repo
 	}
-	if err := s.serve(ctx, database, together(), remotes...); err != nil {
+	if err := s.serve(ctx, database, together(), samples...); err != nil {
 		return err
 	}
 	for i, m := range samples {

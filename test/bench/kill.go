@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// nodeVariable numbers the nodes. A local remote's hook inherits it from the one that pushes.
-const nodeVariable = "BENCH_NODE"
+// nodeVariable numbers the nodes. Git sends it as the user agent, so a hook can tell who pushes.
+const nodeVariable = "GIT_HTTP_USER_AGENT"
 
 // holdPush keeps the first push to trunk waiting while the file "held" names its
 // sender, and then refuses it, so that the work is certainly left undone.
 const holdPush = `#!/bin/sh
 grep -q ' refs/heads/main$' && mkdir once 2>/dev/null || exit 0
-echo "$` + nodeVariable + `" >once/node && mv once/node held
+echo "$HTTP_USER_AGENT" >once/node && mv once/node held
 while test -e held; do sleep 0.05; done
 exit 1
 `

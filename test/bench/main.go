@@ -1,6 +1,6 @@
 // Bench measures the sq binary, on default settings with a build of "true" and a
-// local remote, beside a plain script. It prints a Markdown table, and exits with
-// 1 if a figure misses its limit. It reads /proc, so it needs Linux.
+// remote over smart HTTP, beside a plain script. It prints a Markdown table, and exits
+// with 1 if a figure misses its limit. It reads /proc, so it needs Linux.
 //
 // docs/performance.md gives the method.
 package main
@@ -24,8 +24,8 @@ type bench struct {
 	binary, profiles, mysql string
 	databases               []string
 
-	changes, burst, bigBurst, queues, files, commits int
-	gap, idle                                        time.Duration
+	changes, burst, bigBurst, queues, files, commits, branches int
+	gap, idle, delay                                           time.Duration
 
 	table
 }
@@ -61,6 +61,8 @@ func main() {
 	databases := flag.String("databases", sqlite+","+mariadb, "where to measure the rows one, idle and kill; burst uses the first")
 	flag.StringVar(&b.binary, "sq", "./sq", "the `binary` to measure")
 	flag.StringVar(&b.profiles, "profile", "", "write a CPU profile of each server into this `directory`")
+	flag.DurationVar(&b.delay, "delay", 50*time.Millisecond, "how long the remote waits before it answers each request")
+	flag.IntVar(&b.branches, "branches", 5000, "how many other branches the remote has")
 	flag.IntVar(&b.changes, "changes", 30, "how many changes to land one at a time")
 	flag.DurationVar(&b.gap, "gap", 0, "the pause between those changes")
 	flag.IntVar(&b.burst, "burst", 1000, "the size of the first burst")
@@ -98,7 +100,7 @@ func (b *bench) run(ctx context.Context, names []string) (err error) {
 			return fmt.Errorf("-databases takes %s and %s, not %q", sqlite, mariadb, name)
 		}
 	}
-	if min(b.changes, b.burst, b.queues, b.files, b.commits) < 1 || b.bigBurst < 0 || b.idle <= 0 {
+	if min(b.changes, b.burst, b.queues, b.files, b.commits) < 1 || min(b.bigBurst, b.branches) < 0 || b.idle <= 0 {
 		return errors.New("sizes and -idle must be positive")
 	}
 	if b.binary, err = filepath.Abs(b.binary); err != nil {

@@ -10,23 +10,25 @@ import (
 	"strings"
 	"time"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/test/internal/rig"
 )
 
 // aftermath is how long work may go on after a landing is reported, such as the
-// removal of its branch. It is charged to the changes.
-const aftermath = time.Second
+// removal of its branch. That waits for the next poll, and is charged to the changes.
+const aftermath = 6 * time.Second
 
 func (b *bench) oneAtATime(ctx context.Context) error {
 	for _, d := range []deployment{
-		{"one process on SQLite", sqlite, together(), 4},
-		{"one process on MariaDB", mariadb, together(), 10},
-		{"three processes on MariaDB", mariadb, apart(), 10},
+		{"one process on SQLite", sqlite, together(), entity.Rebase, 2},
+		{"one process on SQLite", sqlite, together(), entity.Merge, 2},
+		{"one process on MariaDB", mariadb, together(), entity.Rebase, 10},
+		{"three processes on MariaDB", mariadb, apart(), entity.Rebase, 10},
 	} {
 		if !slices.Contains(b.databases, d.database) {
 			continue
 		}
-		if err := b.at(fmt.Sprintf("one-%s-%d", d.database, len(d.services)), func(s *site) error { return s.oneAtATime(ctx, d) }); err != nil {
+		if err := b.at(fmt.Sprintf("one-%s-%s-%d", d.strategy, d.database, len(d.services)), func(s *site) error { return s.oneAtATime(ctx, d) }); err != nil {
 			return err
 		}
 	}
@@ -37,12 +39,14 @@ func (b *bench) oneAtATime(ctx context.Context) error {
 type deployment struct {
 	name, database string
 	services       [][]string
+	strategy       entity.Strategy
 	limit          float64
 }
 
 func (s *site) oneAtATime(ctx context.Context, d deployment) error {
 	b := s.bench
-	plain, err := s.timeScript(ctx, b.changes, b.changes)
+	s.strategy = d.strategy
+	plain, plainTraffic, err := s.timeScript(ctx, b.changes, b.changes)
 	if err != nil {
 		return err
 	}
@@ -50,6 +54,7 @@ func (s *site) oneAtATime(ctx context.Context, d deployment) error {
 	if err != nil {
 		return err
 	}
+	m.host.TakeTraffic()
 	var times []time.Duration
 	c, err := s.costOf(ctx, func() (err error) {
 		times, err = s.landEach(ctx, m.branches[1:])
@@ -59,21 +64,31 @@ func (s *site) oneAtATime(ctx context.Context, d deployment) error {
 		return err
 	}
 	statements, slower := c.statements/float64(b.changes), ratio(median(times), median(plain))
-	b.judge("One change, "+d.name,
+	name := fmt.Sprintf(" under %s, %s", d.strategy, d.name)
+	b.judge("One change"+name,
 		fmt.Sprintf("%.1f times the script: median %s, p95 %s; the script %s", slower, ms(median(times)), ms(percentile(times, 95)), ms(median(plain))),
 		fmt.Sprint(d.limit, " times"), slower <= d.limit)
-	b.judge("SQL statements per change, "+d.name, fmt.Sprintf("%.0f", statements), "200", statements <= 200)
-	b.note("CPU time per change with git's, "+d.name, ms(c.cpu/time.Duration(b.changes)))
+	requests, size := perChange(m.host.TakeTraffic(), b.changes)
+	plainRequests, plainSize := perChange(plainTraffic, b.changes)
+	b.judge("HTTP requests per change"+name, fmt.Sprintf("%.1f; the script %.1f", requests, plainRequests), "12", requests <= 12)
+	b.judge("Downloaded per change"+name, fmt.Sprintf("%.2f MB; the script %.2f MB", size, plainSize), "1.2 MB", size <= 1.2)
+	b.judge("SQL statements per change"+name, fmt.Sprintf("%.0f", statements), "200", statements <= 200)
+	b.note("CPU time per change with git's"+name, ms(c.cpu/time.Duration(b.changes)))
 	return m.check(ctx, m.branches)
 }
 
+func perChange(t rig.Traffic, changes int) (requests, megabytes float64) {
+	return float64(t.Requests) / float64(changes), float64(t.Bytes) / megabyte / float64(changes)
+}
+
 // timeScript has the script land n changes on a remote that has a number of them.
-func (s *site) timeScript(ctx context.Context, n, of int) ([]time.Duration, error) {
+func (s *site) timeScript(ctx context.Context, n, of int) ([]time.Duration, rig.Traffic, error) {
 	m, err := s.newSample(ctx, "script", of)
 	if err != nil {
-		return nil, err
+		return nil, rig.Traffic{}, err
 	}
-	return s.runScript(ctx, m, n)
+	times, err := s.runScript(ctx, m, n)
+	return times, m.host.TakeTraffic(), err
 }
 
 // serveWarm serves a sample with n changes left. Its first has landed, which fills
@@ -83,7 +98,7 @@ func (s *site) serveWarm(ctx context.Context, database string, services [][]stri
 	if err != nil {
 		return m, err
 	}
-	if err := s.serve(ctx, database, services, m.Repo); err != nil {
+	if err := s.serve(ctx, database, services, m); err != nil {
 		return m, err
 	}
 	_, err = s.landEach(ctx, m.branches[:1])
@@ -109,7 +124,7 @@ func (b *bench) gitProcesses(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if _, err := s.timeScript(ctx, n, n); err != nil {
+		if _, _, err := s.timeScript(ctx, n, n); err != nil {
 			return err
 		}
 		plain, err := started()

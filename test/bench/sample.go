@@ -15,11 +15,12 @@ import (
 // A sample is a remote, with branches that wait to land.
 type sample struct {
 	rig.Repo
+	host     *rig.GitHost
 	branches []string
 }
 
-// newSample makes a remote with the history, and n changes that each add a file.
-// Trunk has moved since they forked, so that every one has to be copied.
+// newSample serves a remote with the history, the site's other branches, and n changes
+// that each add a file. Trunk has moved since they forked, so that none is a fast-forward.
 func (s *site) newSample(ctx context.Context, name string, n int, history ...rig.Commit) (sample, error) {
 	remote, err := rig.NewRemote(ctx, filepath.Join(s.dir, name+".git"))
 	if err == nil && len(history) > 0 {
@@ -41,9 +42,17 @@ func (s *site) newSample(ctx context.Context, name string, n int, history ...rig
 			Branch: branch, Base: fork, Message: branch, Files: map[string]string{fmt.Sprintf("changes/%d/%s", i/100, branch): branch},
 		})
 	}
+	for i := range s.otherBranches {
+		branch := fmt.Sprint("other-", i)
+		commits = append(commits, rig.Commit{Branch: branch, Base: fork, Message: branch})
+	}
 	if err := remote.Import(ctx, commits...); err != nil {
 		return m, err
 	}
+	if m.host, err = remote.Serve(s.bench.delay); err != nil {
+		return m, err
+	}
+	s.closers = append(s.closers, m.host.Close)
 	_, err = remote.Git(ctx, "pack-refs", "--all") // as any git host does
 	return m, err
 }
@@ -68,7 +77,7 @@ func (m sample) check(ctx context.Context, branches []string) error {
 // script is the least that lands the branch $1 safely. It keeps its work tree from
 // one change to the next.
 const script = `
-git fetch --quiet origin main "$1"
+git fetch --quiet origin main "$1:refs/remotes/origin/$1"
 git checkout --quiet --detach origin/main
 git cherry-pick "origin/$1"
 sh -c true
@@ -78,11 +87,12 @@ git push --quiet origin HEAD:main
 // runScript lands the first n changes of m, and returns how long each took.
 func (s *site) runScript(ctx context.Context, m sample, n int) ([]time.Duration, error) {
 	clone := filepath.Join(s.dir, "clone")
-	_, err := m.Git(ctx, "clone", "--quiet", "--no-local", "--template=",
-		"-c", "user.name=Script", "-c", "user.email=script@example.com", "-c", "maintenance.auto=false", string(m.Repo), clone)
+	_, err := m.Git(ctx, "clone", "--quiet", "--single-branch", "--template=",
+		"-c", "user.name=Script", "-c", "user.email=script@example.com", "-c", "maintenance.auto=false", m.host.URL, clone)
 	if err != nil {
 		return nil, err
 	}
+	m.host.TakeTraffic() // the clone is not charged to the changes
 	times, err := timeEach(ctx, m.branches[:n], 0, func(branch string) error {
 		cmd := exec.CommandContext(ctx, "sh", "-ec", script, "script", branch)
 		cmd.Dir, cmd.Env = clone, slices.Concat(rig.Env(), s.env)

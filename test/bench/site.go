@@ -33,9 +33,11 @@ type site struct {
 	env []string
 	// strategy is that of every request. Empty means the default.
 	strategy entity.Strategy
-	nodes    []*rig.Node
-	gateway  *client.Client
-	closers  []func() error
+	// otherBranches is how many branches each remote has that never land.
+	otherBranches int
+	nodes         []*rig.Node
+	gateway       *client.Client
+	closers       []func() error
 }
 
 // at calls measure with an empty site, and then removes all that it started.
@@ -44,7 +46,7 @@ func (b *bench) at(name string, measure func(*site) error) error {
 	if err != nil {
 		return err
 	}
-	s := &site{bench: b, name: name, dir: dir}
+	s := &site{bench: b, name: name, dir: dir, otherBranches: b.branches}
 	err = measure(s)
 	for _, closer := range slices.Backward(s.closers) {
 		err = errors.Join(err, closer())
@@ -64,7 +66,7 @@ func queueName(i int) string { return fmt.Sprint("queue-", i) }
 
 // serve starts a node for each set of services, with a queue for each remote, and
 // connects to the first.
-func (s *site) serve(ctx context.Context, database string, services [][]string, remotes ...rig.Repo) error {
+func (s *site) serve(ctx context.Context, database string, services [][]string, remotes ...sample) error {
 	config := filepath.Join(s.dir, "sq.yaml")
 	var text strings.Builder
 	if database == mariadb {
@@ -76,7 +78,7 @@ func (s *site) serve(ctx context.Context, database string, services [][]string, 
 	}
 	text.WriteString("queues:\n")
 	for i, remote := range remotes {
-		fmt.Fprintf(&text, "  - {name: %s, repo: %q, build: {command: \"true\"}}\n", queueName(i), remote)
+		fmt.Fprintf(&text, "  - {name: %s, repo: %q, build: {command: \"true\"}}\n", queueName(i), remote.host.URL)
 	}
 	if err := os.WriteFile(config, []byte(text.String()), 0o600); err != nil {
 		return err
