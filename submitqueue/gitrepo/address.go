@@ -1,7 +1,6 @@
 package gitrepo
 
 import (
-	"cmp"
 	"errors"
 	"net/url"
 	"path/filepath"
@@ -85,13 +84,4 @@ func realPath(path string) string {
 // TrimPath drops the parts of a repository's path that make no difference.
 func TrimPath(path string) string {
 	return strings.Trim(strings.TrimSuffix(strings.TrimRight(path, "/"), ".git"), "/")
-}
-
-// redact hides the secret, should the remote repeat it. A user with no password
-// may be a token.
-func (a address) redact(text, token string) string {
-	if secret := cmp.Or(token, a.password, a.user); secret != "" {
-		return strings.ReplaceAll(text, secret, "***")
-	}
-	return text
 }

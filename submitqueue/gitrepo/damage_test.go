@@ -61,9 +61,7 @@ func TestALossBelowARefIsMendedWhereverItShows(t *testing.T) {
 			if verb == "fetch" {
 				head = remote.Write("main", gittest.Files{"long": long + "More.\n"}).Head
 			}
-			// A local fetch that fails is followed at once by a plain one.
-			first := repo.Checkout(t.Context(), head, t.TempDir())
-			assert.Equal(t, verb == "checkout", first != nil, "%v", first)
+			require.Error(t, repo.Checkout(t.Context(), head, t.TempDir()))
 			require.NoError(t, repo.Checkout(t.Context(), head, t.TempDir()))
 		})
 	}

@@ -3,7 +3,6 @@ package gitrepo
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -120,46 +119,13 @@ func (r *Repo) fetchIDs(ctx context.Context, m *memo, ids ...entity.SHA) (bool, 
 	if len(ids) == 0 {
 		return true, nil
 	}
-	ok, err := r.fetchNear(ctx, ids), error(nil)
-	if !ok {
-		ok, err = r.fetch(ctx, words(ids))
-	}
+	ok, err := r.fetch(ctx, words(ids))
 	if ok {
 		for _, id := range ids {
 			m.whole.Add(id, struct{}{})
 		}
 	}
 	return ok, err
-}
-
-// fetchNear fetches from a remote on this machine, or leaves that to [Repo.fetch].
-//
-// Git's fetch ends by checking that the remote left nothing out, for which it reads
-// every directory of trunk. Here the sender is our own git, which fails rather than
-// leave out an object, unless the remote's history has been cut or grafted.
-func (r *Repo) fetchNear(ctx context.Context, ids []entity.SHA) bool {
-	dir := r.nearDir(ctx)
-	if dir == "" || r.depth > 0 || !r.exists("refs/held") {
-		return false
-	}
-	for _, cut := range []string{"shallow", "info/grafts"} {
-		if _, err := os.Stat(filepath.Join(dir, cut)); err == nil {
-			return false
-		}
-	}
-	// An empty namespace has no refs to list, and ids belong to none.
-	_, err := r.network(ctx, strings.Join(words(ids), "\n")+"\n",
-		"fetch-pack", "--thin", "--stdin", "--upload-pack=git --namespace=submitqueue-none upload-pack", dir)
-	for _, id := range ids[:min(len(ids), heldRefs)] {
-		if err != nil {
-			break
-		}
-		ref := filepath.Join(r.dir, r.nextHeld())
-		if err = os.WriteFile(ref+".lock", []byte(id+"\n"), 0o600); err == nil {
-			err = os.Rename(ref+".lock", ref)
-		}
-	}
-	return err == nil
 }
 
 // nextHeld returns the ref whose turn it is to hold a fetched commit.

@@ -3,16 +3,11 @@ package gitrepo
 import (
 	"bufio"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 // An accepted tree is written back as it was, and its entries are in git's order.
@@ -55,33 +50,6 @@ func FuzzBatch(f *testing.F) {
 		}
 		_, err := readObject(out)
 		require.Error(t, err)
-	})
-}
-
-// The search of packed-refs finds what a reading of every line would.
-func FuzzPackedRefs(f *testing.F) {
-	f.Add("main sq/a sq/b sq0 v1", "sq/*", uint64(0b10101))
-	f.Add("a a-b a/b ab", "a", uint64(1))
-	f.Fuzz(func(t *testing.T, names, pattern string, tags uint64) {
-		text, want := "# pack-refs with: peeled fully-peeled sorted \n", map[string]entity.SHA{}
-		prefix, many := strings.CutSuffix(pattern, "*")
-		for i, name := range slices.Compact(slices.Sorted(strings.FieldsSeq(names))) {
-			if !validRef(Heads + name) {
-				continue
-			}
-			id := entity.SHA(fmt.Sprintf("%040x", i))
-			text += string(id) + " " + Heads + name + "\n"
-			if tags>>i&1 == 1 {
-				text += "^" + string(EmptyTree) + "\n"
-			}
-			if name == prefix || many && strings.HasPrefix(name, prefix) {
-				want[Heads+name] = id
-			}
-		}
-		dir, got := t.TempDir(), map[string]entity.SHA{}
-		require.NoError(t, os.WriteFile(filepath.Join(dir, "packed-refs"), []byte(text), 0o600))
-		require.NoError(t, readPacked(dir, []string{Heads + pattern}, got))
-		require.Equal(t, want, got)
 	})
 }
 

@@ -61,7 +61,7 @@ func (r *Repo) Offer(ctx context.Context, update Update) error {
 }
 
 func (r *Repo) push(ctx context.Context, options []string, updates []Update) error {
-	args := slices.Concat([]string{"push", "--porcelain", "--progress"}, options, r.narrowed(ctx, updates), []string{"--end-of-options", remoteName})
+	args := slices.Concat([]string{"push", "--porcelain", "--progress"}, options, []string{"--end-of-options", remoteName})
 	for _, u := range updates {
 		if !validRef(u.Ref) {
 			return entity.Errorf(entity.ErrInvalid, "%q is not a valid ref name", u.Ref)

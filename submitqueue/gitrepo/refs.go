@@ -45,11 +45,6 @@ func (r *Repo) Refs(ctx context.Context, patterns []string) (map[string]entity.S
 	if len(patterns) == 0 {
 		return map[string]entity.SHA{}, nil
 	}
-	if dir := r.nearDir(ctx); dir != "" {
-		if refs, err := readRefs(dir, patterns); err == nil {
-			return refs, nil
-		}
-	}
 	refs, _, err := r.listings.ride(ctx, patterns)
 	if err != nil && ctx.Err() != nil {
 		return nil, r.outage(context.Cause(ctx))
@@ -57,7 +52,17 @@ func (r *Repo) Refs(ctx context.Context, patterns []string) (map[string]entity.S
 	return refs, err
 }
 
+// list asks the remote for refs, in the cheapest way that it supports.
 func (r *Repo) list(ctx context.Context, patterns []string) (map[string]entity.SHA, error) {
+	refs, err := r.lsRefs(ctx, patterns)
+	if errors.Is(err, errNoLsRefs) {
+		return r.lsRemote(ctx, patterns)
+	}
+	return refs, err
+}
+
+// lsRemote works with any remote, but downloads all of its branches, or all of its refs.
+func (r *Repo) lsRemote(ctx context.Context, patterns []string) (map[string]entity.SHA, error) {
 	refs := map[string]entity.SHA{}
 	args := []string{"ls-remote", "--refs"}
 	if slices.Contains(patterns, head) {

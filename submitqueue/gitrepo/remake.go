@@ -134,7 +134,7 @@ func (r *Repo) Borrow(ctx context.Context, url, ref string) (Commit, error) {
 		return Commit{}, err
 	}
 	other := &Repo{address: a, patience: r.patience, git: r.git, networkEnv: networkEnv(r.env, a), dir: r.dir, memo: m, checks: r.checks}
-	refs, err := other.list(ctx, []string{ref})
+	refs, err := other.lsRemote(ctx, []string{ref})
 	if err != nil {
 		return Commit{}, err
 	}

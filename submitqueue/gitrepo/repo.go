@@ -79,7 +79,11 @@ type Repo struct {
 	reader, differ, lister *session
 	deflater               deflater
 
-	near atomic.Pointer[nearness]
+	connections [2]*connection
+	// noLsRefsUntil is the Unix time until which refs are listed with ls-remote.
+	noLsRefsUntil atomic.Int64
+	// negotiatesLogin is set once the remote has turned out to need that. See [Repo.withLogin].
+	negotiatesLogin atomic.Bool
 
 	listings *ferry[string, map[string]entity.SHA]
 	offers   *ferry[Update, struct{}]
@@ -100,13 +104,16 @@ func Open(c Config) (*Repo, error) {
 		return nil, errors.New("the git cache needs a directory")
 	}
 	r := &Repo{queue: c.Queue, patience: c.Patience, makeTree: c.MakeTree, depth: c.Depth, memo: newMemo(), fetching: make(chan struct{}, 1)}
-	r.listings, r.checks = newFerry(2, r.list), newFerry(1, r.checkRefs)
+	r.listings, r.checks = newFerry(len(r.connections), r.list), newFerry(1, r.checkRefs)
 	r.offers = newFerry(1, func(ctx context.Context, updates []Update) (struct{}, error) {
 		return struct{}{}, r.Force(ctx, updates...)
 	})
 	r.reader = newSession("cat-file", "--batch=%(objecttype) %(objectsize)")
 	r.differ = newSession("diff-tree", "--stdin", "-r", "-z", "--root", "--numstat", "--no-renames", "--no-commit-id")
 	r.lister = newSession("diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames")
+	for i := range r.connections {
+		r.connections[i] = &connection{session: newSession()}
+	}
 	if r.patience <= 0 {
 		r.patience = time.Minute
 	}
@@ -146,6 +153,9 @@ func (r *Repo) Close() error {
 	r.reader.close()
 	r.differ.close()
 	r.lister.close()
+	for _, c := range r.connections {
+		c.close()
+	}
 	_ = os.RemoveAll(filepath.Join(r.dir, sparesDir)) // or else the next Open does
 	return r.claim.Close()
 }

@@ -71,27 +71,35 @@ func (r *Repo) runInCache(ctx context.Context, c command) (string, error) {
 
 // network runs a command that talks to the remote. It is timed by its silence
 // and not by its length, since a first fetch may rightly take an hour.
-func (r *Repo) network(ctx context.Context, stdin string, args ...string) (string, error) {
+func (r *Repo) network(ctx context.Context, stdin string, args ...string) (out string, err error) {
 	if _, err := r.cache(); err != nil {
 		return "", err
 	}
-	c := command{dir: r.dir, env: r.inCache(r.networkEnv), args: args, stdin: stdin}
-	if r.token != nil {
-		var err error
-		if c.token, err = r.token(ctx); err != nil {
-			return "", r.outage(err)
-		}
-		c.env = append(c.env, "SQ_GIT_PASSWORD="+c.token)
-	}
-	talking, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	patience := r.patience
-	if args[0] == "push" {
-		patience *= 5 // a hook may think for long, and say nothing meanwhile
-	}
+	err = r.withLogin(ctx, func(l login) (err error) {
+		out, err = r.runOnRemote(ctx, command{dir: r.dir, env: r.loginEnv(l), args: args, stdin: stdin, token: l.token})
+		return err
+	})
+	return out, err
+}
+
+// untilSilent returns a context that ends once heard has not been called for a time.
+func untilSilent(ctx context.Context, patience time.Duration) (_ context.Context, heard, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
 	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no answer for %s", patience)) })
-	defer silence.Stop()
-	c.stderr = &transcript{heard: func() { silence.Reset(patience) }}
+	return ctx, func() { silence.Reset(patience) }, func() {
+		silence.Stop()
+		cancel(nil)
+	}
+}
+
+func (r *Repo) runOnRemote(ctx context.Context, c command) (string, error) {
+	patience := r.patience
+	if c.args[0] == "push" {
+		patience *= 5 // a hook may run for long, and print nothing meanwhile
+	}
+	talking, heard, stop := untilSilent(ctx, patience)
+	defer stop()
+	c.stderr = &transcript{heard: heard}
 	out, err := r.run(talking, c)
 	if err != nil {
 		if lacking.MatchString(c.stderr.text.String()) {

@@ -52,7 +52,7 @@ func (r *Repo) ask(ctx context.Context, m *memo, s *session, question string, re
 		s.end()
 	}
 	if s.git == nil {
-		if err := r.begin(s, m); err != nil {
+		if err := r.begin(s, m, r.inCache(r.localEnv)); err != nil {
 			return fmt.Errorf("git %s: %w", s.args[0], err)
 		}
 	}
@@ -74,7 +74,7 @@ func (r *Repo) ask(ctx context.Context, m *memo, s *session, question string, re
 	return &failure{verb: s.args[0], status: git.cmd.ProcessState.ExitCode(), words: cmp.Or(oneLine(stderr), err.Error())}
 }
 
-func (r *Repo) begin(s *session, m *memo) (err error) {
+func (r *Repo) begin(s *session, m *memo, env []string) (err error) {
 	git := &sessionGit{cmd: exec.Command(r.git, s.args...), memo: m}
 	if git.stderr, err = os.CreateTemp(r.dir, "tmp_stderr_"); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (r *Repo) begin(s *session, m *memo) (err error) {
 			git.stderr.Close()
 		}
 	}()
-	git.cmd.Dir, git.cmd.Env, git.cmd.Stderr = r.dir, r.inCache(r.localEnv), git.stderr
+	git.cmd.Dir, git.cmd.Env, git.cmd.Stderr = r.dir, env, git.stderr
 	git.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if git.stdin, err = git.cmd.StdinPipe(); err != nil {
 		return err

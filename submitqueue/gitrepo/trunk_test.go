@@ -2,7 +2,6 @@ package gitrepo_test
 
 import (
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -20,7 +19,7 @@ func TestEachLookAtTrunkFollowsTheDefaultBranchInOneRoundTrip(t *testing.T) {
 	other := remote.Write("other", gittest.Files{"other": "x"}).Head
 	var listings atomic.Int32
 	repo := gittest.Open(t, gitrepo.Config{URL: remote.Serve(func(w http.ResponseWriter, r *http.Request, git http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/info/refs") {
+		if r.Method == http.MethodPost {
 			listings.Add(1)
 		}
 		git.ServeHTTP(w, r)

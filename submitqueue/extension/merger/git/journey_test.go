@@ -2,6 +2,7 @@ package git_test
 
 import (
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,7 +58,7 @@ func journey(t *testing.T, repo *gitrepo.Repo, runner *local.Runner, branch stri
 func spy(t *testing.T) ([]string, func() []string) {
 	dir := t.TempDir()
 	log := filepath.Join(dir, "log")
-	gittest.Script(t, filepath.Join(dir, "git"), `case "$*" in cat-file*|diff-tree\ --stdin\ -r*) ;; *) echo "$1" ;; esac >>'`+log+`'; PATH=${PATH#*:} exec git "$@"`)
+	gittest.Script(t, filepath.Join(dir, "git"), `case "$*" in cat-file*|remote-http*|ls-remote\ --get-url*|diff-tree\ --stdin\ -r*) ;; *) echo "$1" ;; esac >>'`+log+`'; PATH=${PATH#*:} exec git "$@"`)
 	return append(gittest.Env(), "PATH="+dir+":"+os.Getenv("PATH")), func() []string {
 		verbs, err := os.ReadFile(log)
 		require.NoError(t, err)
@@ -72,14 +73,15 @@ func TestProcessesPerChange(t *testing.T) {
 	remote.Write("a", gittest.Files{"a": "a\n"})
 	remote.Write("b", gittest.Files{"b": "b\n"})
 	env, verbs := spy(t)
-	repo := gittest.Open(t, gitrepo.Config{URL: remote.Dir, Env: env})
+	url := remote.Serve(func(w http.ResponseWriter, r *http.Request, git http.Handler) { git.ServeHTTP(w, r) })
+	repo := gittest.Open(t, gitrepo.Config{URL: url, Env: env})
 	runner := local.New(local.Command("test -f a"), local.Dir(t.TempDir()))
 	journey(t, repo, runner, "a")
 	verbs()
 
 	journey(t, repo, runner, "b")
 
-	require.Equal(t, []string{"fetch-pack", "rev-list", "push", "init", "read-tree", "push"}, verbs())
+	require.Equal(t, []string{"fetch", "rev-list", "push", "init", "read-tree", "push"}, verbs())
 	require.Equal(t, []string{"First commit", "Change a", "Change b"}, remote.Log("main"))
 	remote.Git("fsck", "--strict")
 }

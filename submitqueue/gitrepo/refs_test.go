@@ -18,10 +18,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
-func TestALocalRemoteHasTheRefsThatGitLists(t *testing.T) {
+func TestRefsAreThoseThatGitLists(t *testing.T) {
 	t.Parallel()
 	remote := gittest.NewRemote(t)
-	repo := remote.Open()
+	repo := gittest.Open(t, gitrepo.Config{URL: remote.Serve(passOn)})
 	agrees := func(when string) {
 		for _, pattern := range []string{"heads/a", "heads/a-b", "heads/d", "heads/d/e", "heads/a/x", "heads/z", "heads/d/*", "heads/a*", "heads/no/*", "tags/t*", "zz"} {
 			pattern = "refs/" + pattern
@@ -52,7 +52,7 @@ func TestALocalRemoteHasTheRefsThatGitLists(t *testing.T) {
 	agrees("hidden")
 }
 
-func TestALocalRemoteKeepsItsOwnRules(t *testing.T) {
+func TestARemoteKeepsItsOwnRules(t *testing.T) {
 	t.Parallel()
 	remote := gittest.NewRemote(t)
 	repo := gittest.Open(t, gitrepo.Config{URL: remote.Dir, Branch: "main"})
@@ -111,7 +111,7 @@ func TestASharedListingIsNeverOlderThanTheQuestion(t *testing.T) {
 	assert.Less(t, int(listings.Load()), many/2)
 }
 
-func TestALocalFetchBringsAWholeCommitOrFails(t *testing.T) {
+func TestAFetchBringsAWholeCommitOrFails(t *testing.T) {
 	t.Parallel()
 	remote := gittest.NewRemote(t)
 	repo := remote.Open()
