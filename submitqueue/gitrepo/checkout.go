@@ -38,7 +38,7 @@ func (r *Repo) checkout(ctx context.Context, commit entity.SHA, dir string, pref
 	prefill(ctx, commit, dir)
 	err := git("read-tree", "--reset", "-u", "HEAD")
 	if err != nil {
-		r.doubt(ctx, err)
+		r.suspectDamage(ctx, err)
 	}
 	return err
 }

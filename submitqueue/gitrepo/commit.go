@@ -86,7 +86,7 @@ func (r *Repo) readIn(ctx context.Context, m *memo, ids ...entity.SHA) ([]Commit
 		case "commit":
 		case "":
 			if m.whole.Remove(id) {
-				r.doubt(ctx, uncachedError(id))
+				r.suspectDamage(ctx, uncachedError(id))
 			}
 			return nil, uncachedError(id)
 		default:

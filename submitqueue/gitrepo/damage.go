@@ -7,13 +7,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/submitqueue/submitqueue/platform/disk"
 )
 
-// A power cut, a cleaner of old files or a deletion in mid-step can take objects from
-// the cache. Git then gives some wrong answers, and never fetches again what a ref
-// reaches. So such answers are refused, and a cache with a hole is made again.
+// A power cut, a cleaner of old files or a deletion during a command can remove objects
+// from the cache. Git then gives some wrong answers, and never fetches an object again if
+// a ref reaches it. So such answers are refused, and a damaged cache is made again.
 
 var (
 	// Having said this, merge-base and merge-tree go on as if the object were empty.
@@ -21,6 +22,8 @@ var (
 	broken = regexp.MustCompile(`(?m)(?:object file|stored in) (.*) is (?:empty|corrupt)$`)
 	// A fetch or a push fails far more often for the remote's reasons than for these.
 	lacking = regexp.MustCompile(`(?i)bad (tree )?object|missing \w+ object|(could not|unable to) read (tree )?[0-9a-f]{40}|unresolved delta|necessary objects`)
+	// Git names any object that it cannot find.
+	objectID = regexp.MustCompile(`\b[0-9a-f]{40}\b`)
 )
 
 // forget drops the memo, which may vouch for an object that is gone.
@@ -30,22 +33,78 @@ func (r *Repo) forget() {
 	r.memo = newMemo()
 }
 
-// doubt follows a failure that a lost object may have caused. If the refs are whole,
-// the next fetch finds what is not.
-func (r *Repo) doubt(ctx context.Context, err error) {
+// A damageCheck walks the cache in the background, to see whether it has lost an object.
+type damageCheck struct {
+	walks *ferry[struct{}, struct{}]
+	// ctx ends when the Repo is closed.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu sync.Mutex
+	// repaired, if set, is closed when the walk after the latest sign of a lost object has ended.
+	repaired chan struct{}
+}
+
+func newDamageCheck(r *Repo) *damageCheck {
+	c := &damageCheck{walks: newFerry(1, r.discardIfIncomplete)}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+func (c *damageCheck) stop() {
+	c.mu.Lock()
+	c.cancel()
+	c.mu.Unlock()
+	c.running.Wait()
+}
+
+// suspectDamage follows a failure that a lost object may have caused, and does not wait
+// for the check that it starts. An object that no ref reaches needs no check, since
+// the next fetch notices its loss.
+func (r *Repo) suspectDamage(ctx context.Context, err error) {
 	if ctx.Err() != nil {
 		return
 	}
 	r.forget()
+	c := r.damage
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	// A full disk fails again and again, and the check reads all of history.
-	if !errors.Is(err, disk.ErrFull) {
-		_, _, _ = r.checks.ride(ctx, nil) // the caller has an error of its own to tell
+	if errors.Is(err, disk.ErrFull) || c.ctx.Err() != nil {
+		return
+	}
+	done := make(chan struct{})
+	if lacking.MatchString(err.Error()) || objectID.MatchString(err.Error()) {
+		c.repaired = done
+	}
+	c.running.Go(func() {
+		defer close(done)
+		_, _, _ = c.walks.ride(c.ctx, nil) // if the walk fails, the next failure starts another
+	})
+}
+
+// awaitRepair waits for the check, if a failure has pointed to a lost object. Retries
+// would otherwise fail in the same way until the check ended, and could use up their attempts.
+func (r *Repo) awaitRepair(ctx context.Context) error {
+	r.damage.mu.Lock()
+	repaired := r.damage.repaired
+	r.damage.mu.Unlock()
+	if repaired == nil {
+		return nil
+	}
+	select {
+	case <-repaired:
+		return nil
+	case <-ctx.Done():
+		return r.outage(context.Cause(ctx))
 	}
 }
 
-func (r *Repo) checkRefs(ctx context.Context, _ []struct{}) (struct{}, error) {
+func (r *Repo) discardIfIncomplete(ctx context.Context, _ []struct{}) (struct{}, error) {
+	began := r.incarnation()
 	whole, err := r.connected(ctx, "--all")
-	if err == nil && !whole {
+	if err == nil && !whole && r.incarnation() == began {
 		r.discard()
 	}
 	return struct{}{}, err

@@ -146,6 +146,23 @@ func TestBorrowingMendsALossToo(t *testing.T) {
 	assert.Equal(t, staged, c.ID)
 }
 
+func TestAFailedCommandDoesNotWaitForTheCacheToBeWalked(t *testing.T) {
+	t.Parallel()
+	remote, bin := gittest.NewRemote(t), t.TempDir()
+	// This git does not walk the cache until the FIFO has been opened and closed.
+	pause := filepath.Join(bin, "pause")
+	require.NoError(t, syscall.Mkfifo(pause, 0o600))
+	gittest.Script(t, filepath.Join(bin, "git"), `test "$*" != "rev-list --objects --quiet --all" || cat '`+pause+`'; PATH=${PATH#*:} exec git "$@"`)
+	repo := gittest.Open(t, gitrepo.Config{URL: remote.Dir, Env: []string{"PATH=" + bin + ":" + os.Getenv("PATH")}})
+
+	_, err := repo.Git(t.Context(), "", "rev-list", "--no-such-option")
+	require.Error(t, err)
+	walk, err := os.OpenFile(pause, os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer walk.Close()
+	require.NoError(t, repo.Checkout(t.Context(), remote.Head("main"), t.TempDir()), "other work goes on during the walk")
+}
+
 // long is a file whose next version is sent as a delta.
 var long = strings.Repeat("A line that stays as it is.\n", 100)
 

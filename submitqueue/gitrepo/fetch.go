@@ -52,6 +52,9 @@ func (r *Repo) FetchFrom(ctx context.Context, commits []entity.SHA, refs map[ent
 			return err
 		}
 	}
+	if err := r.awaitRepair(ctx); err != nil {
+		return err
+	}
 	m, err := r.cache()
 	if err != nil || len(m.lacks(commits)) == 0 {
 		return err

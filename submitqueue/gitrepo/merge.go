@@ -146,8 +146,8 @@ func (a *attributeFiles) of(ctx context.Context, r *Repo, m *memo, commit entity
 		}
 		blobs, err := r.readObjects(ctx, m, file.Blob)
 		if err == nil && blobs[0].kind != "blob" {
-			err = fmt.Errorf("the git cache has lost %q of commit %s", file.Path, commit.Short())
-			r.doubt(ctx, err)
+			err = fmt.Errorf("the git cache has lost object %s, which is %q in commit %s", file.Blob, file.Path, commit.Short())
+			r.suspectDamage(ctx, err)
 		}
 		if err != nil {
 			return nil, err

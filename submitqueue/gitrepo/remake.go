@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -24,6 +25,9 @@ func (r *Repo) Remake(ctx context.Context, changes []entity.Change) error {
 	for _, change := range changes {
 		if change.Recipe == "" {
 			continue
+		}
+		if err := r.awaitRepair(ctx); err != nil {
+			return err
 		}
 		m, err := r.cache()
 		if err != nil {
@@ -84,7 +88,7 @@ func (r *Repo) Apply(ctx context.Context, onto entity.SHA, patch string) (entity
 		return "", uncachedError(onto)
 	}
 	if err != nil && !errors.Is(err, entity.ErrInvalid) {
-		r.doubt(ctx, err)
+		r.suspectDamage(ctx, err)
 	}
 	return tree, err
 }
@@ -117,7 +121,7 @@ func (r *Repo) blamePatch(ctx context.Context, onto entity.SHA, err error) error
 		return err
 	}
 	if whole, checkErr := r.connected(ctx, string(onto)+"^{tree}"); !whole {
-		return errors.Join(err, checkErr)
+		return errors.Join(err, cmp.Or(checkErr, error(uncachedError(onto))))
 	}
 	return entity.Errorf(entity.ErrInvalid, "its patch does not apply to %s: %s", onto.Short(), clip(f.words))
 }
@@ -129,11 +133,14 @@ func (r *Repo) Borrow(ctx context.Context, url, ref string) (Commit, error) {
 	if err != nil {
 		return Commit{}, err
 	}
+	if err := r.awaitRepair(ctx); err != nil {
+		return Commit{}, err
+	}
 	m, err := r.cache()
 	if err != nil {
 		return Commit{}, err
 	}
-	other := &Repo{address: a, patience: r.patience, git: r.git, networkEnv: networkEnv(r.env, a), dir: r.dir, memo: m, checks: r.checks}
+	other := &Repo{address: a, patience: r.patience, git: r.git, networkEnv: networkEnv(r.env, a), dir: r.dir, memo: m, damage: r.damage}
 	refs, err := other.lsRemote(ctx, []string{ref})
 	if err != nil {
 		return Commit{}, err

@@ -87,7 +87,7 @@ type Repo struct {
 
 	listings *ferry[string, map[string]entity.SHA]
 	offers   *ferry[Update, struct{}]
-	checks   *ferry[struct{}, struct{}]
+	damage   *damageCheck
 
 	// fetching is held by the one fetch that may run, and guards fetched.
 	fetching chan struct{}
@@ -104,7 +104,7 @@ func Open(c Config) (*Repo, error) {
 		return nil, errors.New("the git cache needs a directory")
 	}
 	r := &Repo{queue: c.Queue, patience: c.Patience, makeTree: c.MakeTree, depth: c.Depth, memo: newMemo(), fetching: make(chan struct{}, 1)}
-	r.listings, r.checks = newFerry(len(r.connections), r.list), newFerry(1, r.checkRefs)
+	r.listings, r.damage = newFerry(len(r.connections), r.list), newDamageCheck(r)
 	r.offers = newFerry(1, func(ctx context.Context, updates []Update) (struct{}, error) {
 		return struct{}{}, r.Force(ctx, updates...)
 	})
@@ -150,6 +150,7 @@ func Open(c Config) (*Repo, error) {
 // Close hands the cache on to the next [Open], as the end of the process does.
 // The Repo must not be used afterwards.
 func (r *Repo) Close() error {
+	r.damage.stop()
 	r.reader.close()
 	r.differ.close()
 	r.lister.close()

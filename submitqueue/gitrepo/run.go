@@ -64,7 +64,7 @@ func (r *Repo) runInCache(ctx context.Context, c command) (string, error) {
 		out, err = "", &failure{verb: c.args[0], status: statusFatal, words: oneLine(said)}
 	}
 	if err != nil && !saidNo(err) {
-		r.doubt(ctx, err)
+		r.suspectDamage(ctx, err)
 	}
 	return out, err
 }
@@ -103,7 +103,7 @@ func (r *Repo) runOnRemote(ctx context.Context, c command) (string, error) {
 	out, err := r.run(talking, c)
 	if err != nil {
 		if lacking.MatchString(c.stderr.text.String()) {
-			r.doubt(ctx, err)
+			r.suspectDamage(ctx, err)
 		}
 		return r.address.redact(out, c.token), r.outage(err)
 	}

@@ -70,8 +70,9 @@ func (r *Repo) ask(ctx context.Context, m *memo, s *session, question string, re
 		return context.Cause(ctx)
 	}
 	r.discardIfBroken(stderr)
-	r.doubt(ctx, err)
-	return &failure{verb: s.args[0], status: git.cmd.ProcessState.ExitCode(), words: cmp.Or(oneLine(stderr), err.Error())}
+	err = &failure{verb: s.args[0], status: git.cmd.ProcessState.ExitCode(), words: cmp.Or(oneLine(stderr), err.Error())}
+	r.suspectDamage(ctx, err)
+	return err
 }
 
 func (r *Repo) begin(s *session, m *memo, env []string) (err error) {
