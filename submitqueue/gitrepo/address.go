@@ -11,23 +11,41 @@ import (
 // tokenUser goes with a token. Forges accept any name, and GitHub asks for this one.
 const tokenUser = "x-access-token"
 
-// An address is a remote's URL with its credentials taken out.
+// A Location says which repository a git URL names. It holds no credentials.
+type Location struct {
+	// Scheme is "ssh" for the form host:path, and empty for a plain path.
+	Scheme string
+	// Host is in lower case, and is empty for a repository on this machine. Port is
+	// empty unless the URL has one.
+	Host, Port string
+	// Path has no ".git" at its end, and no slash at either end.
+	Path string
+	// Name is the same for the usual spellings of one repository. It is the Repository
+	// of an [entity.Destination].
+	Name string
+}
+
+// ParseURL reads the three forms that git does: a URL, host:path and a path. A relative
+// path starts from the working directory.
+func ParseURL(raw string) (Location, error) {
+	a, err := parseAddress(raw)
+	return a.Location, err
+}
+
+// An address is a remote's URL, split from its credentials.
 type address struct {
-	url        string
-	host, path string
+	Location
+	url string
 	// site is the scheme, host and port that may be given user and password.
 	site           string
 	user, password string
-	// name is the [entity.Destination]'s Repository.
-	name string
 	// head is the remote's default branch, as it was last seen.
 	head *atomic.Pointer[defaultBranch]
 }
 
-// parseAddress reads the three forms that git does: a URL, host:path and a path.
 func parseAddress(raw string) (address, error) {
 	a := address{url: raw, head: new(atomic.Pointer[defaultBranch])}
-	var port string
+	var unusualPort string
 	host, path, hasColon := strings.Cut(raw, ":")
 	switch {
 	case raw == "":
@@ -38,9 +56,9 @@ func parseAddress(raw string) (address, error) {
 			// The parser's error quotes the URL, password and all.
 			return a, errors.New("the repository's URL is malformed; percent-encode any special character in its password")
 		}
-		a.host, a.path = u.Hostname(), u.Path
-		if usual := map[string]string{"http": "80", "https": "443", "ssh": "22"}[u.Scheme]; u.Port() != "" && u.Port() != usual {
-			port = ":" + u.Port()
+		a.Location = Location{Scheme: u.Scheme, Host: u.Hostname(), Port: u.Port(), Path: u.Path}
+		if usual := map[string]string{"http": "80", "https": "443", "ssh": "22"}[u.Scheme]; a.Port != "" && a.Port != usual {
+			unusualPort = ":" + a.Port
 		}
 		if u.Scheme == "http" || u.Scheme == "https" {
 			a.site, a.user = u.Scheme+"://"+u.Host, u.User.Username()
@@ -53,20 +71,20 @@ func parseAddress(raw string) (address, error) {
 			a.url = u.String()
 		}
 	case hasColon && !strings.Contains(host, "/"):
-		a.host, a.path = host[strings.LastIndex(host, "@")+1:], path
+		a.Location = Location{Scheme: "ssh", Host: host[strings.LastIndex(host, "@")+1:], Path: path}
 	default:
 		// Git runs in the cache, where a relative path would mean something else.
 		abs, err := filepath.Abs(raw)
 		if err != nil {
 			return a, err
 		}
-		a.url, a.path = abs, abs
+		a.url, a.Path = abs, abs
 	}
-	if a.name = strings.ToLower(a.host + port + "/" + TrimPath(a.path)); a.host == "" {
-		a.name = realPath(a.path)
+	if a.Name = strings.ToLower(a.Host + unusualPort + "/" + trimPath(a.Path)); a.Host == "" {
+		a.Name = realPath(a.Path)
 	}
-	a.host, a.path = strings.ToLower(a.host), TrimPath(a.path)
-	a.name = strings.ToValidUTF8(a.name, "\uFFFD")
+	a.Host, a.Path = strings.ToLower(a.Host), trimPath(a.Path)
+	a.Name = strings.ToValidUTF8(a.Name, "\uFFFD")
 	return a, nil
 }
 
@@ -81,7 +99,7 @@ func realPath(path string) string {
 	return strings.TrimSuffix(filepath.Clean(path), "/.git")
 }
 
-// TrimPath drops the parts of a repository's path that make no difference.
-func TrimPath(path string) string {
+// trimPath drops the parts of a repository's path that make no difference.
+func trimPath(path string) string {
 	return strings.Trim(strings.TrimSuffix(strings.TrimRight(path, "/"), ".git"), "/")
 }

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
+	"github.com/gofrs/flock"
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/submitqueue/submitqueue/platform/disk"
@@ -86,21 +86,17 @@ func (r *Repo) openCache(parent string) error {
 	key := sha256.Sum256(fmt.Appendln(nil, r.queue, r.address.url, r.depth))
 	for n := 0; ; n++ {
 		r.dir = filepath.Join(parent, fmt.Sprintf("%x-%d.git", key[:6], n))
-		if r.claim, err = os.OpenFile(r.dir+".owner", os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+		r.lock = flock.New(r.dir + ".owner")
+		if locked, err := r.lock.TryLock(); err != nil {
 			return err
-		}
-		if err = syscall.Flock(int(r.claim.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		} else if locked {
 			break
-		}
-		r.claim.Close()
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return err
 		}
 	}
 	_ = os.RemoveAll(filepath.Join(r.dir, sparesDir)) // what is left costs only disk
 	sweep(r.dir)
 	if _, err = r.cache(); err != nil {
-		r.claim.Close()
+		r.lock.Close()
 	}
 	return err
 }

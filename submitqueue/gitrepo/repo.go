@@ -20,6 +20,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -67,8 +69,8 @@ type Repo struct {
 	git                       string
 	env, localEnv, networkEnv []string
 
-	dir   string
-	claim *os.File
+	dir  string
+	lock *flock.Flock
 	// mu guards memo, spares, and the making of dir.
 	mu     sync.Mutex
 	memo   *memo
@@ -158,7 +160,7 @@ func (r *Repo) Close() error {
 		c.close()
 	}
 	_ = os.RemoveAll(filepath.Join(r.dir, sparesDir)) // or else the next Open does
-	return r.claim.Close()
+	return r.lock.Close()
 }
 
 // Queue returns the name of the queue that the repository belongs to.
@@ -166,7 +168,7 @@ func (r *Repo) Queue() string { return r.queue }
 
 // Identity returns what names the remote however it is reached: its host
 // without a port, and its path without ".git". A local remote has no host.
-func (r *Repo) Identity() (host, path string) { return r.address.host, r.address.path }
+func (r *Repo) Identity() (host, path string) { return r.address.Host, r.address.Path }
 
 func (r *Repo) checkVersion() error {
 	out, err := r.run(context.Background(), command{dir: "/", env: r.localEnv, args: []string{"version"}})

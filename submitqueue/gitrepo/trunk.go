@@ -45,7 +45,7 @@ func (r *Repo) Destination() (_ entity.Destination, followsDefault bool) {
 }
 
 func (r *Repo) destinationAt(ref string) entity.Destination {
-	return entity.Destination{Repository: r.address.name, Branch: strings.TrimPrefix(ref, Heads)}
+	return entity.Destination{Repository: r.address.Name, Branch: strings.TrimPrefix(ref, Heads)}
 }
 
 // FindDefault implements queueconfig.Locator.

@@ -41,7 +41,7 @@ func (p *Provider) parseURI(rest string) (ref string, head entity.SHA, err error
 }
 
 func (p *Provider) isOurs(repo string) bool {
-	u, err := url.Parse(scheme + repo)
+	named, err := gitrepo.ParseURL(scheme + repo)
 	host, path := p.repo.Identity()
-	return err == nil && strings.EqualFold(u.Hostname(), host) && gitrepo.TrimPath(u.Path) == path
+	return err == nil && named.Host == host && named.Path == path
 }
