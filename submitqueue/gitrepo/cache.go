@@ -20,7 +20,8 @@ import (
 // commits in it have no ref.
 const cacheConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n"
 
-// A memo holds what is known of one incarnation of the cache.
+// A memo holds results that were computed from the cache. It is replaced when the cache
+// may have lost an object.
 type memo struct {
 	// whole holds commits that are in the cache with all that they reach.
 	whole    *lru.Cache[entity.SHA, struct{}]
@@ -93,15 +94,15 @@ func (r *Repo) openCache(parent string) error {
 			break
 		}
 	}
-	_ = os.RemoveAll(filepath.Join(r.dir, sparesDir)) // what is left costs only disk
-	sweep(r.dir)
+	_ = os.RemoveAll(filepath.Join(r.dir, savedDir)) // what is left costs only disk
+	removeLeftovers(r.dir)
 	if _, err = r.cache(); err != nil {
 		r.lock.Close()
 	}
 	return err
 }
 
-// cache makes the cache again if any of its frame is gone, and returns its memo.
+// cache creates the cache again if its HEAD or a main directory is gone, and returns its memo.
 func (r *Repo) cache() (*memo, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -124,8 +125,8 @@ func (r *Repo) cache() (*memo, error) {
 	return r.memo, disk.Blame(filepath.Dir(r.dir), err)
 }
 
-// incarnation changes whenever the cache has been lost.
-func (r *Repo) incarnation() int64 {
+// generation returns a number that changes whenever the cache is created again.
+func (r *Repo) generation() int64 {
 	_, _ = r.cache() // whoever uses the cache will meet the same error
 	return r.made.Load()
 }
@@ -135,9 +136,9 @@ func (r *Repo) exists(name string) bool {
 	return err == nil
 }
 
-// sweep removes what a killed git leaves under dir: locks and half-written
-// files. Git names any that cannot be removed, if it is ever in the way.
-func sweep(dir string) {
+// removeLeftovers removes what a killed git leaves under dir: locks and half-written
+// files. It ignores errors, because git reports a leftover that is in its way.
+func removeLeftovers(dir string) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && (strings.HasSuffix(path, ".lock") || strings.HasPrefix(entry.Name(), "tmp_")) {
 			_ = os.RemoveAll(path)

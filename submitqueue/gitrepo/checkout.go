@@ -28,10 +28,10 @@ func (r *Repo) checkout(ctx context.Context, commit entity.SHA, dir string, pref
 		return err
 	}
 	if err := errors.Join(
-		r.renew(commit),
+		r.markInUse(commit),
 		os.WriteFile(filepath.Join(dir, ".git/objects/info/alternates"), []byte(filepath.Join(r.dir, "objects")+"\n"), 0o644),
 		os.WriteFile(filepath.Join(dir, ".git/HEAD"), []byte(commit+"\n"), 0o644),
-		r.lendBoundary(filepath.Join(dir, ".git")),
+		r.copyShallowFile(filepath.Join(dir, ".git")),
 	); err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 
 // A cache is collected once it has about this many packs or loose objects.
 const (
-	mostPacks = 50
-	mostLoose = 8192
+	maxPacks = 50
+	maxLoose = 8192
 )
 
 // Collector returns the component that keeps the cache from growing without bound.
@@ -29,7 +29,7 @@ func (r *Repo) Collector(longestBuild time.Duration, log *zap.SugaredLogger) lif
 				return
 			case <-time.After(5 * time.Minute):
 			}
-			if !r.untidy() {
+			if !r.needsCollecting() {
 				continue
 			}
 			if err := r.Collect(ctx, time.Now().Add(-longestBuild-24*time.Hour)); err != nil && ctx.Err() == nil {
@@ -39,13 +39,14 @@ func (r *Repo) Collector(longestBuild time.Duration, log *zap.SugaredLogger) lif
 	}, nil)
 }
 
-// untidy goes by one of the 256 directories of loose objects, as git does.
-func (r *Repo) untidy() bool {
+// needsCollecting estimates the number of loose objects from one of their 256
+// directories, as git does.
+func (r *Repo) needsCollecting() bool {
 	count := func(pattern string) int {
 		found, _ := fs.Glob(os.DirFS(filepath.Join(r.dir, "objects")), pattern) // only a bad pattern is an error
 		return len(found)
 	}
-	return count("pack/*.pack") > mostPacks || count("00/*")*256 > mostLoose
+	return count("pack/*.pack") > maxPacks || count("00/*")*256 > maxLoose
 }
 
 // Collect packs the cache, and drops what trunk does not reach and nothing has
@@ -71,8 +72,9 @@ func (r *Repo) Collect(ctx context.Context, since time.Time) error {
 	return err
 }
 
-// renew makes a commit and all that it reaches count as new, by giving it a child.
-func (r *Repo) renew(commit entity.SHA) error {
+// markInUse keeps [Repo.Collect] from dropping a commit and all that it reaches. It
+// writes a child commit, since git keeps whatever a recent object reaches.
+func (r *Repo) markInUse(commit entity.SHA) error {
 	_, err := r.writeLocal(EmptyTree, []entity.SHA{commit}, "In use\n", time.Now())
 	return err
 }

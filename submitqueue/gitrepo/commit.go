@@ -13,7 +13,7 @@ import (
 // EmptyTree is the tree with no files, which git knows without being given it.
 const EmptyTree entity.SHA = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
-// A Commit holds the parts of a commit that outlive a copy, byte for byte, and
+// A Commit holds the parts of a commit that a copy keeps byte for byte, and
 // enough of the others to tell whether it needs to be copied.
 type Commit struct {
 	ID, Tree entity.SHA
@@ -168,7 +168,7 @@ func (r *Repo) write(c Commit, by signer, at time.Time) (Commit, error) {
 	return c, nil
 }
 
-// Scratch writes a commit that is only a means to a merge or a checkout.
+// Scratch writes a commit that serves only as input to a merge or a checkout.
 func (r *Repo) Scratch(tree entity.SHA, parents ...entity.SHA) (Commit, error) {
 	// Git seeks a merge base newest first, so an old date would send it through all
 	// of history before it came back to this commit.

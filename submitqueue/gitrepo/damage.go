@@ -17,16 +17,16 @@ import (
 // a ref reaches it. So such answers are refused, and a damaged cache is made again.
 
 var (
-	// Having said this, merge-base and merge-tree go on as if the object were empty.
+	// After this message, merge-base and merge-tree go on as if the object were empty.
 	unread = regexp.MustCompile(`(?m)^error: Could not read [0-9a-f]{40}$`)
 	broken = regexp.MustCompile(`(?m)(?:object file|stored in) (.*) is (?:empty|corrupt)$`)
-	// A fetch or a push fails far more often for the remote's reasons than for these.
+	// A failed fetch or push points to a damaged cache only if it says one of these.
 	lacking = regexp.MustCompile(`(?i)bad (tree )?object|missing \w+ object|(could not|unable to) read (tree )?[0-9a-f]{40}|unresolved delta|necessary objects`)
 	// Git names any object that it cannot find.
 	objectID = regexp.MustCompile(`\b[0-9a-f]{40}\b`)
 )
 
-// forget drops the memo, which may vouch for an object that is gone.
+// forget drops the memo, which may list an object that is gone as present.
 func (r *Repo) forget() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -35,7 +35,7 @@ func (r *Repo) forget() {
 
 // A damageCheck walks the cache in the background, to see whether it has lost an object.
 type damageCheck struct {
-	walks *ferry[struct{}, struct{}]
+	walks *coalescer[struct{}, struct{}]
 	// ctx ends when the Repo is closed.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -47,7 +47,7 @@ type damageCheck struct {
 }
 
 func newDamageCheck(r *Repo) *damageCheck {
-	c := &damageCheck{walks: newFerry(1, r.discardIfIncomplete)}
+	c := &damageCheck{walks: newCoalescer(1, r.discardIfIncomplete)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
@@ -80,7 +80,7 @@ func (r *Repo) suspectDamage(ctx context.Context, err error) {
 	}
 	c.running.Go(func() {
 		defer close(done)
-		_, _, _ = c.walks.ride(c.ctx, nil) // if the walk fails, the next failure starts another
+		_, _, _ = c.walks.Do(c.ctx, nil) // if the walk fails, the next failure starts another
 	})
 }
 
@@ -102,9 +102,9 @@ func (r *Repo) awaitRepair(ctx context.Context) error {
 }
 
 func (r *Repo) discardIfIncomplete(ctx context.Context, _ []struct{}) (struct{}, error) {
-	began := r.incarnation()
+	began := r.generation()
 	whole, err := r.connected(ctx, "--all")
-	if err == nil && !whole && r.incarnation() == began {
+	if err == nil && !whole && r.generation() == began {
 		r.discard()
 	}
 	return struct{}{}, err
@@ -120,7 +120,7 @@ func (r *Repo) connected(ctx context.Context, revisions ...string) (bool, error)
 	return err == nil, err
 }
 
-// discardIfBroken acts on git's word that one of the cache's objects cannot be read.
+// discardIfBroken discards the cache if git says that one of its object files is corrupt.
 func (r *Repo) discardIfBroken(stderr string) {
 	if match := broken.FindStringSubmatch(stderr); match != nil && strings.Contains(match[1], filepath.Base(r.dir)) {
 		r.discard()

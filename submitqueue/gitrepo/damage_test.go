@@ -73,7 +73,7 @@ func TestACacheDeletedBeforeItIsDeepenedIsDeepenedAgain(t *testing.T) {
 	root, tip := remote.Head("main"), remote.Write("main", gittest.Files{"t": "t"}).Head
 	repo := gittest.Open(t, gitrepo.Config{URL: remote.Dir, Branch: "main", CacheDir: dir, Depth: 1})
 	asked := 0
-	found, err := gitrepo.Surely(t.Context(), repo, func() (bool, bool, error) {
+	found, err := gitrepo.WithEnoughHistory(t.Context(), repo, func() (bool, bool, error) {
 		require.NoError(t, repo.Fetch(t.Context(), tip))
 		history, err := repo.Git(t.Context(), "", "rev-list", string(tip))
 		if asked++; asked == 1 {

@@ -18,7 +18,7 @@ const heldRefs = 32
 
 var (
 	shaPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
-	// What git and JGit say of a want that is absent, or not to be had by its id.
+	// What git and JGit say if a commit is absent, or cannot be fetched by its id.
 	notOffered = regexp.MustCompile(`not our ref|unadvertised object|couldn't find remote ref|no such remote ref|want \w+ not valid`)
 )
 
@@ -30,8 +30,8 @@ func CheckSHA(id entity.SHA) error {
 	return nil
 }
 
-// A MissingError says that a commit is nowhere to be had, though the remote
-// answers. It is an [entity.ErrNotFound].
+// A MissingError says that a commit is not on the remote, although the remote
+// is reachable. It is an [entity.ErrNotFound].
 type MissingError struct {
 	Commit entity.SHA
 }
@@ -70,14 +70,14 @@ func (r *Repo) FetchFrom(ctx context.Context, commits []entity.SHA, refs map[ent
 		return err
 	}
 	for _, id := range commits {
-		if err := r.hunt(ctx, m, id, refs[id]); err != nil {
+		if err := r.fetchOne(ctx, m, id, refs[id]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// awaitFetching takes the turn of the one fetch that may run.
+// awaitFetching waits until no other fetch runs, and keeps others out until done is called.
 func (r *Repo) awaitFetching(ctx context.Context) (done func(), err error) {
 	select {
 	case r.fetching <- struct{}{}:
@@ -94,8 +94,8 @@ func (m *memo) lacks(commits []entity.SHA) []entity.SHA {
 	})
 }
 
-// hunt fetches one commit by its id, or else by way of a ref that may reach it.
-func (r *Repo) hunt(ctx context.Context, m *memo, id entity.SHA, ref string) error {
+// fetchOne fetches one commit by its id, or else by way of a ref that may reach it.
+func (r *Repo) fetchOne(ctx context.Context, m *memo, id entity.SHA, ref string) error {
 	ok, err := r.fetchIDs(ctx, m, id)
 	if ok || err != nil {
 		return err
@@ -108,7 +108,7 @@ func (r *Repo) hunt(ctx context.Context, m *memo, id entity.SHA, ref string) err
 	if _, err := r.fetch(ctx, []string{ref}); err != nil {
 		return err
 	}
-	// Git does not ask the remote for a commit that it has whole.
+	// If the ref brought the commit, this succeeds without asking the remote for it.
 	if ok, err := r.fetchIDs(ctx, m, id); ok || err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (r *Repo) fetchIDs(ctx context.Context, m *memo, ids ...entity.SHA) (bool, 
 	if len(ids) == 0 {
 		return true, nil
 	}
-	ok, err := r.fetch(ctx, words(ids))
+	ok, err := r.fetch(ctx, idStrings(ids))
 	if ok {
 		for _, id := range ids {
 			m.whole.Add(id, struct{}{})
@@ -154,8 +154,8 @@ func (r *Repo) fetch(ctx context.Context, sources []string, options ...string) (
 	if err == nil {
 		return true, nil
 	}
-	for _, litter := range []string{"refs", "objects/pack", "shallow.lock"} {
-		sweep(filepath.Join(r.dir, litter))
+	for _, dir := range []string{"refs", "objects/pack", "shallow.lock"} {
+		removeLeftovers(filepath.Join(r.dir, dir))
 	}
 	if f, ok := errors.AsType[*failure](err); ok && notOffered.MatchString(f.words) {
 		return false, nil
@@ -167,7 +167,7 @@ func (r *Repo) fetch(ctx context.Context, sources []string, options ...string) (
 
 var corrupt = regexp.MustCompile(`fsck error|possible repository corruption on the remote side`)
 
-func words(ids []entity.SHA) []string {
+func idStrings(ids []entity.SHA) []string {
 	out := make([]string, len(ids))
 	for i, id := range ids {
 		out[i] = string(id)

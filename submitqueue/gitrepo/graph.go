@@ -16,7 +16,7 @@ var ErrUnrelated = errors.New("it shares no history with trunk")
 // Contains reports whether commit is tip or an ancestor of it. Only tip is
 // fetched: a commit that does not come with it is no ancestor.
 func (r *Repo) Contains(ctx context.Context, tip, commit entity.SHA) (bool, error) {
-	return Surely(ctx, r, func() (bool, bool, error) {
+	return WithEnoughHistory(ctx, r, func() (bool, bool, error) {
 		found, err := r.reaches(ctx, tip, commit)
 		return found, found, err
 	})
@@ -53,7 +53,7 @@ func (r *Repo) reaches(ctx context.Context, tip, commit entity.SHA) (bool, error
 			return len(own) == 0, nil
 		}
 		_, err = r.Git(ctx, "", "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip))
-		if saidNo(err) {
+		if answeredNo(err) {
 			return false, nil
 		}
 		return err == nil, err
@@ -80,7 +80,7 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 	// contains. The queue's dates are those of submission, which are out of order.
 	forks, err := remember(m.forks, pair{base, head}, func() ([]entity.SHA, error) {
 		out, err := r.Git(ctx, "", "merge-base", "--all", "--end-of-options", string(base), string(head))
-		if saidNo(err) {
+		if answeredNo(err) {
 			return nil, ErrUnrelated
 		}
 		return IDs(out), err
@@ -88,7 +88,7 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 	if err != nil || forks[0] == head {
 		return nil, err
 	}
-	revisions := string(head) + "\n^" + strings.Join(words(forks), "\n^") + "\n"
+	revisions := string(head) + "\n^" + strings.Join(idStrings(forks), "\n^") + "\n"
 	ids, err := remember(m.ranges, revisions, func() ([]entity.SHA, error) {
 		out, err := r.Git(ctx, revisions, "rev-list", "--topo-order", "--reverse", fmt.Sprint("--max-count=", entity.MaxCommits+1), "--stdin")
 		return IDs(out), err

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// mostSteps is how many commits one question may walk before it is left to git.
-	mostSteps = 1024
-	// mostLine bounds a line's length, and with it the memory that it takes.
-	mostLine = 1 << 15
+	// maxSteps is how many commits one question may walk before it is left to git.
+	maxSteps = 1024
+	// maxLineLength bounds a line's length, and with it the memory that it takes.
+	maxLineLength = 1 << 15
 )
 
 // A line is a stretch of trunk that has no merge: each commit but the lowest has the
@@ -52,7 +52,7 @@ func (r *Repo) beyond(ctx context.Context, m *memo, base, head entity.SHA) ([]en
 func (l *line) include(id entity.SHA, parent parentFunc) error {
 	var path []entity.SHA
 	height, joined := l.height[id]
-	for !joined && id != "" && len(path) < mostSteps {
+	for !joined && id != "" && len(path) < maxSteps {
 		if path = append(path, id); len(l.height) == 0 {
 			break
 		}
@@ -75,7 +75,7 @@ func (l *line) include(id entity.SHA, parent parentFunc) error {
 		l.high++
 		l.put(l.high, id)
 	}
-	for ; len(l.height) > mostLine; l.low++ {
+	for ; len(l.height) > maxLineLength; l.low++ {
 		l.drop(l.low)
 	}
 	return nil
@@ -87,7 +87,7 @@ func (l *line) include(id entity.SHA, parent parentFunc) error {
 // in case head forked below it.
 func (l *line) descend(head entity.SHA, height int, parent parentFunc) ([]entity.SHA, error) {
 	var path []entity.SHA
-	for range mostSteps {
+	for range maxSteps {
 		if at, ok := l.height[head]; ok && at <= height {
 			return path, nil
 		}
@@ -105,7 +105,7 @@ func (l *line) descend(head entity.SHA, height int, parent parentFunc) ([]entity
 		if err != nil {
 			return nil, err
 		}
-		if lower != "" && len(l.height) < mostLine {
+		if lower != "" && len(l.height) < maxLineLength {
 			l.low--
 			l.put(l.low, lower)
 			if i := slices.Index(path, lower); i >= 0 {

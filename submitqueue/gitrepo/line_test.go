@@ -64,7 +64,7 @@ func TestALineWalksLandedCommitsOnlyOnce(t *testing.T) {
 		return h.soleParent(id)
 	}
 	var l line
-	const landed = 5 * mostSteps
+	const landed = 5 * maxSteps
 	for n := range landed {
 		tip := entity.SHA(fmt.Sprint(n + 1))
 		h[tip] = []entity.SHA{entity.SHA(fmt.Sprint(n))}

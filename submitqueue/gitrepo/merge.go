@@ -60,7 +60,7 @@ func (r *Repo) merge(ctx context.Context, key mergeKey) (Merged, error) {
 			out, err = r.runInCache(ctx, c)
 		}
 		fields := Paths(out)
-		if err != nil && (!saidNo(err) || len(fields) == 0) {
+		if err != nil && (!answeredNo(err) || len(fields) == 0) {
 			return Merged{}, err
 		}
 		merged := Merged{Tree: entity.SHA(fields[0]), Clean: err == nil}

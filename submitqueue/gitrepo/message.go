@@ -19,13 +19,13 @@ func (r *Repo) Trailers(ctx context.Context, commits ...Commit) ([][]string, err
 	}
 	ids := make([]entity.SHA, len(commits))
 	for i, c := range commits {
-		// Trailers follow an empty line, and most messages are spared a process by that.
+		// Trailers follow an empty line, so a message without one needs no git process.
 		if ids[i] = c.ID; !emptyLine.MatchString(c.Message) {
 			m.trailers.Add(c.ID, nil)
 		}
 	}
 	return rememberEach(m.trailers, ids, func(ids []entity.SHA) ([][]string, error) {
-		out, err := r.Git(ctx, strings.Join(words(ids), "\n")+"\n", "rev-list", "--stdin", "--no-walk=unsorted", "--no-commit-header",
+		out, err := r.Git(ctx, strings.Join(idStrings(ids), "\n")+"\n", "rev-list", "--stdin", "--no-walk=unsorted", "--no-commit-header",
 			"--encoding=UTF-8", "--format=%x00%H%n%(trailers:only,unfold)")
 		found := map[entity.SHA][]string{}
 		for _, record := range Paths(out) {

@@ -38,7 +38,7 @@ func (r *Repo) readObjects(ctx context.Context, m *memo, ids ...entity.SHA) ([]o
 		}
 	}
 	objects := make([]object, len(ids))
-	return objects, r.ask(ctx, m, r.reader, strings.Join(words(ids), "\n")+"\n", func(out *bufio.Reader) (err error) {
+	return objects, r.ask(ctx, m, r.reader, strings.Join(idStrings(ids), "\n")+"\n", func(out *bufio.Reader) (err error) {
 		for i := 0; i < len(ids) && err == nil; i++ {
 			objects[i], err = readObject(out)
 		}

@@ -60,7 +60,7 @@ func FuzzPushReport(f *testing.F) {
 	f.Add("!\ta:refs/heads/main\t[rejected] (stale info)\n", "error: atomic push failed")
 	f.Add("", "remote: !\ta:b\t[remote rejected] (is at 1 but expected 2)\n\t[rejected] (stale info)\naccess denied \xff")
 	f.Fuzz(func(t *testing.T, report, stderr string) {
-		_, rejection := judge(report, oneLine(stderr))
+		_, rejection := classifyPushFailure(report, oneLine(stderr))
 		if rejection == nil {
 			return
 		}

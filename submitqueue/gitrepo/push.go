@@ -25,9 +25,9 @@ type Rejection struct {
 	// Sent is set if the remote had the push before it said no. An HTTP client
 	// repeats a request whose connection drops, so it may have said yes before.
 	Sent bool
-	// Doubtful is set if the same words may come from a passing trouble. A hook
-	// may as well quote a commit's subject as tell of its own state, and a server
-	// under maintenance denies access as one does to a stranger.
+	// Doubtful is set if the same words may come from a temporary fault. For example,
+	// a hook that prints "try again later" may only be quoting a commit's subject,
+	// and a server under maintenance may deny access to everyone.
 	Doubtful bool
 	// Words is what the remote said, on one line.
 	Words string
@@ -53,9 +53,9 @@ func (r *Repo) Force(ctx context.Context, updates ...Update) error {
 // Offer is [Repo.Force] for a ref that may share a push with other callers'. Builds
 // that start together have most of their commits in common.
 func (r *Repo) Offer(ctx context.Context, update Update) error {
-	_, shared, err := r.offers.ride(ctx, []Update{update})
+	_, shared, err := r.offers.Do(ctx, []Update{update})
 	if err != nil && shared {
-		return r.Force(ctx, update) // the fault may have been another's
+		return r.Force(ctx, update) // another caller's ref may have caused the failure
 	}
 	return err
 }
@@ -70,7 +70,7 @@ func (r *Repo) push(ctx context.Context, options []string, updates []Update) err
 	}
 	out, err := r.network(ctx, "", args...)
 	if f, ok := errors.AsType[*failure](err); ok {
-		words, rejection := judge(out, f.words)
+		words, rejection := classifyPushFailure(out, f.words)
 		if rejection != nil {
 			return rejection
 		}
@@ -92,9 +92,9 @@ var (
 		`permission to .* denied|access denied|not allowed to (push|upload)|service not enabled|read.only|write access .* not granted`)
 )
 
-// judge reads a failed push's report and standard error. It returns what the
-// remote said, and no Rejection if that may pass or leaves the outcome open.
-func judge(report, words string) (string, *Rejection) {
+// classifyPushFailure reads a failed push's report and standard error. It returns what
+// the remote said. The Rejection is nil if the fault is temporary or the outcome is unknown.
+func classifyPushFailure(report, words string) (string, *Rejection) {
 	var reasons []string
 	for _, match := range refusedRef.FindAllStringSubmatch(report, -1) {
 		if reason := "(" + match[1] + ")"; !slices.Contains(reasons, reason) {
@@ -103,7 +103,7 @@ func judge(report, words string) (string, *Rejection) {
 	}
 	sent := len(reasons) > 0
 	if len(reasons) > 1 {
-		// The refs that only went down with another have nothing to add.
+		// In an atomic push, the other refs only report that one of them failed.
 		reasons = slices.DeleteFunc(reasons, func(reason string) bool { return strings.HasPrefix(reason, "(atomic ") })
 	}
 	words = strings.TrimSpace(words + " " + strings.Join(reasons, " "))

@@ -32,7 +32,7 @@ func TestJudge(t *testing.T) {
 			report = "!\t1a:refs/heads/main\t[remote rejected] (" + c.reason + ")\n"
 		}
 		got := refused
-		if _, rejection := judge(report, oneLine(c.stderr)); rejection == nil {
+		if _, rejection := classifyPushFailure(report, oneLine(c.stderr)); rejection == nil {
 			got = open
 		} else if rejection.Stale {
 			got = stale

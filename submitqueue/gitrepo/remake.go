@@ -81,9 +81,9 @@ func (r *Repo) remake(ctx context.Context, change entity.Change) error {
 // Apply returns the tree that a patch in git's format makes of a commit in the
 // cache. A patch that does not apply is an [entity.ErrInvalid].
 func (r *Repo) Apply(ctx context.Context, onto entity.SHA, patch string) (entity.SHA, error) {
-	began := r.incarnation()
+	began := r.generation()
 	tree, err := r.apply(ctx, onto, patch)
-	if r.incarnation() != began {
+	if r.generation() != began {
 		// The index went with it, and git takes a missing index for an empty one.
 		return "", uncachedError(onto)
 	}

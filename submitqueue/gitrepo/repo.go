@@ -5,9 +5,9 @@
 // is for those who write a seam on git.
 //
 // Starting a process costs more than most of what git is asked to do here. So a
-// [Repo] reads through a git that stays running, writes commits and plain merges
-// itself, and remembers every answer that depends only on object ids. Such an
-// answer can be evicted, but never be out of date.
+// [Repo] reads through git processes that stay running, and writes commits and simple
+// merges itself. It also keeps in memory the results that depend only on object ids,
+// since those cannot go out of date.
 package gitrepo
 
 import (
@@ -48,8 +48,8 @@ type Config struct {
 	// The default is a minute.
 	Patience time.Duration
 	// Depth, if set, is how many commits of history the first fetch takes. The
-	// rest follows when an answer depends on it. It suits a reader of trunk, and
-	// not a merger, which could meet the cut without knowing.
+	// rest follows when an answer depends on it. Set it only for a reader of
+	// trunk: a merger could reach the end of the history without noticing.
 	Depth int
 	// MakeTree is needed only for changes that have a Recipe. See [Repo.Remake].
 	MakeTree TreeMaker
@@ -71,13 +71,14 @@ type Repo struct {
 
 	dir  string
 	lock *flock.Flock
-	// mu guards memo, spares, and the making of dir.
-	mu     sync.Mutex
-	memo   *memo
-	spares []*spare
-	// made counts the times that dir has been made.
+	// mu guards memo and saved, and is held while dir is created.
+	mu    sync.Mutex
+	memo  *memo
+	saved []*savedCheckout
+	// made counts the times that dir has been created.
 	made atomic.Int64
 
+	// reader reads objects, differ counts changed lines, and lister lists changed files.
 	reader, differ, lister *session
 	deflater               deflater
 
@@ -87,8 +88,8 @@ type Repo struct {
 	// negotiatesLogin is set once the remote has turned out to need that. See [Repo.withLogin].
 	negotiatesLogin atomic.Bool
 
-	listings *ferry[string, map[string]entity.SHA]
-	offers   *ferry[Update, struct{}]
+	listings *coalescer[string, map[string]entity.SHA]
+	offers   *coalescer[Update, struct{}]
 	damage   *damageCheck
 
 	// fetching is held by the one fetch that may run, and guards fetched.
@@ -106,8 +107,8 @@ func Open(c Config) (*Repo, error) {
 		return nil, errors.New("the git cache needs a directory")
 	}
 	r := &Repo{queue: c.Queue, patience: c.Patience, makeTree: c.MakeTree, depth: c.Depth, memo: newMemo(), fetching: make(chan struct{}, 1)}
-	r.listings, r.damage = newFerry(len(r.connections), r.list), newDamageCheck(r)
-	r.offers = newFerry(1, func(ctx context.Context, updates []Update) (struct{}, error) {
+	r.listings, r.damage = newCoalescer(len(r.connections), r.list), newDamageCheck(r)
+	r.offers = newCoalescer(1, func(ctx context.Context, updates []Update) (struct{}, error) {
 		return struct{}{}, r.Force(ctx, updates...)
 	})
 	r.reader = newSession("cat-file", "--batch=%(objecttype) %(objectsize)")
@@ -149,7 +150,7 @@ func Open(c Config) (*Repo, error) {
 	return r, nil
 }
 
-// Close hands the cache on to the next [Open], as the end of the process does.
+// Close ends the git processes, and unlocks the cache for the next [Open].
 // The Repo must not be used afterwards.
 func (r *Repo) Close() error {
 	r.damage.stop()
@@ -159,7 +160,7 @@ func (r *Repo) Close() error {
 	for _, c := range r.connections {
 		c.close()
 	}
-	_ = os.RemoveAll(filepath.Join(r.dir, sparesDir)) // or else the next Open does
+	_ = os.RemoveAll(filepath.Join(r.dir, savedDir)) // or else the next Open does
 	return r.lock.Close()
 }
 

@@ -26,10 +26,10 @@ type command struct {
 	// token is in env, and is kept out of errors.
 	token string
 	// stderr is optional.
-	stderr *transcript
+	stderr *tailBuffer
 }
 
-// A failure is a git that ran to its end and did not succeed.
+// A failure is a git command that exited with an error status.
 type failure struct {
 	verb   string
 	status int
@@ -44,8 +44,8 @@ func (f *failure) Error() string {
 // statusFatal is how git exits when it gives up.
 const statusFatal = 128
 
-// saidNo reports whether err is status 1, by which a query answers in the negative.
-func saidNo(err error) bool {
+// answeredNo reports whether err is status 1, by which a query answers in the negative.
+func answeredNo(err error) bool {
 	f, ok := errors.AsType[*failure](err)
 	return ok && f.status == 1 && !errors.Is(err, disk.ErrFull)
 }
@@ -56,21 +56,21 @@ func (r *Repo) Git(ctx context.Context, stdin string, args ...string) (string, e
 	return r.runInCache(ctx, command{dir: r.dir, env: r.inCache(r.localEnv), args: args, stdin: stdin})
 }
 
-// runInCache believes no answer that git gave without an object that it needed.
+// runInCache fails if git could not read an object, even if git went on and gave an answer.
 func (r *Repo) runInCache(ctx context.Context, c command) (string, error) {
-	c.stderr = &transcript{}
+	c.stderr = &tailBuffer{}
 	out, err := r.run(ctx, c)
-	if said := c.stderr.text.String(); (err == nil || saidNo(err)) && unread.MatchString(said) {
+	if said := c.stderr.text.String(); (err == nil || answeredNo(err)) && unread.MatchString(said) {
 		out, err = "", &failure{verb: c.args[0], status: statusFatal, words: oneLine(said)}
 	}
-	if err != nil && !saidNo(err) {
+	if err != nil && !answeredNo(err) {
 		r.suspectDamage(ctx, err)
 	}
 	return out, err
 }
 
-// network runs a command that talks to the remote. It is timed by its silence
-// and not by its length, since a first fetch may rightly take an hour.
+// network runs a command that talks to the remote. It times out only when it
+// prints nothing for a while, since a first fetch may take an hour.
 func (r *Repo) network(ctx context.Context, stdin string, args ...string) (out string, err error) {
 	if _, err := r.cache(); err != nil {
 		return "", err
@@ -99,7 +99,7 @@ func (r *Repo) runOnRemote(ctx context.Context, c command) (string, error) {
 	}
 	talking, heard, stop := untilSilent(ctx, patience)
 	defer stop()
-	c.stderr = &transcript{heard: heard}
+	c.stderr = &tailBuffer{heard: heard}
 	out, err := r.run(talking, c)
 	if err != nil {
 		if lacking.MatchString(c.stderr.text.String()) {
@@ -114,8 +114,8 @@ func (r *Repo) runOnRemote(ctx context.Context, c command) (string, error) {
 	return out, nil
 }
 
-// inCache names the cache outright, so that git never settles for a repository
-// above it when it has been deleted.
+// inCache sets GIT_DIR. Otherwise git would use a repository in a parent directory
+// if the cache had been deleted.
 func (r *Repo) inCache(env []string) []string { return append(slices.Clip(env), "GIT_DIR="+r.dir) }
 
 func (r *Repo) outage(err error) error {
@@ -131,7 +131,7 @@ func (r *Repo) run(ctx context.Context, c command) (string, error) {
 	if c.stdin != "" {
 		cmd.Stdin = strings.NewReader(c.stdin)
 	}
-	stderr := cmp.Or(c.stderr, &transcript{})
+	stderr := cmp.Or(c.stderr, &tailBuffer{})
 	cmd.Stderr = stderr
 	// A session of its own leaves ssh no terminal to prompt on, and makes git and
 	// its helpers one group to end. SIGTERM comes first because the group may hold
@@ -165,7 +165,7 @@ func (r *Repo) run(ctx context.Context, c command) (string, error) {
 	case exited:
 		r.discardIfBroken(stderr.text.String())
 		f := &failure{verb: c.args[0], status: exit.ExitCode(), words: oneLine(r.address.redact(stderr.text.String(), c.token))}
-		if saidNo(f) && f.words == "" {
+		if answeredNo(f) && f.words == "" {
 			return string(out), f
 		}
 		return string(out), disk.Blame(c.dir, f)
@@ -174,14 +174,14 @@ func (r *Repo) run(ctx context.Context, c command) (string, error) {
 	}
 }
 
-// A transcript keeps the end of what is written to it.
-type transcript struct {
+// A tailBuffer keeps the end of what is written to it.
+type tailBuffer struct {
 	text bytes.Buffer
 	// heard, if set, is called at each write.
 	heard func()
 }
 
-func (t *transcript) Write(p []byte) (int, error) {
+func (t *tailBuffer) Write(p []byte) (int, error) {
 	if t.heard != nil {
 		t.heard()
 	}

@@ -17,7 +17,7 @@ import (
 const sessionIdle = 3 * time.Second
 
 // A session is a git command that answers question after question on its standard
-// input, and so is started once for a whole spell of work.
+// input, and so is started once for many questions.
 type session struct {
 	args []string
 	// turn is held by whoever is asking, and guards the rest.
@@ -25,7 +25,7 @@ type session struct {
 	git  *sessionGit
 }
 
-// A sessionGit is the process behind a session.
+// A sessionGit is the running process of a session.
 type sessionGit struct {
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
@@ -33,7 +33,8 @@ type sessionGit struct {
 	// stderr is a file with no name, so that no goroutine waits on it between questions.
 	stderr *os.File
 	idle   *time.Timer
-	// memo is that of the cache that it opened. It would go on reading a deleted one.
+	// memo is the one that was current when the process started. If that is replaced, the
+	// process must be too, or it could go on reading a deleted cache.
 	memo *memo
 }
 
@@ -114,7 +115,7 @@ func (s *session) end() string {
 	git.kill()
 	_ = git.cmd.Wait() // it was just killed
 	defer git.stderr.Close()
-	var said transcript
+	var said tailBuffer
 	_, _ = io.Copy(&said, io.NewSectionReader(git.stderr, 0, math.MaxInt64))
 	return said.text.String()
 }

@@ -18,21 +18,22 @@ func (r *Repo) depthOption() []string {
 	return []string{fmt.Sprint("--depth=", r.depth)}
 }
 
-// Surely returns an answer that the whole history would give. The question says
-// whether its answer is sure however little history the cache has. If it is not,
-// and the cache was cut short, the rest is fetched and the question asked again.
-func Surely[T any](ctx context.Context, r *Repo, question func() (answer T, sure bool, err error)) (T, error) {
+// WithEnoughHistory returns the answer that question would give with the whole history.
+// The question reports whether its answer is sure, which means that more history could
+// not change it. If it is not sure and the cache is shallow, the rest of the history is
+// fetched and the question is asked again.
+func WithEnoughHistory[T any](ctx context.Context, r *Repo, question func() (answer T, sure bool, err error)) (T, error) {
 	// The cache may be deepened, or lost and fetched again, while the question runs.
 	for deepened := int64(-1); ; {
-		began, wasShallow := r.incarnation(), r.exists("shallow")
+		began, wasShallow := r.generation(), r.exists("shallow")
 		answer, sure, err := question()
 		switch {
 		case err != nil || sure || r.depth == 0:
 			return answer, err
-		case r.incarnation() != began:
+		case r.generation() != began:
 			continue
 		case deepened == began, !wasShallow && !r.exists("shallow"):
-			// Once deepened, it can be cut only below commits that trunk has dropped.
+			// A deepened cache can stay shallow, but only below commits that trunk has dropped.
 			return answer, nil
 		}
 		if err := r.deepen(ctx); err != nil {
@@ -59,8 +60,8 @@ func (r *Repo) deepen(ctx context.Context) error {
 	return err
 }
 
-// lendBoundary tells a repository that borrows the cache's objects where history stops.
-func (r *Repo) lendBoundary(gitDir string) error {
+// copyShallowFile tells a repository that borrows the cache's objects where history stops.
+func (r *Repo) copyShallowFile(gitDir string) error {
 	boundary, err := os.ReadFile(filepath.Join(r.dir, "shallow"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// errForGit says that a question is beyond what this package answers by itself.
+// errForGit says that a shortcut does not cover this case, so git must be run.
 var errForGit = errors.New("only git can tell")
 
 // MergeApart merges two trees that changed different paths of base, without starting
@@ -36,8 +36,8 @@ func (r *Repo) MergeApart(ctx context.Context, base, ours, theirs entity.SHA) (e
 	})
 }
 
-// mostDepth bounds the recursion, which a crafted tree could otherwise drive at will.
-const mostDepth = 100
+// maxDepth bounds the recursion, which a crafted tree could otherwise drive at will.
+const maxDepth = 100
 
 func (r *Repo) mergeTrees(ctx context.Context, m *memo, baseID, oursID, theirsID entity.SHA, depth int) (entity.SHA, error) {
 	base, baseErr := r.readTree(ctx, m, baseID)
@@ -55,7 +55,7 @@ func (r *Repo) mergeTrees(ctx context.Context, m *memo, baseID, oursID, theirsID
 		case t == b:
 		case o == b:
 			o = t
-		case !o.isTree() || !t.isTree() || depth == mostDepth:
+		case !o.isTree() || !t.isTree() || depth == maxDepth:
 			return "", errForGit
 		default:
 			id, err := r.mergeTrees(ctx, m, b.sha(), o.sha(), t.sha(), depth+1)

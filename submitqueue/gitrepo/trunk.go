@@ -16,7 +16,7 @@ const (
 	// headKey, followed by the full name of the branch that HEAD names, is HEAD's key in
 	// the answer of [Repo.Refs].
 	headKey = "HEAD -> "
-	// defaultBranchLife is how long [Repo.TrunkRef] trusts the last sight of the remote's HEAD.
+	// defaultBranchLife is how long [Repo.TrunkRef] reuses the last lookup of the remote's HEAD.
 	defaultBranchLife = time.Minute
 )
 
@@ -57,8 +57,8 @@ func (r *Repo) FindDefault(ctx context.Context, since time.Time) error {
 	return err
 }
 
-// TrunkRef returns trunk's full name. In a call that is for a certain branch it is that
-// branch, so a push goes where [Repo.Trunk] looked even if the default has just changed.
+// TrunkRef returns trunk's full name. If the context names a destination, it returns that
+// branch, so that a push goes where [Repo.Trunk] looked even if the default has just changed.
 func (r *Repo) TrunkRef(ctx context.Context) (string, error) {
 	if bound := destination.Of(ctx); bound.Branch != "" {
 		configured := r.destinationAt("")

@@ -28,10 +28,10 @@ type SourceControl interface {
 	Files(ctx context.Context, base entity.SHA, heads []entity.SHA) ([]string, error)
 	// Line returns up to limit first-parent commits, from tip back.
 	Line(ctx context.Context, tip entity.SHA, limit int) ([]Commit, error)
-	// Revert returns a change that undoes a stretch of such a line. Its head is
+	// Revert returns a change that undoes consecutive commits from Line. Its head is
 	// pushed nowhere: it has a recipe.
 	Revert(ctx context.Context, commits []Commit) (entity.Change, error)
-	// Edits sizes up what heads add to base. It is cheaper than Files, and may
+	// Edits counts the lines that heads change in each file, relative to base. It is cheaper than Files, and may
 	// leave out part of a long or tangled history.
 	Edits(ctx context.Context, base entity.SHA, heads []entity.SHA) ([]Edit, error)
 	// Preview returns a throwaway commit that merges heads into base.
@@ -48,7 +48,7 @@ type Recycler interface {
 	CheckoutToRecycle(ctx context.Context, commit entity.SHA, dir string) (recycle func(), err error)
 }
 
-// A Promoter keeps a branch at a commit of trunk that can be trusted.
+// A Promoter keeps a branch at a commit of trunk that has been verified.
 type Promoter interface {
 	// Promote makes the branch, or moves it forward by compare-and-swap. It never
 	// moves it any other way. It returns where the branch is, if it could tell.

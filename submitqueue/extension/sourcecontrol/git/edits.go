@@ -12,8 +12,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// mostEdited is how many of a request's last commits are summed up.
-const mostEdited = 100
+// maxEditedCommits is how many of a request's last commits are summed up.
+const maxEditedCommits = 100
 
 // Edits implements [sourcecontrol.SourceControl]. The paths are sorted.
 func (s *SourceControl) Edits(ctx context.Context, base entity.SHA, heads []entity.SHA) ([]sourcecontrol.Edit, error) {
@@ -33,7 +33,7 @@ func (s *SourceControl) Edits(ctx context.Context, base entity.SHA, heads []enti
 			}
 		}
 	}
-	records, err := s.repo.Numstat(ctx, commits[max(0, len(commits)-mostEdited):])
+	records, err := s.repo.Numstat(ctx, commits[max(0, len(commits)-maxEditedCommits):])
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func (s *SourceControl) History(ctx context.Context, tip, since entity.SHA) ([]s
 	if since != "" {
 		ends, revisions = append(ends, since), string(since+".."+tip)
 	}
-	return gitrepo.Surely(ctx, s.repo, func() ([]sourcecontrol.Commit, bool, error) {
+	return gitrepo.WithEnoughHistory(ctx, s.repo, func() ([]sourcecontrol.Commit, bool, error) {
 		commits, err := s.firstParents(ctx, ends, revisions, -1)
 		return commits, false, err
 	})
@@ -67,7 +67,7 @@ func (s *SourceControl) History(ctx context.Context, tip, since entity.SHA) ([]s
 
 // Line implements [sourcecontrol.SourceControl].
 func (s *SourceControl) Line(ctx context.Context, tip entity.SHA, limit int) ([]sourcecontrol.Commit, error) {
-	return gitrepo.Surely(ctx, s.repo, func() ([]sourcecontrol.Commit, bool, error) {
+	return gitrepo.WithEnoughHistory(ctx, s.repo, func() ([]sourcecontrol.Commit, bool, error) {
 		commits, err := s.firstParents(ctx, []entity.SHA{tip}, string(tip), limit)
 		// Where history was cut, a commit seems to have no parent.
 		return commits, len(commits) > 0 && commits[len(commits)-1].Parent != "", err

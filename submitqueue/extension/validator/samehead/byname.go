@@ -11,7 +11,8 @@ import (
 )
 
 // ByName returns a validator that has the provider resolve each change's name
-// again. That costs a call for each change, so it passes over a glance.
+// again. That costs a call for each change, so it skips the checks that are
+// only polls, which have [validator.Check.Glance] set.
 func ByName(p changeprovider.Provider) validator.Validator { return byName{p} }
 
 type byName struct{ provider changeprovider.Provider }
