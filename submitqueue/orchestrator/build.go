@@ -27,11 +27,12 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 		return err
 	}
 	result, err := d.run(ctx, in, b)
-	if errors.Is(err, buildrunner.ErrSpent) {
+	switch {
+	case errors.Is(err, buildrunner.ErrSpent):
 		return d.replaceBuild(ctx, in, m.Build, result)
-	} else if errors.Is(err, buildrunner.ErrNeedsStandIn) && !b.StandIn {
+	case errors.Is(err, buildrunner.ErrNeedsStandIn) && !b.StandIn:
 		return d.orderStandIn(ctx, in, m.Build)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	verdict := func(b *entity.Build) {

@@ -65,7 +65,7 @@ func (p Process) Run(name string, service lifecycle.Component) {
 func newShared(cfg *config.Config, dbs Databases, store *sqlstore.Store, log *zap.SugaredLogger, scope tally.Scope) (wiring.Shared, error) {
 	gate, err := backends.New(dbs.Queues).For(consumergate.Config{Dir: cfg.GateDir, DB: cfg.Gates == "db"})
 	// Stovepipe ignores CONSUMER_GATE_DIR, so that only the db gate holds it.
-	var stovepipeGate consumergate.Backend = noopgate.New()
+	stovepipeGate := noopgate.New()
 	if cfg.Gates == "db" {
 		stovepipeGate = dbgate.New(dbs.Queues)
 	}
