@@ -14,6 +14,7 @@ import (
 type buildTables struct {
 	tables
 	service string
+	watch   *buildWatch
 }
 
 func (s buildTables) Build(ctx context.Context, id entity.BuildID) (entity.Build, error) {
@@ -31,7 +32,7 @@ func (s orchestratorStore) SaveBuild(ctx context.Context, b entity.Build) error 
 		passedTree = string(b.Tree)
 	}
 	if !b.Status.Live() {
-		s.db.AfterCommit(ctx, func() { s.hints.notify(subject{queue: b.ID.Queue, build: b.ID.Number}) })
+		s.db.AfterCommit(ctx, func() { s.watch.notify(b.ID) })
 	}
 	endedAt, flaky := buildEnding(b)
 	return s.exec(ctx, `INSERT INTO orchestrator_builds (queue, number, passed_tree, ended_at, flaky, doc) VALUES (?, ?, ?, ?, ?, ?) `+
@@ -43,13 +44,6 @@ func (s orchestratorStore) PassedBuild(ctx context.Context, queue string, tree e
 	return selectDoc[entity.Build](ctx, s.tables,
 		`SELECT doc FROM orchestrator_builds`+s.db.UseIndex("orchestrator_builds_tree")+`
 		WHERE queue = ? AND passed_tree = ? AND passed_tree <> '' ORDER BY number DESC LIMIT 1`, queue, string(tree))
-}
-
-func (s buildTables) AwaitBuildEnd(ctx context.Context, id entity.BuildID) error {
-	return s.hints.await(ctx, subject{queue: id.Queue, build: id.Number}, 0, func() (bool, error) {
-		b, err := s.Build(ctx, id)
-		return !b.Status.Live(), err
-	})
 }
 
 func (s buildTables) AppendOutput(ctx context.Context, id entity.BuildID, data []byte) error {

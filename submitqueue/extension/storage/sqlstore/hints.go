@@ -16,11 +16,10 @@ const (
 	lastPoll  = 400 * time.Millisecond
 )
 
-// A subject is something to wait on: the events of a queue or of one of its
-// requests, or one of its builds.
+// A subject is something to wait on: the events of a queue, or of one of its requests.
 type subject struct {
-	queue          string
-	request, build int64
+	queue   string
+	request int64
 }
 
 // hints wakes those who wait on a subject.

@@ -25,6 +25,8 @@ var Schema = func() database.Schema {
 type Store struct {
 	tables
 	outbox *sqlqueue.Queues
+
+	orchestratorBuilds, stovepipeBuilds buildWatch
 }
 
 // New returns the stores in db, which must have been migrated before they are used.
@@ -45,7 +47,7 @@ func (s *Store) Gateway() storage.Gateway { return gatewayStore{s.tables} }
 
 // Orchestrator returns the orchestrator's store.
 func (s *Store) Orchestrator() storage.Orchestrator {
-	return orchestratorStore{buildTables{s.tables, "orchestrator"}}
+	return orchestratorStore{buildTables{s.tables, "orchestrator", &s.orchestratorBuilds}}
 }
 
 // Runway returns runway's store.

@@ -12,7 +12,7 @@ type stovepipeStore struct{ buildTables }
 
 // Stovepipe returns stovepipe's store.
 func (s *Store) Stovepipe() storage.Stovepipe {
-	return stovepipeStore{buildTables{s.tables, "stovepipe"}}
+	return stovepipeStore{buildTables{s.tables, "stovepipe", &s.stovepipeBuilds}}
 }
 
 func (s stovepipeStore) Trunk(ctx context.Context, queue string) (storage.Trunk, error) {
@@ -29,7 +29,7 @@ func (s stovepipeStore) SaveTrunk(ctx context.Context, queue string, t storage.T
 
 func (s stovepipeStore) SaveBuild(ctx context.Context, b entity.Build) error {
 	if !b.Status.Live() {
-		s.db.AfterCommit(ctx, func() { s.hints.notify(subject{queue: b.ID.Queue, build: b.ID.Number}) })
+		s.db.AfterCommit(ctx, func() { s.watch.notify(b.ID) })
 	}
 	return s.exec(ctx, `REPLACE INTO stovepipe_builds (queue, number, doc) VALUES (?, ?, ?)`, b.ID.Queue, b.ID.Number, asDoc(&b))
 }
