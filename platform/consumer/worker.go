@@ -56,7 +56,7 @@ func newWorker(cfg Config, sub Subscription, meter *meter) *worker {
 		Config:       cfg,
 		Subscription: sub,
 		subscriber: cfg.Queues.Subscribe(messagequeue.Subscription{
-			Topic: sub.Topic, Group: sub.Group, Coalesce: sub.Coalesce, Batch: sub.Batch, Eager: true, Gated: gated,
+			Topic: sub.Topic, Group: sub.Group, Coalesce: sub.Coalesce, Batch: sub.Batch, Gated: gated,
 		}),
 		gated:       gated,
 		log:         log,

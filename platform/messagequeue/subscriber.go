@@ -29,10 +29,6 @@ type Subscription struct {
 	// whose head is failing gives the head alone.
 	Batch int
 
-	// Eager promises a claim as soon as Ready receives, for as long as the last one
-	// got less than its limit. A publish may then lease a lane ahead of that claim.
-	Eager bool
-
 	// Gated says that the group's gates are kept in this store.
 	Gated bool
 }

@@ -17,24 +17,27 @@ type subscriber struct {
 	messagequeue.Subscription
 	queues     *Queues
 	db         *database.DB
-	lookout    *lookout
-	registered bool // the topic's group is in consumer_topics
+	ready      chan struct{} // holds a signal while a lane may be due
+	registered bool          // the topic's group is in consumer_topics
 }
 
 // Subscribe implements [messagequeue.Stores].
 func (q *Queues) Subscribe(sub messagequeue.Subscription) messagequeue.Subscriber {
-	s := &subscriber{Subscription: sub, queues: q, db: q.db, lookout: newLookout()}
+	s := &subscriber{Subscription: sub, queues: q, db: q.db, ready: make(chan struct{}, 1)}
+	s.signal()
 	q.poller.add(s)
 	return s
 }
 
-func (s *subscriber) Ready() <-chan struct{} { return s.lookout.ready }
+func (s *subscriber) Ready() <-chan struct{} { return s.ready }
 func (s *subscriber) Lease() time.Duration   { return s.queues.lease }
+func (s *subscriber) Close()                 { s.queues.poller.remove(s) }
 
-func (s *subscriber) Close() {
-	s.queues.poller.remove(s)
-	granted, _, _ := s.lookout.collect(0)
-	s.handBack(granted...)
+func (s *subscriber) signal() {
+	select {
+	case s.ready <- struct{}{}:
+	default:
+	}
 }
 
 // gateIsOpen is a condition on a row, named l, of mq_lanes or mq_messages.
@@ -43,6 +46,10 @@ const gateIsOpen = `NOT EXISTS (
 	WHERE t.topic = l.topic AND (g.part = '' OR g.part = l.part))`
 
 func (s *subscriber) Claim(ctx context.Context, limit int, gated bool) ([]*messagequeue.Claim, error) {
+	select {
+	case <-s.ready: // this claim will find whatever the signal was about
+	default:
+	}
 	if !gated {
 		return s.claim(ctx, limit, "")
 	}
@@ -79,40 +86,11 @@ func (s *subscriber) blameGates(ctx context.Context, err error) error {
 	return fmt.Errorf("%w: %w", messagequeue.ErrGatesUnreadable, probe)
 }
 
-// claim goes by what the lookout has heard, and searches if that may not be all.
-func (s *subscriber) claim(ctx context.Context, limit int, gate string) ([]*messagequeue.Claim, error) {
-	granted, free, search := s.lookout.collect(limit)
-	claims, err := s.accept(ctx, granted)
-	for _, l := range free {
-		var c *messagequeue.Claim
-		if c, err = s.take(ctx, l, gate); c == nil {
-			search = true
-			break
-		}
-		claims = append(claims, c)
-	}
-	s.lookout.hold(claims)
-	if search && err == nil && len(claims) < limit {
-		var found []*messagequeue.Claim
-		found, err = s.search(ctx, limit-len(claims), gate)
-		s.lookout.hold(found)
-		claims = append(claims, found...)
-	}
-	switch {
-	case err != nil && len(claims) == 0:
-		return nil, err
-	case err != nil || search && len(claims) == limit:
-		s.lookout.callSearch() // for what was left behind
-	case s.Eager && !s.Gated:
-		s.lookout.setRoom(limit - len(claims))
-	}
-	return claims, nil
-}
-
 func newToken() int64 { return rand.Int64() | 1 }
 
-// search leases the lanes that have been due for longest.
-func (s *subscriber) search(ctx context.Context, limit int, gate string) ([]*messagequeue.Claim, error) {
+// claim leases the lanes that have been due for longest. gate is an SQL condition
+// that starts with AND, or is empty.
+func (s *subscriber) claim(ctx context.Context, limit int, gate string) ([]*messagequeue.Claim, error) {
 	var claims []*messagequeue.Claim
 	err := s.db.InUnsyncedTx(ctx, func(ctx context.Context) error {
 		claims = nil
@@ -132,7 +110,7 @@ func (s *subscriber) search(ctx context.Context, limit int, gate string) ([]*mes
 				return err
 			}
 			c.Token = newToken()
-			if err := s.extend(ctx, c); err != nil {
+			if _, err := s.db.Exec(ctx, "UPDATE mq_lanes SET token = ?, "+s.fullLease()+inLane, lane(c.Message, c.Token)...); err != nil {
 				return err
 			}
 			claims = append(claims, c)
@@ -186,13 +164,7 @@ func (s *subscriber) readFollowers(ctx context.Context, c *messagequeue.Claim) (
 	return err
 }
 
-// extend gives c a full lease on its lane, which must be locked.
-func (s *subscriber) extend(ctx context.Context, c *messagequeue.Claim) error {
-	_, err := s.db.Exec(ctx, "UPDATE mq_lanes"+s.setLease()+inLane, lane(c.Message, c.Token)...)
-	return err
-}
-
-// setLease takes a token.
-func (s *subscriber) setLease() string {
-	return fmt.Sprintf(" SET token = ?, wakeable = 0, wait_length = %[1]d, due_at = %[2]s + %[1]d", s.Lease().Microseconds(), s.db.NowMicros())
+// fullLease is the SQL assignments that make a lane's lease start now.
+func (s *subscriber) fullLease() string {
+	return fmt.Sprintf("wakeable = 0, wait_length = %[1]d, due_at = %[2]s + %[1]d", s.Lease().Microseconds(), s.db.NowMicros())
 }

@@ -4,7 +4,7 @@ import "context"
 
 // DropWakeUps leaves the poll as the only way to learn of a message.
 func DropWakeUps(q *Queues) {
-	q.wake, q.taker = func(sighting) {}, func(string) *subscriber { return nil }
+	q.wake = func(string) {}
 }
 
 // DropPolls leaves wake-ups as the only way to learn of a message.

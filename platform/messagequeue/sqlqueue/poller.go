@@ -1,9 +1,9 @@
 package sqlqueue
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -17,16 +17,13 @@ import (
 // the last one did, within these bounds.
 const (
 	busyPoll = 30 * time.Millisecond
-	idlePoll = 200 * time.Millisecond
+	idlePoll = 350 * time.Millisecond
 )
 
-// A poll reads at most this many rows, and the messages of lanes no deeper than this.
-const (
-	pollRows  = 64
-	pollDepth = 8
-)
+// pollRows is the most lanes that one poll reads.
+const pollRows = 64
 
-// A poller tells a process's subscribers what to claim, with one query for all
+// A poller tells a process's subscribers when to claim, with one query for all
 // of them. It runs while there are any.
 type poller struct {
 	query    func(context.Context, []*subscriber) ([]dueLane, error)
@@ -38,11 +35,9 @@ type poller struct {
 	stop        func()
 }
 
-// A dueLane is one that the poll found. Its sighting may lack messages.
+// A dueLane is a lane that the poll found.
 type dueLane struct {
-	sighting
-	depth   int
-	failing bool
+	topic   string
 	foreign bool // another process has just published to it
 	early   bool // it is not due, and was found because it waits too long
 }
@@ -77,33 +72,20 @@ func (p *poller) remove(s *subscriber) {
 	}
 }
 
-// wake tells of a lane that this process has published to, or has let fall due.
-func (p *poller) wake(l sighting) {
+// wake signals the subscribers of a topic in which this process has made a lane due.
+func (p *poller) wake(topic string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	l.dueAt = time.Now()
 	local := false
 	for _, s := range p.subscribers {
-		if s.Topic == l.topic {
-			s.lookout.notice(l)
+		if s.Topic == topic {
+			s.signal()
 			local = true
 		}
 	}
 	if !local {
-		p.noteActivity() // an answer may follow
+		p.noteActivity() // another process consumes the topic, and may soon answer
 	}
-}
-
-// taker returns a subscriber that could claim a new lane of the topic at once, if any.
-func (p *poller) taker(topic string) *subscriber {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range p.subscribers {
-		if s.Topic == topic && s.lookout.hasRoom() {
-			return s
-		}
-	}
-	return nil
 }
 
 func (p *poller) noteActivity() {
@@ -114,7 +96,7 @@ func (p *poller) noteActivity() {
 }
 
 func (p *poller) run(ctx context.Context) {
-	active := time.Now()
+	active := time.Now() // when a message last passed to or from another process
 	next := active.Add(busyPoll)
 	timer := time.NewTimer(busyPoll)
 	defer timer.Stop()
@@ -128,7 +110,9 @@ func (p *poller) run(ctx context.Context) {
 			}
 		case <-timer.C:
 			p.poll(ctx)
-			next = time.Now().Add(min(max(time.Since(active)/3, busyPoll), idlePoll))
+			// The random part keeps one replica from always polling just before another.
+			pause := min(max(time.Since(active)/3, busyPoll), idlePoll)
+			next = time.Now().Add(pause*3/4 + rand.N(pause/2))
 		}
 		timer.Reset(time.Until(next))
 	}
@@ -136,34 +120,26 @@ func (p *poller) run(ctx context.Context) {
 
 func (p *poller) poll(ctx context.Context) {
 	p.mu.Lock()
-	waiting := slices.DeleteFunc(slices.Clone(p.subscribers), func(s *subscriber) bool { return s.lookout.awaitsSearch() })
+	// A subscriber that has not taken its last signal is busy, and needs no other.
+	waiting := slices.DeleteFunc(slices.Clone(p.subscribers), func(s *subscriber) bool { return len(s.ready) > 0 })
 	p.mu.Unlock()
 	if len(waiting) == 0 {
 		return
 	}
 	due, err := p.query(ctx, waiting)
 	for _, s := range waiting {
-		if err != nil {
-			s.lookout.callSearch() // each finds out for itself, and can report it
-			continue
+		// After an error each subscriber tries a claim, so that it can report the error.
+		if err != nil || slices.ContainsFunc(due, func(l dueLane) bool { return l.topic == s.Topic }) {
+			s.signal()
 		}
-		var sightings []sighting
-		whole := true
-		for _, l := range due {
-			if l.topic != s.Topic {
-				continue
-			}
-			sightings, whole = append(sightings, l.sighting), whole && len(l.messages) == l.depth && !l.failing
-			if l.foreign {
-				p.noteActivity()
-			}
-		}
-		s.lookout.polled(sightings, whole)
+	}
+	if slices.ContainsFunc(due, func(l dueLane) bool { return l.foreign }) {
+		p.noteActivity()
 	}
 }
 
-// dueLanes reads the lanes and their messages in one snapshot. Now and then the same
-// query looks for signs that the clock has been set back.
+// dueLanes finds lanes that the subscribers could claim. Now and then the same query
+// looks for signs that the clock has been set back.
 func (q *Queues) dueLanes(ctx context.Context, subscribers []*subscriber) ([]dueLane, error) {
 	var topics, ungated []any
 	for _, s := range subscribers {
@@ -185,43 +161,19 @@ func (q *Queues) dueLanes(ctx context.Context, subscribers []*subscriber) ([]due
 		q.clockCheckedAt.Store(new(time.Now()))
 		wanted = "(" + wanted + " OR " + q.waitsTooLong() + ")"
 	}
-	// The CASE is part of the key, so that a deep lane's messages are not even visited.
-	rows, err := database.Select(ctx, q.db, q.scanDue,
-		`SELECT l.topic, l.part, l.lane_key, l.stamp, l.depth, l.failing_since > 0, l.wakeable, `+now+` - l.due_at, m.id, m.payload, m.cause
-		FROM mq_lanes l`+q.db.UseIndex("mq_lanes_due")+` LEFT JOIN mq_messages m`+q.db.UseIndex("mq_messages_lane")+`
-			ON m.topic = CASE WHEN l.depth <= `+strconv.Itoa(pollDepth)+` THEN l.topic END AND m.part = l.part AND m.lane_key = l.lane_key
+	lanes, err := database.Select(ctx, q.db, q.scanDue,
+		`SELECT l.topic, l.stamp, l.wakeable, l.due_at > `+now+` FROM mq_lanes l`+q.db.UseIndex("mq_lanes_due")+`
 		WHERE l.topic IN (`+database.Placeholders(len(subscribers))+`) AND `+wanted+` LIMIT `+strconv.Itoa(pollRows), topics...)
-	if early := func(l dueLane) bool { return l.early }; err == nil && slices.ContainsFunc(rows, early) {
-		rows, err = slices.DeleteFunc(rows, early), q.restartWaits(ctx)
-	}
-
-	var lanes []dueLane
-	for _, row := range rows {
-		i := slices.IndexFunc(lanes, func(l dueLane) bool { return l.laneID == row.laneID })
-		if i < 0 {
-			lanes = append(lanes, row)
-			continue
-		}
-		lanes[i].messages = append(lanes[i].messages, row.messages...)
-		slices.SortFunc(lanes[i].messages, func(a, b stored) int { return cmp.Compare(a.id, b.id) })
+	if early := func(l dueLane) bool { return l.early }; err == nil && slices.ContainsFunc(lanes, early) {
+		return slices.DeleteFunc(lanes, early), q.restartWaits(ctx)
 	}
 	return lanes, err
 }
 
-// scanDue reads a lane with at most one of its messages.
 func (q *Queues) scanDue(rows *sql.Rows) (l dueLane, err error) {
-	var (
-		held    bool
-		late    int64
-		id      sql.NullInt64
-		payload []byte
-		cause   sql.NullString
-	)
-	err = rows.Scan(&l.topic, &l.partition, &l.key, &l.stamp, &l.depth, &l.failing, &held, &late, &id, &payload, &cause)
-	l.dueAt, l.foreign = time.Now().Add(-time.Duration(late)*time.Microsecond), !held && !q.stamps.issued(l.stamp)
-	l.early = late < 0
-	if id.Valid {
-		l.messages = []stored{{id.Int64, payload, cause.String}}
-	}
+	var stamp int64
+	var held bool
+	err = rows.Scan(&l.topic, &stamp, &held, &l.early)
+	l.foreign = !held && !q.stamps.issued(stamp)
 	return l, err
 }

@@ -13,16 +13,19 @@ import (
 
 const forgetFailures = "attempts = 0, failing_since = 0, last_error = NULL, "
 
+// shortDelay divides the delays that this process ends with a timer, so that it claims
+// the message again itself, from those that are left to the poll. Consumers rely on it:
+// a hold of this length or more is how one offers a message to the other replicas.
+const shortDelay = 2 * time.Second
+
 // clockStep is the resolution of SQLite's clock.
 const clockStep = time.Millisecond
 
 // Settle is not synced: losing it costs a redelivery, which consumers of an
 // at-least-once queue already expect.
 func (s *subscriber) Settle(ctx context.Context, c *messagequeue.Claim, o messagequeue.Outcome) error {
-	if grown := s.lookout.letGo(c); o.Action == messagequeue.Ack && !grown {
-		if emptied, err := s.dropLane(ctx, c); emptied || err != nil {
-			return err
-		}
+	if settled, err := s.settleIfUnchanged(ctx, c, o); settled || err != nil {
+		return err
 	}
 	return s.db.InUnsyncedTx(ctx, func(ctx context.Context) error {
 		depth, err := s.lockClaimed(ctx, c)
@@ -45,6 +48,18 @@ func (s *subscriber) Settle(ctx context.Context, c *messagequeue.Claim, o messag
 		}
 		return fmt.Errorf("unknown action %q", o.Action)
 	})
+}
+
+// settleIfUnchanged handles the two usual outcomes with one statement in place of a
+// transaction, on condition that nothing has joined the lane since it was claimed.
+func (s *subscriber) settleIfUnchanged(ctx context.Context, c *messagequeue.Claim, o messagequeue.Outcome) (bool, error) {
+	switch {
+	case o.Action == messagequeue.Ack:
+		return s.dropLane(ctx, c)
+	case o.Action == messagequeue.Hold && s.Coalesce && c.Depth == 1:
+		return s.unleaseIf(ctx, c, " AND depth = 1", o.Delay, forgetFailures+"wakeable = 1, ")
+	}
+	return false, nil
 }
 
 // lockClaimed locks c's lane and returns how many messages it has now.
@@ -155,16 +170,24 @@ func (s *subscriber) bury(ctx context.Context, c *messagequeue.Claim, depth int,
 // unlease makes c's lane due after delay. Each further assignment in set ends
 // with a comma.
 func (s *subscriber) unlease(ctx context.Context, c *messagequeue.Claim, delay time.Duration, set string, args ...any) error {
-	wake := func() { s.queues.wake(sighting{laneID: laneOf(c.Message)}) }
+	_, err := s.unleaseIf(ctx, c, "", delay, set, args...)
+	return err
+}
+
+// unleaseIf is unlease with a further SQL condition. It reports whether c held the lane
+// and the condition was met.
+func (s *subscriber) unleaseIf(ctx context.Context, c *messagequeue.Claim, condition string, delay time.Duration, set string, args ...any) (bool, error) {
+	length := max(delay, 0).Microseconds()
+	done, err := matched(s.db.ExecUnsynced(ctx,
+		"UPDATE mq_lanes SET "+set+"token = 0, wait_length = ?, due_at = "+s.db.NowMicros()+" + ?"+inLane+" AND token = ?"+condition,
+		append(lane(c.Message, append(args, length, length)...), c.Token)...))
+	wake := func() { s.queues.wake(c.Topic) }
 	switch {
+	case !done:
 	case delay <= 0:
 		s.db.AfterCommit(ctx, wake)
-	case delay < 10*idlePoll: // the poll ends a longer wait at most a tenth late
+	case delay < shortDelay:
 		s.db.AfterCommit(ctx, func() { time.AfterFunc(delay+clockStep, wake) })
 	}
-	length := max(delay, 0).Microseconds()
-	_, err := s.db.Exec(ctx,
-		"UPDATE mq_lanes SET "+set+"token = 0, wait_length = ?, due_at = "+s.db.NowMicros()+" + ?"+inLane,
-		lane(c.Message, append(args, length, length)...)...)
-	return err
+	return done, err
 }

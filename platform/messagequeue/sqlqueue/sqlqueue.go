@@ -3,9 +3,6 @@
 // Every change to a lane first locks its row in mq_lanes. Message ids
 // therefore rise in commit order within a lane, and since there is no cursor
 // across lanes, a transaction that commits late cannot be skipped.
-//
-// On a quiet lane, a claim and an acknowledgement are at most one conditional statement
-// each. Whenever a condition fails, a transaction that assumes nothing does the job.
 package sqlqueue
 
 import (
@@ -39,8 +36,7 @@ type Queues struct {
 	poller *poller
 	flow   *flow
 	stamps stamps
-	wake   func(sighting) // a hint; the poll finds whatever it misses
-	taker  func(topic string) *subscriber
+	wake   func(topic string) // tells this process's subscribers; the poll finds whatever it misses
 
 	clockCheckedAt atomic.Pointer[time.Time] // nil before the first poll
 }
@@ -65,7 +61,7 @@ func New(db *database.DB, opts ...Option) *Queues {
 	q := &Queues{db: db, lease: defaultLease, flow: newFlow(db)}
 	q.stamps.last.Store(rand.Int64())
 	q.poller = newPoller(q.dueLanes, q.flow.run)
-	q.wake, q.taker = q.poller.wake, q.poller.taker
+	q.wake = q.poller.wake
 	for _, opt := range opts {
 		opt(q)
 	}

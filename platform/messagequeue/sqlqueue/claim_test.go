@@ -20,43 +20,59 @@ import (
 	"github.com/submitqueue/submitqueue/platform/messagequeue/sqlqueue"
 )
 
-// alert returns a hand that has made its first search, and so goes by sightings.
-func alert(t *testing.T, q mq.Stores, sub mq.Subscription) hand {
-	h := subscribe(t, q, sub)
-	h.claim()
-	return h
-}
-
-func TestAQuietLaneIsClaimedAndAcknowledgedInAStatementEach(t *testing.T) {
+func TestTheUsualOutcomesAreSettledInOneStatement(t *testing.T) {
 	db, wire := mqtest.Tap(t, dbtest.MySQLURL(t)+"?foreign_key_checks=0") // which must not stop the cascade
-	here, elsewhere := mqtest.Queues(t, db, sqlqueue.DropPolls, sqlqueue.Lease(time.Hour)), sqlqueue.New(db, sqlqueue.DropPolls)
-	hop := func(q *sqlqueue.Queues, sub mq.Subscription) (verbs []string) {
-		h := alert(t, q, sub)
+	q := mqtest.Queues(t, db, sqlqueue.DropPolls, sqlqueue.Lease(time.Hour))
+	h := subscribe(t, q, coalescing)
+	mqtest.Publish(t, q, "p", "x")
+	for _, o := range []mq.Outcome{{Action: mq.Hold}, ack} {
+		c := h.claim("x")[0]
 		wire.Drain()
-		require.NoError(t, here.Append(t.Context(), mq.Message{Topic: sub.Topic, Payload: []byte("x")}))
-		if q != here {
-			sqlqueue.Poll(t.Context(), q)
-		}
-		mqtest.Receive(t, h.Ready())
-		h.settle(h.claim("x")[0], ack)
-		for _, s := range wire.Drain() {
-			if verb, _, _ := strings.Cut(s, " "); verb != "SET" && !strings.Contains(s, "mq_flow") {
-				verbs = append(verbs, verb)
-			}
-		}
-		return verbs
+		h.settle(c, o)
+		require.Len(t, queueStatements(wire.Drain()), 1, o.Action)
 	}
-	require.Equal(t, []string{"INSERT", "INSERT", "COMMIT", "UPDATE", "DELETE"}, hop(here, mq.Subscription{Topic: "local"}))
-	require.Equal(t, []string{"INSERT", "INSERT", "COMMIT", "DELETE"}, hop(here, mq.Subscription{Topic: "eager", Eager: true}))
-	require.Equal(t, []string{"INSERT", "INSERT", "COMMIT", "SELECT", "UPDATE", "DELETE"}, hop(elsewhere, mq.Subscription{Topic: "polled"}))
 	mqtest.AwaitDrained(t, db)
 }
 
-func TestASightedLaneObeysAGateThatHasSinceClosed(t *testing.T) {
+func queueStatements(sent []string) []string {
+	return slices.DeleteFunc(sent, func(s string) bool { return strings.HasPrefix(s, "SET") || strings.Contains(s, "mq_flow") })
+}
+
+func TestFiftyLeasesAreRenewedInOneStatement(t *testing.T) {
+	db, wire := mqtest.Tap(t, dbtest.MySQLURL(t))
+	q := mqtest.Queues(t, db, sqlqueue.DropPolls, sqlqueue.Lease(time.Hour))
+	h, names := subscribe(t, q, plain), mqtest.Numbers(50)
+	for _, name := range names {
+		mqtest.Publish(t, q, name, name)
+	}
+	claims := h.claim(names...)
+	expireLeases(t, db)
+	wire.Drain()
+	lost, err := h.Renew(t.Context(), claims)
+	require.NoError(t, err)
+	require.Empty(t, lost)
+	require.Len(t, queueStatements(wire.Drain()), 1)
+	h.claim()
+}
+
+func TestAStaleClaimCannotHoldItsLane(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *database.DB) {
+		q := mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
+		h := subscribe(t, q, coalescing)
+		mqtest.Publish(t, q, "p", "x")
+		stale := h.claim("x")[0]
+		expireLeases(t, db)
+		fresh := h.claim("x")[0]
+		require.ErrorIs(t, h.Settle(t.Context(), stale, mq.Outcome{Action: mq.Hold}), mq.ErrLeaseLost)
+		h.settle(fresh, ack)
+	})
+}
+
+func TestAClaimObeysAGateThatClosedAfterThePublish(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		q, sub := mqtest.Queues(t, db), plain
-		sub.Gated, sub.Eager = true, true
-		h := alert(t, q, sub)
+		sub.Gated = true
+		h := subscribe(t, q, sub)
 		mqtest.Publish(t, q, "p", "x")
 		require.NoError(t, dbgate.New(db).Close(t.Context(), consumergate.Closure{Group: mqtest.Group}))
 		claims, err := h.Claim(t.Context(), 10, true)
@@ -65,10 +81,10 @@ func TestASightedLaneObeysAGateThatHasSinceClosed(t *testing.T) {
 	})
 }
 
-func TestASightedLaneThatIsLockedIsPassedOver(t *testing.T) {
+func TestALaneThatIsLockedIsPassedOver(t *testing.T) {
 	db := dbtest.MySQL(t)
 	q := mqtest.Queues(t, db, sqlqueue.DropPolls)
-	h := alert(t, q, plain)
+	h := subscribe(t, q, plain)
 	mqtest.Publish(t, q, "locked", "first")
 	mqtest.Publish(t, q, "free", "other")
 	require.NoError(t, db.InTx(t.Context(), func(ctx context.Context) error {
@@ -79,40 +95,10 @@ func TestASightedLaneThatIsLockedIsPassedOver(t *testing.T) {
 	h.claim("first")
 }
 
-func TestAPublishLeasesNoMoreThanItsSubscriberHasRoomFor(t *testing.T) {
-	dbtest.Each(t, func(t *testing.T, db *database.DB) {
-		q := mqtest.Queues(t, db, sqlqueue.Lease(time.Hour), sqlqueue.DropPolls)
-		eager, rival := subscribe(t, q, mq.Subscription{Topic: mqtest.Topic, Eager: true}), subscribe(t, sqlqueue.New(db, sqlqueue.Lease(time.Hour)), plain)
-		mqtest.Publish(t, q, "busy", "taken")
-		claims, err := eager.Claim(t.Context(), 2, false)
-		require.NoError(t, err)
-		require.Len(t, claims, 1)
-
-		require.NoError(t, q.Append(t.Context(), slices.Concat(
-			mqtest.Messages("a", "granted"), mqtest.Messages("b", "one too many"), mqtest.Messages("busy", "behind"))...))
-		rival.claim("one too many")
-		eager.Close()
-		rival.claim("granted")
-	})
-}
-
-func TestALeaseThatRanOutBeforeItsClaimIsNotUsed(t *testing.T) {
-	dbtest.Each(t, func(t *testing.T, db *database.DB) {
-		q := mqtest.Queues(t, db, sqlqueue.Lease(time.Millisecond))
-		frozen, rival := alert(t, q, mq.Subscription{Topic: mqtest.Topic, Eager: true}), subscribe(t, sqlqueue.New(db, sqlqueue.Lease(time.Hour)), plain)
-		mqtest.Publish(t, q, "p", "x")
-		mqtest.Await(t, "the rival has the lane", func() bool {
-			claims, err := rival.Claim(t.Context(), 1, false)
-			return err == nil && len(claims) == 1
-		})
-		frozen.claim()
-	})
-}
-
 func TestALargeAppendKeepsItsOrderAndItsIDs(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		q, payloads := mqtest.Queues(t, db), append(mqtest.Numbers(450), strings.Repeat("x", 2<<20), "last")
-		h := alert(t, q, mq.Subscription{Topic: mqtest.Topic, Batch: 1000})
+		h := subscribe(t, q, mq.Subscription{Topic: mqtest.Topic, Batch: 1000})
 		require.NoError(t, q.Append(t.Context(), slices.Concat(mqtest.Messages("a", "a1", "a2"), mqtest.Messages("b", "b1"))...))
 		for _, c := range h.claim("a1", "b1") {
 			require.Equal(t, 1, mqtest.Count(t, db, fmt.Sprintf("mq_messages WHERE id = %d AND part = '%s'", c.ID, c.Partition)))
@@ -130,16 +116,15 @@ func delivered(c *mq.Claim) []string {
 	return payloads
 }
 
-// Two processes publish, claim and settle at random, so that each often goes by a
-// sighting that the other has made stale.
-func TestNoStaleSightingLosesRepeatsOrReordersAMessage(t *testing.T) {
+// Two processes publish, claim and settle at random.
+func TestRivalConsumersNeitherLoseRepeatNorReorderAMessage(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		dice := rand.New(rand.NewPCG(1, 2))
 		var queues [2]*sqlqueue.Queues
 		var hands [2]hand
 		for i := range queues {
 			queues[i] = mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
-			hands[i] = alert(t, queues[i], mq.Subscription{Topic: mqtest.Topic, Batch: 2, Eager: i == 0})
+			hands[i] = subscribe(t, queues[i], mq.Subscription{Topic: mqtest.Topic, Batch: 2})
 		}
 		lanes, leased := map[string][]string{}, map[string]bool{}
 		var claims [2][]*mq.Claim
