@@ -45,18 +45,14 @@ func OpenMySQL(rawURL string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	implicit := cfg.Clone()
-	implicit.Params["autocommit"] = "0"
-	aloneBase, aloneErr := mysql.NewConnector(cfg)
-	implicitBase, implicitErr := mysql.NewConnector(implicit)
-	if err := cmp.Or(aloneErr, implicitErr); err != nil {
+	base, err := mysql.NewConnector(cfg)
+	if err != nil {
 		return nil, fmt.Errorf("database URL: %w", err)
 	}
 	db := &DB{dialect: MySQL}
-	w := writer{
-		alone:        openMySQLPool(sessionConnector{aloneBase, &db.statements}, aloneConnections),
-		transactions: openMySQLPool(implicitConnector{sessionConnector{implicitBase, &db.statements}}, transactionConnections),
-	}
+	connector := sessionConnector{base, &db.statements}
+	// With one pool, transactions that wait for a lock could take every connection.
+	w := writer{alone: openMySQLPool(connector, aloneConnections), transactions: openMySQLPool(connector, transactionConnections)}
 	db.reader, db.synced, db.unsynced, db.closers = w.alone, w, w, []func() error{w.alone.Close, w.transactions.Close}
 	db.exclusively = func(ctx context.Context, migrate func(*sql.DB) error) error {
 		return withMigrationSession(ctx, cfg.Clone(), migrate)

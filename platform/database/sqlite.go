@@ -90,7 +90,7 @@ func openSQLitePool(dsn string, size int) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := sql.OpenDB(keepingConnector{connector})
+	pool := sql.OpenDB(connector)
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)
 	if err := pool.PingContext(context.Background()); err != nil {

@@ -96,10 +96,7 @@ func (db *DB) attempt(ctx context.Context, w writer, fn func(context.Context) er
 	if err != nil {
 		return nil, classify(err)
 	}
-	db.statements.Add(1) // COMMIT or ROLLBACK
-	if db.dialect == SQLite {
-		db.statements.Add(1) // BEGIN, which an [implicitConn] does not send
-	}
+	db.statements.Add(2) // BEGIN, and COMMIT or ROLLBACK
 	defer func() { _ = begun.Rollback() }()
 
 	tx := &transaction{sql: begun}
