@@ -43,3 +43,21 @@ func TestABatchKeepsOrderAndBuriesOnlyItsBadMessage(t *testing.T) {
 		require.Empty(t, done)
 	})
 }
+
+func TestALimitedBatchLeavesTheRestInTheLane(t *testing.T) {
+	db := dbtest.SQLite(t)
+	q, done := mqtest.Queues(t, db), make(chan string, 5)
+	mqtest.Publish(t, q, "p", mqtest.Numbers(5)...)
+	mqtest.Run(t, pipeline.Runtime{Queues: q}, mqtest.Stage{
+		Batch: 64,
+		New: mqtest.Use(func(_ context.Context, d consumer.Delivery) error {
+			d.Limit(2)
+			done <- string(d.Payload) + string(slices.Concat(d.Behind...))
+			return nil
+		}),
+	})
+	for _, want := range []string{"01", "23", "4"} {
+		require.Equal(t, want, mqtest.Receive(t, done))
+	}
+	mqtest.AwaitDrained(t, db)
+}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/submitqueue/submitqueue/platform/messagequeue"
 )
 
 // A TopicKey is a topic's logical name. A deployment may store it under another.
@@ -66,6 +68,18 @@ type Delivery struct {
 
 	Publisher Publisher
 	Logger    *zap.SugaredLogger // already names the stage and the message
+
+	claim *messagequeue.Claim // nil unless the engine made the delivery
+}
+
+// Limit shrinks a batch to its first n messages, and to no fewer than one. The others
+// stay in the lane whatever the result, and come in a later delivery. A controller
+// calls it, before it returns, when the whole batch would take too long.
+func (d *Delivery) Limit(n int) {
+	d.Behind = d.Behind[:min(len(d.Behind), max(n-1, 0))]
+	if d.claim != nil && len(d.Behind) < len(d.claim.Behind) {
+		d.claim.Behind = d.Behind
+	}
 }
 
 // Hold is the result that asks for the same message again after delay. It is

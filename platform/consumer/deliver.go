@@ -21,7 +21,7 @@ const settleRetry = 250 * time.Millisecond
 func (w *worker) deliver(ctx context.Context, c *messagequeue.Claim) {
 	d := Delivery{
 		ID: c.ID, Partition: c.Partition, Key: c.Key, Payload: c.Payload,
-		Attempt: c.Attempts + 1, FailingFor: c.FailingFor, Cause: c.Cause, Publisher: w.Publisher,
+		Attempt: c.Attempts + 1, FailingFor: c.FailingFor, Cause: c.Cause, Publisher: w.Publisher, claim: c,
 	}
 	d.Logger = w.log.WithLazy("partition", d.Partition, "key", d.Key, "message", d.ID, "attempt", d.Attempt)
 

@@ -2,7 +2,10 @@ package orchestrator
 
 import (
 	"context"
+	"errors"
 
+	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/all"
@@ -31,6 +34,21 @@ func (d Deps) analyzes(queue string) bool {
 	analyzer, _ := d.analyzer(queue)
 	_, blind := analyzer.(all.Analyzer)
 	return !blind
+}
+
+// analyzeRequest returns an error only if the failure says nothing about the request, as
+// in a shutdown or an outage. After any other, the request affects everything.
+func (d Deps) analyzeRequest(ctx context.Context, in consumer.Delivery, id entity.RequestID, diff sourcecontrol.Diff) (analysis, error) {
+	found, err := d.analyze(ctx, id.Queue, diff)
+	if errors.Is(err, conflict.ErrInterrupted) && ctx.Err() == nil {
+		// It gets only one more try, since the request itself may be what kills it.
+		found, err = d.analyze(ctx, id.Queue, diff)
+	}
+	if err == nil || ctx.Err() != nil || errs.IsOutage(err) {
+		return found, err
+	}
+	in.Logger.Warnw("the analyzer failed, so the request affects everything", "request", id, "error", err)
+	return analysis{}, nil
 }
 
 func (d Deps) analyze(ctx context.Context, queue string, diff sourcecontrol.Diff) (found analysis, err error) {

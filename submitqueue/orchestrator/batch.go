@@ -2,16 +2,13 @@ package orchestrator
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
-	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
@@ -19,21 +16,27 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// An entrant is a request with all that the planner is to know of it.
-type entrant struct {
+// An assessment is a request with its analysis and its score, ready to be admitted.
+type assessment struct {
 	change planner.Change
 	prior  float64
 	// trunk, if it is set, is the only trunk on which it may be admitted.
 	trunk entity.SHA
 }
 
-// errOneAtATime has the engine come back with fewer messages. An analysis may take
-// minutes, so each gets a delivery of its own: its own attempts, and a fresh look at
-// the gate and at the request.
-var errOneAtATime = errors.New("requests are analyzed one at a time")
+// parallelAnalyses is how many of a queue's requests are analyzed at once. It is small
+// because each analysis may check out the repository and start a build tool.
+const parallelAnalyses = 4
 
-// batch admits checked requests to the plan.
+// batch admits checked requests to the plan, in the order of their messages.
 func (d Deps) batch(ctx context.Context, in consumer.Delivery, orders []*pb.BatchOrder) error {
+	analyzes := d.analyzes(in.Partition)
+	if analyzes {
+		// An analysis may take minutes. Leaving the other requests to a later delivery
+		// lets a cancel or a closed gate take effect before their analyses start.
+		in.Limit(parallelAnalyses)
+		orders = orders[:min(len(orders), parallelAnalyses)]
+	}
 	requests, err := readRequests(ctx, d.Storage.Orchestrator(), in.Partition, wire.Map(orders, (*pb.BatchOrder).GetRequest))
 	if err != nil {
 		return err
@@ -49,38 +52,55 @@ func (d Deps) batch(ctx context.Context, in consumer.Delivery, orders []*pb.Batc
 	if err := extension.Prefetch(ctx, source, submissions(requests...)); err != nil {
 		return err
 	}
-	if len(orders) > 1 && d.analyzes(in.Partition) {
-		return errOneAtATime
-	}
 	trunks := map[int64]entity.SHA{}
 	for _, m := range orders {
 		trunks[m.Request] = entity.SHA(m.Trunk)
 	}
-	forecaster := sync.OnceValues(func() (scorer.Scorer, error) { return d.scorer(ctx, in.Partition) })
-	entrants := make([]entrant, len(requests))
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	diffs, analyses := make([]sourcecontrol.Diff, len(requests)), make([]func() (analysis, error), len(requests))
 	for i, r := range requests {
-		diff := sourcecontrol.Diff{Source: source, Base: trunks[r.ID.Number], Heads: r.Heads(), Changes: r.Changes}
-		if entrants[i], err = d.assess(ctx, in, r, diff, forecaster); err != nil {
-			return err
+		diffs[i] = sourcecontrol.Diff{Source: source, Base: trunks[r.ID.Number], Heads: r.Heads(), Changes: r.Changes}
+		analyses[i] = sync.OnceValues(func() (analysis, error) { return d.analyzeRequest(ctx, in, r.ID, diffs[i]) })
+		if analyzes {
+			running.Go(func() {
+				// OnceValues repeats a panic in the loop below, where the engine catches it.
+				defer func() { _ = recover() }()
+				_, _ = analyses[i]()
+			})
 		}
 	}
-	return stepEach(ctx, d, in, entrants, (*step).admit)
+
+	forecaster := sync.OnceValues(func() (scorer.Scorer, error) { return d.scorer(ctx, in.Partition) })
+	var ready []assessment
+	for i, r := range requests {
+		found, err := analyses[i]()
+		if err != nil {
+			return err
+		}
+		e, err := score(ctx, in, r, diffs[i], found, forecaster)
+		if err != nil {
+			return err
+		}
+		// A request does not wait for the analyses behind it. With no analyzer there is
+		// nothing to wait for, and one transaction admits them all.
+		if ready = append(ready, e); analyzes || i == len(requests)-1 {
+			if err := stepEach(ctx, d, in, ready, (*step).admit); err != nil {
+				return err
+			}
+			ready = nil
+		}
+	}
+	return nil
 }
 
-// assess analyzes and scores a request. Neither can fail in a way that ends it.
-func (d Deps) assess(
-	ctx context.Context, in consumer.Delivery, r storage.Request, diff sourcecontrol.Diff, forecaster func() (scorer.Scorer, error),
-) (entrant, error) {
-	found, err := d.analyze(ctx, in.Partition, diff)
-	switch {
-	case err == nil:
-	case ctx.Err() != nil || errs.IsOutage(err) || (errors.Is(err, conflict.ErrInterrupted) && in.Attempt == 1):
-		// This says nothing of the request. One that is killed every time does.
-		return entrant{}, err
-	default:
-		in.Logger.Warnw("the analyzer failed, so the request affects everything", "request", r.ID, "error", err)
-		found = analysis{}
-	}
+// score completes what the planner is told of a request. If the scorer fails, the
+// planner's defaults apply.
+func score(
+	ctx context.Context, in consumer.Delivery, r storage.Request, diff sourcecontrol.Diff, found analysis, forecaster func() (scorer.Scorer, error),
+) (assessment, error) {
 	if found.targets = planner.NewTargets(found.targets...); len(found.targets) == 0 {
 		found.targets = planner.Targets{planner.Everything}
 	}
@@ -91,12 +111,12 @@ func (d Deps) assess(
 	}
 	if err != nil {
 		if ctx.Err() != nil {
-			return entrant{}, err
+			return assessment{}, err
 		}
 		in.Logger.Warnw("the scorer failed", "request", r.ID, "error", err)
 		forecast = scorer.Forecast{}
 	}
-	return entrant{prior: forecast.Prior, trunk: found.trunk, change: planner.Change{
+	return assessment{prior: forecast.Prior, trunk: found.trunk, change: planner.Change{
 		ID: planner.ChangeID(r.ID.Number), Priority: int(r.Priority), Arrived: r.AcceptedAt,
 		Targets: found.targets, Link: found.link, Score: forecast.Good, Estimate: forecast.Duration,
 	}}, nil
@@ -119,9 +139,10 @@ func (d Deps) scorer(ctx context.Context, queue string) (scorer.Scorer, error) {
 }
 
 // admit tells the planner of a change, and of its place in any stack.
-func (s *step) admit(ctx context.Context, e entrant) error {
+func (s *step) admit(ctx context.Context, e assessment) error {
 	if e.trunk != "" && e.trunk != s.queue.Trunk {
-		// What has landed meanwhile has taken its links with it.
+		// A request landed during the analysis, so the dependencies that it added are
+		// neither in the analyzed graph nor in the plan. Analyze again on the new trunk.
 		return consumer.Hold(0)
 	}
 	r, err := s.request(ctx, int64(e.change.ID))

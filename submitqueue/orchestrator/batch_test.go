@@ -2,7 +2,10 @@ package orchestrator
 
 import (
 	"context"
+	"errors"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -11,6 +14,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
+	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
@@ -27,8 +31,9 @@ import (
 type witness struct {
 	storage.Storage
 	sourcecontrol.SourceControl
-	transactions, analyses int
-	prefetched             []entity.SHA
+	transactions int
+	analyses     atomic.Int32
+	prefetched   []entity.SHA
 }
 
 func (w *witness) InTx(ctx context.Context, fn func(context.Context) error) error {
@@ -44,7 +49,7 @@ func (w *witness) Prefetch(_ context.Context, heads []entity.SHA) error {
 func (*witness) Remake(context.Context, []entity.Change) error { return nil }
 
 func (w *witness) Analyze(context.Context, sourcecontrol.Diff) (planner.Targets, error) {
-	w.analyses++
+	w.analyses.Add(1)
 	return nil, conflict.ErrInterrupted
 }
 
@@ -72,16 +77,84 @@ func started(t *testing.T, n int64) (Deps, consumer.Delivery, *witness) {
 	return d, in, seen
 }
 
-func TestAnAnalysisHasADeliveryToItself(t *testing.T) {
+func TestAnAnalysisThatIsKilledGetsOneMoreTry(t *testing.T) {
 	d, in, seen := started(t, 3)
 	require.NoError(t, d.giveUp(t.Context(), in, 2, "go on"))
-	orders := []*pb.BatchOrder{{Request: 1}, {Request: 2}, {Request: 3}}
 
-	require.ErrorIs(t, d.batch(t.Context(), in, orders), errOneAtATime)
+	require.NoError(t, d.batch(t.Context(), in, batchOrders(3)))
 	assert.Equal(t, []entity.SHA{"main/1", "main/3"}, seen.prefetched)
-	require.ErrorIs(t, d.batch(t.Context(), in, orders[:2]), errOneAtATime)
-	require.ErrorIs(t, d.batch(t.Context(), in, orders[:1]), conflict.ErrInterrupted)
-	assert.Equal(t, 1, seen.analyses)
+	assert.EqualValues(t, 4, seen.analyses.Load())
+	assert.Equal(t, []planner.ChangeID{1, 3}, admittedInOrder(t, d))
+}
+
+type analyzerFunc func(ctx context.Context, head entity.SHA) error
+
+func (f analyzerFunc) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planner.Targets, error) {
+	return planner.Targets{"app"}, f(ctx, diff.Heads[0])
+}
+
+func batchOrders(n int64) (orders []*pb.BatchOrder) {
+	for i := range n {
+		orders = append(orders, &pb.BatchOrder{Request: i + 1})
+	}
+	return orders
+}
+
+func admittedInOrder(t *testing.T, d Deps) (ids []planner.ChangeID) {
+	queue, err := d.Storage.Orchestrator().Queue(t.Context(), "main")
+	require.NoError(t, err)
+	for _, e := range queue.News {
+		if e.Admitted != nil {
+			ids = append(ids, e.Admitted.Change.ID)
+		}
+	}
+	return ids
+}
+
+func TestRequestsAreAnalyzedSideBySideAndAdmittedInOrder(t *testing.T) {
+	d, in, _ := started(t, 6)
+	// Each analysis waits for the one behind it, so they end in reverse order.
+	behind := map[entity.SHA]entity.SHA{"main/1": "main/2", "main/2": "main/3", "main/3": "main/4"}
+	ended := map[entity.SHA]chan struct{}{"main/1": make(chan struct{})}
+	for _, head := range behind {
+		ended[head] = make(chan struct{})
+	}
+	d.Analyzer = extension.ByQueue[conflict.Analyzer]{"main": analyzerFunc(func(ctx context.Context, head entity.SHA) error {
+		defer close(ended[head])
+		if next, ok := behind[head]; ok {
+			select {
+			case <-ended[next]:
+			case <-ctx.Done():
+			}
+		}
+		return ctx.Err()
+	})}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+
+	require.NoError(t, d.batch(ctx, in, batchOrders(6)))
+	assert.Equal(t, []planner.ChangeID{1, 2, 3, 4}, admittedInOrder(t, d), "the other two are left to the next delivery")
+}
+
+func TestNoRequestIsAdmittedAheadOfOneWhoseAnalysisMustBeRepeated(t *testing.T) {
+	d, in, _ := started(t, 4)
+	d.Analyzer = extension.ByQueue[conflict.Analyzer]{"main": analyzerFunc(func(ctx context.Context, head entity.SHA) error {
+		switch head {
+		case "main/2":
+			return errs.Outage(errors.New("the remote is away"))
+		case "main/4":
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	})}
+	require.True(t, errs.IsOutage(d.batch(t.Context(), in, batchOrders(4))))
+	assert.Equal(t, []planner.ChangeID{1}, admittedInOrder(t, d))
+}
+
+func TestAnAnalyzersPanicReachesTheEngine(t *testing.T) {
+	d, in, _ := started(t, 2)
+	d.Analyzer = extension.ByQueue[conflict.Analyzer]{"main": analyzerFunc(func(context.Context, entity.SHA) error { panic("boom") })}
+	assert.PanicsWithValue(t, "boom", func() { _ = d.batch(t.Context(), in, batchOrders(2)) })
 }
 
 func TestABacklogIsConcludedInSmallSteps(t *testing.T) {
