@@ -50,7 +50,8 @@ func (f fleet) account(s stage, found finding) finding {
 	case builtIn && !needed:
 		return finding{}
 	case absence.verdict == ok:
-		// A restart excuses only so much, or one that never ends would hide everything.
+		// During a restart, warnings are hidden. Failures are shown, or a restart that never
+		// ends would hide everything.
 		if found.verdict != bad {
 			return finding{}
 		}
@@ -162,6 +163,8 @@ func (f fleet) backlog() finding {
 		}
 		return slow
 	})
+	// These come first, so that their reason is shown in place of a plain backlog's.
+	found = append(f.unconsumedTopics(), found...)
 	switch {
 	case due == 0:
 		return worst(found, "nothing is due")

@@ -54,6 +54,8 @@ type facts struct {
 	nodes          []sighting
 	queues, outbox messagequeue.Stats
 	stalls         []messagequeue.Stall
+	// separateQueues is set if the message queue is in another database than the storage.
+	separateQueues bool
 	// unwritten is set while the database has no room.
 	unwritten   error
 	gates       []*pb.Gate

@@ -83,6 +83,18 @@ func gate(partition, backend string) change {
 	}
 }
 
+// stray puts two messages in the topic "strat", which no node consumes.
+func stray(late time.Duration) change {
+	return func(f *facts) {
+		f.queues.Lanes = append(f.queues.Lanes, mq.LaneGroup{Topic: "strat", State: mq.Due, Lanes: 1, Messages: 2, Deepest: 2, Late: late})
+	}
+}
+
+// sharedQueue makes the message queue one that other deployments may use.
+func sharedQueue(neverSubscribed ...string) change {
+	return func(f *facts) { f.separateQueues, f.queues.NeverSubscribed = true, neverSubscribed }
+}
+
 func deadLetters(all, recent int) change {
 	return func(f *facts) {
 		f.queues.Topics = map[string]mq.TopicStats{"runway": {DeadLetters: all, RecentDeadLetters: recent}, "another's": {DeadLetters: 99}}
@@ -161,6 +173,8 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a restart that took 17 s":      {changes: all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{time.Millisecond << 15: 100}})}},
 		"a slow start":                  {changes: all{answers("o", nodes.Starting, ""), justBegun, lanes(mq.Due, 3, 1, 2*m, 0)}},
 		"a long build that once failed": {changes: all{builds, loaded("o", consumer.Load{InFlight: 1, LongestRunning: 30 * m}), lanes(mq.Leased, 1, 1, 0, time.Hour)}},
+		"a consumer that starts late":   {changes: all{stray(9 * s)}},
+		"another deployment's backlog":  {changes: all{sharedQueue(), stray(time.Hour)}},
 		"a lease about to be taken":     {changes: all{lanes(mq.Lapsed, 1, 1, s, 0)}},
 
 		"the database is down": {all{noDatabase, answers("o", nodes.Serving, lost), answers("r1", nodes.Serving, lost), silent("r2", nodes.Serving, s)},
@@ -178,13 +192,16 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a node is too old":    {all{tooOld}, "nodes watch", "too old"},
 		"a service was stopped": {all{silent("o", nodes.Stopped, 9*m), lanes(mq.Due, 9, 1, 8*m, 0)},
 			"services bad", "no node runs orchestrator"},
-		"a service died long ago":  {all{silent("o", nodes.Serving, 5*time.Hour)}, "services bad", "5h0m0s ago"},
-		"a service has never run":  {all{func(f *facts) { f.needs["stovepipe"] = true }}, "services bad", "no node has ever run stovepipe"},
-		"a host's service is down": {all{leftovers("billing")}, "backlog bad", "billing-work is not clearing"},
-		"a gate holds work":        {all{gate("main", "db"), lanes(mq.Due, 9, 9, time.Hour, time.Hour)}, "gates watch", "closed for main by ops: a drill"},
-		"the gates cannot be read": {all{func(f *facts) { f.gatesUnread = errors.New("denied") }, lanes(mq.Due, 1, 1, time.Hour, 0)}, "gates bad", "denied"},
-		"an outbox is stalled":     {all{stalledOutbox}, "outbox bad", "runway-outbox has been stalled for 6m0s, with 7 messages: read-only"},
-		"renewals fall behind":     {all{loaded("o", consumer.Load{Leases: 1, LeaseUsed: 1.1})}, "leases watch", "o (orchestrator)"},
+		"a service died long ago":                     {all{silent("o", nodes.Serving, 5*time.Hour)}, "services bad", "5h0m0s ago"},
+		"a service has never run":                     {all{func(f *facts) { f.needs["stovepipe"] = true }}, "services bad", "no node has ever run stovepipe"},
+		"a host's service is down":                    {all{leftovers("billing")}, "backlog bad", "billing-work is not clearing"},
+		"a topic is misspelt":                         {all{stray(10 * s)}, "backlog watch", `no stage consumes the topic "strat"`},
+		"a topic of a shared queue is misspelt":       {all{sharedQueue("strat"), stray(m)}, "backlog bad", `the topic "strat"`},
+		"work waits for a service that has never run": {all{func(f *facts) { f.needs["stovepipe"] = true }, stray(m)}, "services bad", "stovepipe"},
+		"a gate holds work":                           {all{gate("main", "db"), lanes(mq.Due, 9, 9, time.Hour, time.Hour)}, "gates watch", "closed for main by ops: a drill"},
+		"the gates cannot be read":                    {all{func(f *facts) { f.gatesUnread = errors.New("denied") }, lanes(mq.Due, 1, 1, time.Hour, 0)}, "gates bad", "denied"},
+		"an outbox is stalled":                        {all{stalledOutbox}, "outbox bad", "runway-outbox has been stalled for 6m0s, with 7 messages: read-only"},
+		"renewals fall behind":                        {all{loaded("o", consumer.Load{Leases: 1, LeaseUsed: 1.1})}, "leases watch", "o (orchestrator)"},
 		"too few workers": {all{loaded("o", lateAtWork), lanes(mq.Due, 9, 1, 2*m, 0), lanes(mq.Lapsed, 1, 1, 2*m, 0)},
 			"workers watch", "add a node of orchestrator"},
 		"a slow stage":      {all{loaded("o", consumer.Load{Handled: 10, Busy: 20 * s}), lanes(mq.Leased, 1, 1001, 0, 0)}, "backlog bad", "about 33m20s"},

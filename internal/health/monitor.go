@@ -92,6 +92,7 @@ func (m *Monitor) read(ctx context.Context, entries []nodes.Entry, f *facts) {
 		return
 	}
 	if outbox := m.Runtime.Outbox; outbox != nil && outbox.Database() != m.Runtime.Queues.Database() {
+		f.separateQueues = true
 		if f.outbox, f.unread = f.readStore(ctx, outbox); f.unread != nil {
 			return
 		}

@@ -6,6 +6,8 @@ import "time"
 type Stats struct {
 	Lanes  []LaneGroup
 	Topics map[string]TopicStats
+	// NeverSubscribed lists the topics that hold messages and have never had a subscriber.
+	NeverSubscribed []string
 }
 
 // A LaneState says what a lane's head waits for.

@@ -50,11 +50,12 @@ func (s *subscriber) Claim(ctx context.Context, limit int, gated bool) ([]*messa
 	case <-s.ready: // this claim will find whatever the signal was about
 	default:
 	}
+	// Gates need the registration. Without them only health does, and it can wait.
+	if err := s.register(ctx); err != nil && (gated || errs.IsOutage(err)) {
+		return nil, s.blameGates(ctx, err)
+	}
 	if !gated {
 		return s.claim(ctx, limit, "")
-	}
-	if err := s.register(ctx); err != nil {
-		return nil, s.blameGates(ctx, err)
 	}
 	claims, err := s.claim(ctx, limit, " AND "+gateIsOpen)
 	return claims, s.blameGates(ctx, err)
@@ -64,7 +65,7 @@ func (s *subscriber) register(ctx context.Context) error {
 	if s.registered {
 		return nil
 	}
-	_, err := s.db.Exec(ctx,
+	_, err := s.db.ExecUnsynced(ctx,
 		"INSERT INTO consumer_topics (topic, consumer_group, coalesces) VALUES (?, ?, ?)"+
 			s.db.Upsert([]string{"topic"}, "consumer_group = ?, coalesces = ?"),
 		s.Topic, s.Group, s.Coalesce, s.Group, s.Coalesce)

@@ -19,7 +19,12 @@ func (q *Queues) Stats(ctx context.Context, lateness ...time.Duration) (messageq
 		return messagequeue.Stats{}, err
 	}
 	topics, err := q.topicStats(ctx)
-	return messagequeue.Stats{Lanes: lanes, Topics: topics}, err
+	if err != nil {
+		return messagequeue.Stats{}, err
+	}
+	unsubscribed, err := database.Select(ctx, q.db, database.Column[string],
+		"SELECT DISTINCT topic FROM mq_lanes WHERE topic NOT IN (SELECT topic FROM consumer_topics)")
+	return messagequeue.Stats{Lanes: lanes, Topics: topics, NeverSubscribed: unsubscribed}, err
 }
 
 func (q *Queues) laneGroups(ctx context.Context, lateness []time.Duration) ([]messagequeue.LaneGroup, error) {

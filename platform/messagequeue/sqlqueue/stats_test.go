@@ -89,3 +89,15 @@ func TestFlowOutlivesItsProcessForAnHour(t *testing.T) {
 		assert.Equal(t, messagequeue.TopicStats{DeadLetters: 1}, flow())
 	})
 }
+
+func TestStatsNameTheTopicsThatNeverHadASubscriber(t *testing.T) {
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, db *database.DB) {
+		q := mqtest.Queues(t, db)
+		subscribe(t, q, plain).claim()
+		require.NoError(t, q.Append(t.Context(), messagequeue.Message{Topic: mqtest.Topic}, messagequeue.Message{Topic: "misspelt"}))
+		stats, err := q.Stats(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []string{"misspelt"}, stats.NeverSubscribed)
+	})
+}
