@@ -31,14 +31,14 @@ const (
 func (f fleet) overStages(judge func(stage) finding) (found []finding) {
 	for _, s := range f.stages {
 		if s.Role != nodes.Outbox {
-			found = append(found, f.account(s, judge(s)))
+			found = append(found, f.attribute(s, judge(s)))
 		}
 	}
 	return found
 }
 
-// account puts a stage's trouble down to the want of a node, if its service has none.
-func (f fleet) account(s stage, found finding) finding {
+// attribute marks a stage's finding as a symptom if no node is running its service.
+func (f fleet) attribute(s stage, found finding) finding {
 	if found.verdict == ok {
 		return finding{}
 	}
@@ -90,7 +90,7 @@ func (f fleet) outboxes() finding {
 		}
 		well = "messages are being relayed"
 		stuck := max(s.oldestDue, s.failing.FailingFor)
-		found = append(found, f.account(s, finding{verdict: unclaimedLimits.judge(stuck), reason: fmt.Sprintf(
+		found = append(found, f.attribute(s, finding{verdict: unclaimedLimits.judge(stuck), reason: fmt.Sprintf(
 			"%s has been stalled for %s, with %s%s", s.name(), span(stuck), count(s.due+s.inFlight+s.retrying, "message"), f.lastError(s))}))
 	}
 	return worst(found, well)
@@ -98,7 +98,7 @@ func (f fleet) outboxes() finding {
 
 // leases asks whether each node can keep up with renewing what it has claimed.
 func (f fleet) leases() finding {
-	found := f.blind()
+	found := f.missingFigures()
 	var held int
 	var most float64
 	for _, m := range f.members {
@@ -106,11 +106,11 @@ func (f fleet) leases() finding {
 		for _, l := range m.status.GetLoads() {
 			held, used = held+int(l.GetLeases()), max(used, l.GetLeaseUsed())
 		}
-		if most = max(most, used); used < 1 || m.standing == passing {
+		if most = max(most, used); used < 1 || m.state == inTransition {
 			continue
 		}
 		late := finding{verdict: watch, reason: m.name() + " has let its leases run out, so its work may be done twice"}
-		if m.standing == faulty {
+		if m.state == faulty {
 			late.follows = checkNodes
 		}
 		found = append(found, late)
@@ -137,7 +137,7 @@ func (f fleet) workers() finding {
 			well = fmt.Sprintf("the busiest stage, %s, uses %.0f of %.0f workers", s.name(), *inFlight(s.loads), *capacity(s.loads))
 		}
 	}
-	return worst(append(found, f.blind()...), well)
+	return worst(append(found, f.missingFigures()...), well)
 }
 
 func (f fleet) backlog() finding {
@@ -147,7 +147,7 @@ func (f fleet) backlog() finding {
 		due, longest = due+s.due, max(longest, s.timeToClear())
 		slow := finding{verdict: clearLimits.judge(s.timeToClear()), reason: fmt.Sprintf(
 			"%s needs about %s for its %s", s.name(), span(s.timeToClear()), count(s.due, "due message"))}
-		if hung := clearLimits.judge(s.longestRunning()); s.prompt && hung != ok && hung >= slow.verdict {
+		if hung := clearLimits.judge(s.longestRunning()); s.shortDeliveries && hung != ok && hung >= slow.verdict {
 			slow = finding{verdict: hung, reason: fmt.Sprintf("%s has been at one delivery for %s", s.name(), span(s.longestRunning()))}
 			if s.retried() >= hung {
 				slow.follows = checkHolds
@@ -169,9 +169,9 @@ func (f fleet) backlog() finding {
 	case due == 0:
 		return worst(found, "nothing is due")
 	case longest == 0:
-		return worst(append(found, f.blind()...), count(due, "message")+" due, with too few deliveries to tell the pace")
+		return worst(append(found, f.missingFigures()...), count(due, "message")+" due, with too few deliveries to tell the pace")
 	}
-	return worst(append(found, f.blind()...), fmt.Sprintf("%s due, which should clear in %s", count(due, "message"), span(longest)))
+	return worst(append(found, f.missingFigures()...), fmt.Sprintf("%s due, which should clear in %s", count(due, "message"), span(longest)))
 }
 
 func (f fleet) staleClaims() finding {
@@ -218,8 +218,8 @@ func (f fleet) lastError(s stage) string {
 }
 
 func (f fleet) delivery() finding {
-	if blind := f.blind(); len(blind) > 0 {
-		return worst(blind, "")
+	if missing := f.missingFigures(); len(missing) > 0 {
+		return worst(missing, "")
 	}
 	var loads []*pb.Load
 	for _, s := range f.stages {

@@ -2,8 +2,9 @@
 //
 // A [Monitor] gathers facts from the database and from every node, and pure
 // functions turn those into verdicts. Two rules run through them. What cannot be
-// read is never taken to be fine. And a fault raises one alarm: a check that it
-// explains or blinds only follows the check that reports it.
+// read is never taken to be fine. And a fault raises one alarm: another check
+// that fails because of it, or lacks its input because of it, is marked as following
+// the check that reports the fault.
 package health
 
 import (
@@ -29,7 +30,7 @@ const (
 
 func (v verdict) String() string { return [...]string{"ok", "watch", "bad"}[v] }
 
-// limits are the figures from which a check is watch, and bad.
+// limits are the durations at which a verdict becomes watch, and then bad.
 type limits struct{ watch, bad time.Duration }
 
 func (l limits) judge(d time.Duration) verdict {
@@ -47,11 +48,11 @@ type facts struct {
 	now time.Time
 	// needs says of each service that the config speaks of whether it must run.
 	needs map[string]bool
-	// unhurried are the groups of those services whose deliveries may take any time.
-	unhurried []string
+	// longRunning are the groups of those services whose deliveries may take any time.
+	longRunning []string
 	// unread is why the database could not be read. The nodes are then those last known.
 	unread         error
-	nodes          []sighting
+	nodes          []nodeReport
 	queues, outbox messagequeue.Stats
 	stalls         []messagequeue.Stall
 	// separateQueues is set if the message queue is in another database than the storage.
@@ -72,7 +73,7 @@ type finding struct {
 
 func (f finding) alarms() bool { return f.verdict != ok && f.follows == "" }
 
-// weight puts any alarm before what only follows another.
+// weight ranks findings: any alarm outweighs a finding that follows another check.
 func (f finding) weight() int {
 	if f.follows != "" {
 		return 1
@@ -150,7 +151,7 @@ func judge(known facts) *pb.HealthResponse {
 	}
 	answer.Verdict = overall.String()
 	for _, m := range f.members {
-		if m.standing != gone || m.Silence < showGone {
+		if m.state != gone || m.Silence < showGone {
 			answer.Nodes = append(answer.Nodes, m.row())
 		}
 	}

@@ -20,8 +20,8 @@ import (
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // ready is a node of a service whose one stage has the service's name as its topic.
-func ready(id, service string) sighting {
-	s := sighting{Entry: nodes.Entry{HeartbeatAt: noon, Report: nodes.Report{
+func ready(id, service string) nodeReport {
+	s := nodeReport{Entry: nodes.Entry{HeartbeatAt: noon, Report: nodes.Report{
 		Identity: nodes.Identity{ID: id, Address: id + ":7070"}, Version: "v1", Phase: nodes.Serving, StartedAt: noon.Add(-24 * time.Hour),
 		Services: []nodes.Service{{Name: service, Topics: []nodes.Topic{
 			{Name: service, Group: service + "-work", Role: nodes.Stage, Load: consumer.Load{Capacity: 4}},
@@ -36,12 +36,12 @@ func ready(id, service string) sighting {
 func well() *facts {
 	return &facts{
 		now: noon, needs: map[string]bool{"orchestrator": true, "runway": true, "stovepipe": false},
-		nodes: []sighting{ready("o", "orchestrator"), ready("r1", "runway"), ready("r2", "runway")},
+		nodes: []nodeReport{ready("o", "orchestrator"), ready("r1", "runway"), ready("r2", "runway")},
 	}
 }
 
-func (f *facts) node(id string) *sighting {
-	return &f.nodes[slices.IndexFunc(f.nodes, func(s sighting) bool { return s.ID == id })]
+func (f *facts) node(id string) *nodeReport {
+	return &f.nodes[slices.IndexFunc(f.nodes, func(s nodeReport) bool { return s.ID == id })]
 }
 
 // A change is something that befalls a fleet.
@@ -105,7 +105,7 @@ func deadLetters(all, recent int) change {
 func coalesces(f *facts) { f.node("o").Services[0].Topics[0].Coalesce = true }
 
 // builds makes the orchestrator's stage one that runs builds.
-func builds(f *facts) { f.unhurried = []string{"orchestrator-work"} }
+func builds(f *facts) { f.longRunning = []string{"orchestrator-work"} }
 
 // hosts makes the orchestrator a service that a host has added.
 func hosts(f *facts) { delete(f.needs, "orchestrator") }

@@ -24,27 +24,27 @@ const (
 	startAllowance = 2 * time.Minute
 )
 
-// A sighting is what the registry has on a node, and what came of asking it.
-type sighting struct {
+// A nodeReport is a node's entry in the registry, with its answer to a status call.
+type nodeReport struct {
 	nodes.Entry
 	status *pb.StatusResponse // nil unless it answered
 	failed string             // why it did not
 }
 
-// A standing is what a node means to the fleet.
-type standing int
+// A nodeState says whether a node is doing its work.
+type nodeState int
 
 const (
-	working standing = iota
-	passing          // on its way in or out
+	working      nodeState = iota
+	inTransition           // starting or draining
 	faulty
 	gone
 )
 
 // A member is a node with its verdict.
 type member struct {
-	sighting
-	standing standing
+	nodeReport
+	state nodeState
 	finding
 }
 
@@ -52,13 +52,13 @@ type member struct {
 func members(f facts) []member {
 	var all []member
 	for _, s := range f.nodes {
-		m := member{sighting: s}
+		m := member{nodeReport: s}
 		if s.status != nil {
 			m.Phase, m.Version = nodes.Phase(s.status.Phase), s.status.Version
 		}
-		if m.standing, m.reason = m.assess(f); m.standing == faulty {
+		if m.state, m.reason = m.assess(f); m.state == faulty {
 			m.verdict = bad
-		} else if m.standing == working && !m.reportsAll() {
+		} else if m.state == working && !m.reportsAll() {
 			m.verdict, m.reason = watch, "ready, but version "+m.Version+" is too old to report every figure"
 		}
 		all = append(all, m)
@@ -71,7 +71,7 @@ func members(f facts) []member {
 
 // assess goes by phase first, since a node that is coming or going is expected to
 // be silent or not ready.
-func (m member) assess(f facts) (standing, string) {
+func (m member) assess(f facts) (nodeState, string) {
 	answered, notReady := m.status != nil, "not ready, because "+m.status.GetNotReady()
 	if m.status.GetNotReady() == "" {
 		notReady = ""
@@ -80,14 +80,14 @@ func (m member) assess(f facts) (standing, string) {
 	case m.Phase == nodes.Stopped:
 		return gone, "stopped cleanly"
 	case m.Phase == nodes.Draining && (answered || m.Live()):
-		return passing, "draining"
+		return inTransition, "draining"
 	case m.Phase == nodes.Draining:
 		return gone, "ended while draining"
 	case m.Phase == nodes.Starting && (answered || m.Live()):
 		if age := f.now.Sub(m.StartedAt); age >= startAllowance {
 			return faulty, strings.TrimSuffix("still starting after "+span(age)+"; "+notReady, "; ")
 		}
-		return passing, strings.TrimSuffix("starting; "+notReady, "; ")
+		return inTransition, strings.TrimSuffix("starting; "+notReady, "; ")
 	case notReady != "":
 		return faulty, notReady
 	case answered && !m.Live() && f.unread == nil:
@@ -108,7 +108,7 @@ func (m member) assess(f facts) (standing, string) {
 }
 
 // replacedBy reports whether other has taken the place of s since s was last heard from.
-func (s sighting) replacedBy(other sighting) bool {
+func (s nodeReport) replacedBy(other nodeReport) bool {
 	return other.ID != s.ID && other.Address == s.Address && other.StartedAt.After(s.HeartbeatAt) &&
 		(other.Machine == s.Machine || !local(s.Address)) &&
 		(s.Address != "" || slices.Equal(other.services(), s.services()))
@@ -120,14 +120,14 @@ func local(address string) bool {
 	return host == "" || host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
-func (s sighting) services() (names []string) {
+func (s nodeReport) services() (names []string) {
 	for _, service := range s.Services {
 		names = append(names, service.Name)
 	}
 	return names
 }
 
-func (s sighting) name() string { return s.ID + " (" + strings.Join(s.services(), ", ") + ")" }
+func (s nodeReport) name() string { return s.ID + " (" + strings.Join(s.services(), ", ") + ")" }
 
 func (m member) reportsAll() bool {
 	return len(m.status.Loads) > 0 && !slices.ContainsFunc(m.status.Loads, func(l *pb.Load) bool {
@@ -144,7 +144,7 @@ func (m member) row() *pb.NodeHealth {
 	if !m.HeartbeatAt.IsZero() {
 		row.HeartbeatAt = timestamppb.New(m.HeartbeatAt)
 	}
-	if m.standing == gone {
+	if m.state == gone {
 		row.Phase = string(nodes.Stopped)
 	}
 	loads := m.status.GetLoads()
@@ -161,8 +161,8 @@ func (f fleet) database() finding {
 		return finding{reason: "it answers"}
 	}
 	reason := "the gateway cannot read the database: " + quote(f.unread.Error())
-	is := func(s standing) bool {
-		return slices.ContainsFunc(f.members, func(m member) bool { return m.standing == s && m.Address != "" })
+	is := func(s nodeState) bool {
+		return slices.ContainsFunc(f.members, func(m member) bool { return m.state == s && m.Address != "" })
 	}
 	if is(working) && is(faulty) {
 		reason += "; some nodes still reach it"
@@ -172,13 +172,13 @@ func (f fleet) database() finding {
 
 func (f fleet) worstNode() finding {
 	var found []finding
-	standings := map[standing]int{}
+	states := map[nodeState]int{}
 	for _, m := range f.members {
-		standings[m.standing]++
+		states[m.state]++
 		found = append(found, finding{verdict: m.verdict, reason: m.name() + ": " + m.reason})
 	}
-	well := count(standings[working], "node") + " ready"
-	if n := standings[passing]; n > 0 {
+	well := count(states[working], "node") + " ready"
+	if n := states[inTransition]; n > 0 {
 		well += fmt.Sprintf(", %d starting or draining", n)
 	}
 	return worst(found, well)
@@ -196,11 +196,11 @@ func (f fleet) absence(service string) finding {
 			continue
 		}
 		switch {
-		case m.standing == working:
+		case m.state == working:
 			return finding{}
-		case m.standing == faulty:
+		case m.state == faulty:
 			troubled = &f.members[i]
-		case m.standing == passing || m.Phase == nodes.Stopped && m.Silence < restartAllowance:
+		case m.state == inTransition || m.Phase == nodes.Stopped && m.Silence < restartAllowance:
 			changing = true
 		case last == nil || m.Silence < last.Silence:
 			last = &f.members[i]

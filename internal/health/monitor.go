@@ -18,8 +18,8 @@ import (
 const (
 	readTimeout = 2 * time.Second
 	askTimeout  = 3 * time.Second
-	// lastChance is the askTimeout of a node that has long had no heartbeat.
-	lastChance = 500 * time.Millisecond
+	// silentNodeTimeout replaces askTimeout for a node that has had no heartbeat for forgetAfter.
+	silentNodeTimeout = 500 * time.Millisecond
 )
 
 // A Monitor gathers the facts about a fleet. All of its fields are required.
@@ -28,7 +28,7 @@ type Monitor struct {
 	Runtime pipeline.Runtime
 	// Needs says of each built-in service whether the config needs it.
 	Needs func(context.Context) (map[string]bool, error)
-	// Unhurried are their groups whose deliveries may take any time, as builds do.
+	// Unhurried lists the consumer groups whose deliveries may take any time, as builds do.
 	Unhurried []string
 	// Gates lists the closed gates that those nodes obey.
 	Gates func(context.Context, []nodes.Entry) ([]*pb.Gate, error)
@@ -53,7 +53,7 @@ func (m *Monitor) Nodes(ctx context.Context) ([]nodes.Entry, error) {
 func (m *Monitor) Health(ctx context.Context) *pb.HealthResponse {
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	f := facts{unhurried: m.Unhurried}
+	f := facts{longRunning: m.Unhurried}
 	entries, err := m.Nodes(reading)
 	if m.Runtime.Registry() == nil {
 		err = errors.New("neither the storage nor the queues are in an SQL database, so nodes have nowhere to register")
@@ -64,13 +64,13 @@ func (m *Monitor) Health(ctx context.Context) *pb.HealthResponse {
 	} else if known := m.known.Load(); known != nil {
 		entries = *known
 	}
-	seen := m.survey(ctx, entries, nil, err == nil)
+	seen := m.askNodes(ctx, entries, nil, err == nil)
 	// A node that stops cleanly says so in the registry before it falls silent.
-	if err == nil && slices.ContainsFunc(seen, func(s sighting) bool { return s.failed != "" }) {
+	if err == nil && slices.ContainsFunc(seen, func(s nodeReport) bool { return s.failed != "" }) {
 		again, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		if entries, err := m.Nodes(again); err == nil {
-			seen = m.survey(again, entries, seen, true)
+			seen = m.askNodes(again, entries, seen, true)
 		}
 	}
 	reader.Wait()
@@ -111,16 +111,16 @@ func (f *facts) readStore(ctx context.Context, store messagequeue.Stores) (messa
 	return stats, err
 }
 
-// survey asks, all at once, each node that has not stopped and has not been asked
+// askNodes asks, all at once, each node that has not stopped and has not been asked
 // before. fresh says that the entries have just been read.
-func (m *Monitor) survey(ctx context.Context, entries []nodes.Entry, before []sighting, fresh bool) []sighting {
+func (m *Monitor) askNodes(ctx context.Context, entries []nodes.Entry, before []nodeReport, fresh bool) []nodeReport {
 	machine, _ := os.Hostname() // as a node does
-	seen := make([]sighting, len(entries))
+	seen := make([]nodeReport, len(entries))
 	var askers sync.WaitGroup
 	for i, e := range entries {
 		s := &seen[i]
 		s.Entry = e
-		asked := slices.IndexFunc(before, func(b sighting) bool { return b.ID == e.ID && b.StartedAt.Equal(e.StartedAt) })
+		asked := slices.IndexFunc(before, func(b nodeReport) bool { return b.ID == e.ID && b.StartedAt.Equal(e.StartedAt) })
 		switch direct := e.Address != "" && (e.Machine == machine || !local(e.Address)); {
 		case e.Phase == nodes.Stopped:
 		case asked >= 0 && direct:
@@ -137,10 +137,10 @@ func (m *Monitor) survey(ctx context.Context, entries []nodes.Entry, before []si
 	return seen
 }
 
-func (s *sighting) ask(ctx context.Context) {
+func (s *nodeReport) ask(ctx context.Context) {
 	timeout := askTimeout
 	if s.Silence >= forgetAfter {
-		timeout = lastChance
+		timeout = silentNodeTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

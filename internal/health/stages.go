@@ -24,9 +24,9 @@ type stage struct {
 	service string
 	// retired is set if only a node that has been succeeded ever consumed it.
 	retired bool
-	// prompt is set if its deliveries are known to be short, so that a long one has hung.
-	prompt bool
-	loads  []*pb.Load
+	// shortDeliveries is set if its deliveries are known to be short, so that a long one has hung.
+	shortDeliveries bool
+	loads           []*pb.Load
 
 	// Each message is counted in one of these.
 	due, inFlight, held, retrying, parked int
@@ -52,10 +52,10 @@ func stages(f facts, members []member) []stage {
 	for _, known := range nodes.Topics(entries) {
 		s := stage{Topic: known.Topic, service: known.Service, retired: known.Retired, lateness: make([]int, len(latenessBounds)+1)}
 		_, builtIn := f.needs[s.service]
-		s.prompt = builtIn && !slices.Contains(f.unhurried, s.Group)
+		s.shortDeliveries = builtIn && !slices.Contains(f.longRunning, s.Group)
 		for _, m := range members {
 			for _, l := range m.status.GetLoads() {
-				if m.standing == working && l.Topic == s.Name {
+				if m.state == working && l.Topic == s.Name {
 					s.loads = append(s.loads, l)
 				}
 			}
@@ -99,7 +99,7 @@ func (s *stage) add(g messagequeue.LaneGroup, gate *pb.Gate) {
 		s.parked += g.Messages
 		return
 	}
-	if g.State == messagequeue.Leased && !s.prompt && s.longestRunning() >= recovered {
+	if g.State == messagequeue.Leased && !s.shortDeliveries && s.longestRunning() >= recovered {
 		g.FailingFor = 0
 	} else if g.State == messagequeue.Leased && g.FailingFor > 0 {
 		// It is known to have failed only until this attempt began.

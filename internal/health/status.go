@@ -70,8 +70,8 @@ func loadOf(t nodes.Topic) *pb.Load {
 	return load
 }
 
-// dial asks a node at the address that it registered. It shows the node that
-// node's own key, which is good for nothing else.
+// dial asks a node at the address that it registered. It authenticates with the key
+// that the node registered, which admits no other call.
 func dial(ctx context.Context, e nodes.Entry) (*pb.StatusResponse, error) {
 	conn, err := grpc.NewClient("passthrough:///"+e.Address, grpc.WithTransportCredentials(pinned(e.Certificate)), grpc.WithNoProxy())
 	if err != nil {
@@ -93,8 +93,8 @@ func dial(ctx context.Context, e nodes.Entry) (*pb.StatusResponse, error) {
 	return nil, errors.New(e.Address + ": " + status.Convert(err).Message())
 }
 
-// pinned trusts only the certificate that a node registered. That is made out to
-// the name which users call, so no authority could vouch for the node's address.
+// pinned trusts only the certificate that a node registered. The usual check would
+// fail, because the certificate names the host that users call and not this node.
 func pinned(digest []byte) credentials.TransportCredentials {
 	if len(digest) == 0 {
 		return insecure.NewCredentials()

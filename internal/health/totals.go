@@ -9,7 +9,8 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 )
 
-// A figure is made from loads. It is nil if there are none, or if one lacks its part.
+// A figure computes one number from the nodes' loads. The result is nil if there are
+// no loads, or if one of them lacks a field that it needs.
 type figure func([]*pb.Load) *float64
 
 var (
@@ -80,7 +81,7 @@ func (f fleet) total(name, title string, of figure) *pb.Total {
 	var why []string
 	for _, m := range f.members {
 		switch {
-		case m.standing == gone:
+		case m.state == gone:
 		case m.status == nil:
 			total.Missing, why = append(total.Missing, m.ID), append(why, "no answer from "+m.name())
 		case of(m.status.Loads) == nil:
@@ -98,9 +99,9 @@ func (f fleet) total(name, title string, of figure) *pb.Total {
 	return total
 }
 
-// blind returns a finding for each node whose trouble keeps a check from its figures.
-// One that is only starting or draining is not waited for.
-func (f fleet) blind() (found []finding) {
+// missingFigures returns a finding for each node that should have reported its load
+// and has not. A node that is starting or draining is not expected to.
+func (f fleet) missingFigures() (found []finding) {
 	for _, m := range f.members {
 		if m.verdict != ok && (m.status == nil || !m.reportsAll()) {
 			found = append(found, finding{watch, "not known without the figures of " + m.name(), checkNodes})

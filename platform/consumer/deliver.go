@@ -71,12 +71,12 @@ func logOutcome(log *zap.SugaredLogger, o messagequeue.Outcome) {
 // settle waits out an outage, so that finished work is not done again. If it
 // fails even so, the lease expires and the message is redelivered.
 func (w *worker) settle(ctx context.Context, c *messagequeue.Claim, o messagequeue.Outcome) error {
-	call, done := lingering(ctx)
+	call, done := withStopGrace(ctx)
 	defer done()
 	for {
 		err := w.subscriber.Settle(call, c, o)
 		if !errors.Is(err, messagequeue.ErrLeaseLost) {
-			w.queueFaults.report(err)
+			w.queueErrors.report(err)
 		}
 		if !errs.IsOutage(err) || !sleep(ctx, settleRetry) {
 			return err
@@ -86,16 +86,16 @@ func (w *worker) settle(ctx context.Context, c *messagequeue.Claim, o messageque
 
 func (w *worker) enter(ctx context.Context, entry consumergate.Entry) bool {
 	open, err := w.Gate.Enter(ctx, entry)
-	w.gateFaults.report(err)
+	w.gateErrors.report(err)
 	return open
 }
 
-// park holds a blocked lane until its gate opens or ctx ends. It then hands
-// the lane back, to be claimed like any other when there is a slot for it.
+// park keeps the lease on a lane until its gate opens or ctx ends. It then releases
+// the lane, which is claimed again like any other.
 func (w *worker) park(ctx context.Context, c *messagequeue.Claim, entry consumergate.Entry) {
 	for open := false; !open; open = w.enter(ctx, entry) {
 		if !sleep(ctx, consumergate.Recheck) {
-			w.gateFaults.report(w.Gate.Leave(context.WithoutCancel(ctx), entry))
+			w.gateErrors.report(w.Gate.Leave(context.WithoutCancel(ctx), entry))
 			break
 		}
 	}

@@ -91,16 +91,16 @@ func (e *Engine) Loads() iter.Seq2[Subscription, Load] {
 	}
 }
 
-// lingering returns a context for a call to the queue. It ends stopGrace after
+// withStopGrace returns a context for a call to the queue. It ends stopGrace after
 // ctx does, or after now if that is later, so that a stop seldom leaves a
 // lease in doubt and never hangs on a dead database.
-func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
-	linger, cancel := context.WithCancel(context.WithoutCancel(ctx))
+func withStopGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		sleep(linger, stopGrace)
+		sleep(extended, stopGrace)
 		cancel()
 	})
-	return linger, func() { stop(); cancel() }
+	return extended, func() { stop(); cancel() }
 }
 
 // sleep reports whether d passed before ctx ended.

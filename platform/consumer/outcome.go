@@ -29,8 +29,8 @@ func (p RetryPolicy) withDefaults() RetryPolicy {
 	}
 }
 
-// delay doubles without a counter, by waiting as long again as the message has
-// been failing. That serves outages too, which count nothing.
+// delay is as long as the message has been failing so far, which doubles it each time.
+// It does not go by the number of attempts, because an outage uses none.
 func (p RetryPolicy) delay(failingFor time.Duration) time.Duration {
 	return min(failingFor+p.Backoff, p.MaxBackoff)
 }
@@ -60,7 +60,8 @@ func (w *worker) outcome(ctx context.Context, c *messagequeue.Claim, err error) 
 	return o
 }
 
-// classify consults the classifiers until one marks err. A full disk needs none.
+// classify consults the classifiers until one marks err. A full disk is an outage
+// even with no classifier.
 func (w *worker) classify(err error) error {
 	for _, classify := range w.Classifiers {
 		if errs.IsOutage(err) || errs.IsPermanent(err) {

@@ -31,19 +31,19 @@ type worker struct {
 	panics      tally.Counter
 	inFlight    tally.Gauge
 	parked      tally.Gauge
-	queueFaults *faults
-	gateFaults  *faults
+	queueErrors *errorReporter
+	gateErrors  *errorReporter
 	meter       *meter
 	finished    chan *messagequeue.Claim
 
 	// Only run's goroutine uses these.
-	flights   map[*messagequeue.Claim]flight
-	busy      int       // flights that are not parked
+	active    map[*messagequeue.Claim]activeClaim
+	busy      int       // active claims that are not parked
 	renewedAt time.Time // on the wall clock, which runs on while a laptop sleeps
 }
 
-// A flight is a claim that has not been settled.
-type flight struct {
+// An activeClaim is a claim that has not been settled.
+type activeClaim struct {
 	cancel context.CancelCauseFunc
 	parked bool
 }
@@ -64,11 +64,11 @@ func newWorker(cfg Config, sub Subscription, meter *meter) *worker {
 		panics:      panicsMetric.In(cfg.Scope, sub.Group, sub.Topic),
 		inFlight:    inFlightMetric.In(cfg.Scope, sub.Group, sub.Topic),
 		parked:      parkedMetric.In(cfg.Scope, sub.Group, sub.Topic),
-		queueFaults: newFaults(log, "message queue failed; retrying", queueErrorsMetric.In(cfg.Scope, sub.Group, sub.Topic)),
-		gateFaults:  newFaults(log, "consumer gate failed; an unreadable gate counts as open", gateErrorsMetric.In(cfg.Scope, sub.Group, sub.Topic)),
+		queueErrors: newErrorReporter(log, "message queue failed; retrying", queueErrorsMetric.In(cfg.Scope, sub.Group, sub.Topic)),
+		gateErrors:  newErrorReporter(log, "consumer gate failed; an unreadable gate counts as open", gateErrorsMetric.In(cfg.Scope, sub.Group, sub.Topic)),
 		meter:       meter,
 		finished:    make(chan *messagequeue.Claim),
-		flights:     map[*messagequeue.Claim]flight{},
+		active:      map[*messagequeue.Claim]activeClaim{},
 	}
 }
 
@@ -79,7 +79,7 @@ func (w *worker) run(ctx context.Context) {
 
 	stopping := ctx.Done()
 	more := false // the last claim may have left due lanes behind
-	for ctx.Err() == nil || len(w.flights) > 0 {
+	for ctx.Err() == nil || len(w.active) > 0 {
 		var ready <-chan struct{}
 		if ctx.Err() == nil && w.busy < w.Concurrency {
 			if more {
@@ -92,7 +92,7 @@ func (w *worker) run(ctx context.Context) {
 		case <-ready:
 			more = true
 		case c := <-w.finished:
-			w.land(c)
+			w.finish(c)
 		case <-renewal.C:
 			w.renew(ctx)
 		case <-stopping:
@@ -112,21 +112,21 @@ func (w *worker) claim(ctx context.Context) bool {
 		return false
 	}
 	limit := min(w.Concurrency-w.busy, maxClaimBatch)
-	call, done := lingering(ctx)
+	call, done := withStopGrace(ctx)
 	defer done()
 	claims, err := w.subscriber.Claim(call, limit, w.gated)
 	if errors.Is(err, messagequeue.ErrGatesUnreadable) {
-		w.gateFaults.report(err)
+		w.gateErrors.report(err)
 		claims, err = w.subscriber.Claim(call, limit, false)
 	}
-	w.queueFaults.report(err)
+	w.queueErrors.report(err)
 	for _, c := range claims {
-		w.launch(ctx, c)
+		w.start(ctx, c)
 	}
 	return len(claims) == limit
 }
 
-func (w *worker) launch(ctx context.Context, c *messagequeue.Claim) {
+func (w *worker) start(ctx context.Context, c *messagequeue.Claim) {
 	entry := consumergate.Entry{
 		Group: w.Group, Topic: c.Topic, Partition: c.Partition, Key: c.Key,
 		MessageID: c.ID, Payload: c.Payload, ParkedAt: time.Now().UTC(),
@@ -134,12 +134,12 @@ func (w *worker) launch(ctx context.Context, c *messagequeue.Claim) {
 	// A parked delivery takes no slot, or one closed partition could starve the rest.
 	parked := !w.enter(ctx, entry)
 	leased, cancel := context.WithCancelCause(ctx)
-	w.flights[c] = flight{cancel, parked}
+	w.active[c] = activeClaim{cancel, parked}
 	w.meter.claimed(time.Now(), c, w.subscriber.Lease(), parked)
 	if !parked {
 		w.busy++
 	}
-	w.gauge()
+	w.updateGauges()
 	go func() {
 		if parked {
 			w.park(leased, c, entry)
@@ -150,36 +150,36 @@ func (w *worker) launch(ctx context.Context, c *messagequeue.Claim) {
 	}()
 }
 
-func (w *worker) land(c *messagequeue.Claim) {
-	f := w.flights[c]
+func (w *worker) finish(c *messagequeue.Claim) {
+	f := w.active[c]
 	f.cancel(nil)
-	delete(w.flights, c)
+	delete(w.active, c)
 	w.meter.settled(time.Now(), c)
 	if !f.parked {
 		w.busy--
 	}
-	w.gauge()
+	w.updateGauges()
 }
 
-func (w *worker) gauge() {
+func (w *worker) updateGauges() {
 	w.inFlight.Update(float64(w.busy))
-	w.parked.Update(float64(len(w.flights) - w.busy))
+	w.parked.Update(float64(len(w.active) - w.busy))
 }
 
 // renew reports whether it reached the queue. When it cannot, the controllers
 // carry on, since most outages stop every other consumer from claiming too.
 func (w *worker) renew(ctx context.Context) bool {
 	started := time.Now().Round(0)
-	call, done := lingering(ctx)
+	call, done := withStopGrace(ctx)
 	defer done()
-	lost, err := w.subscriber.Renew(call, slices.Collect(maps.Keys(w.flights)))
+	lost, err := w.subscriber.Renew(call, slices.Collect(maps.Keys(w.active)))
 	for _, c := range lost {
-		w.flights[c].cancel(messagequeue.ErrLeaseLost)
+		w.active[c].cancel(messagequeue.ErrLeaseLost)
 	}
 	if err == nil {
 		w.renewedAt = started
 		w.meter.renewed(started)
 	}
-	w.queueFaults.report(err)
+	w.queueErrors.report(err)
 	return err == nil
 }

@@ -34,8 +34,8 @@ type DB struct {
 	// Some of these pools may be one and the same.
 	reader           *sql.DB
 	synced, unsynced writer
-	// turn is set where the writers must not overlap, and is full while one writes.
-	turn       chan struct{}
+	// writeLock is nil unless writers must not overlap. It is full while one writes.
+	writeLock  chan struct{}
 	closers    []func() error
 	statements atomic.Int64
 	shortage   atomic.Pointer[shortage]
@@ -48,14 +48,14 @@ type DB struct {
 // A writer has the pools for statements that stand alone and for transactions.
 type writer struct{ alone, transactions *sql.DB }
 
-// awaitTurn returns when the caller may write. It must then call done.
-func (db *DB) awaitTurn(ctx context.Context) (done func(), err error) {
-	if db.turn == nil {
+// lockForWriting returns when the caller may write. It must then call done.
+func (db *DB) lockForWriting(ctx context.Context) (done func(), err error) {
+	if db.writeLock == nil {
 		return func() {}, nil
 	}
 	select {
-	case db.turn <- struct{}{}:
-		return func() { <-db.turn }, nil
+	case db.writeLock <- struct{}{}:
+		return func() { <-db.writeLock }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -77,7 +77,8 @@ func outOfSpace(err error) bool {
 // shortageLasts is longer than any pause between two tries to write.
 const shortageLasts = 5 * time.Second
 
-// A shortage is a run of writes that found no room. It can be kept only in memory.
+// A shortage is a run of writes that failed because the disk is full. It is kept in
+// memory, since the database cannot be written.
 type shortage struct {
 	cause         error
 	since, latest time.Time

@@ -23,7 +23,7 @@ func (db *DB) exec(ctx context.Context, w writer, query string, args []any) (sql
 		return nil, err
 	}
 	if tx == nil {
-		done, err := db.awaitTurn(ctx)
+		done, err := db.lockForWriting(ctx)
 		if err != nil {
 			return nil, err
 		}

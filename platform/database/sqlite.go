@@ -30,7 +30,7 @@ func OpenSQLite(path string) (*DB, error) {
 	}
 	dsn := "file:" + (&url.URL{Path: filepath.ToSlash(absolute)}).EscapedPath() + "?" + sqliteOptions
 	const writing = "&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous"
-	db := &DB{dialect: SQLite, turn: make(chan struct{}, 1)}
+	db := &DB{dialect: SQLite, writeLock: make(chan struct{}, 1)}
 	open := func(options string, size int) (pool *sql.DB) {
 		if err == nil {
 			pool, err = openSQLitePool(dsn+options, size)

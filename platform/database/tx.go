@@ -68,9 +68,9 @@ type transaction struct {
 	sql         *sql.Tx
 	afterCommit []func()
 
-	// doomed is the error after which the server may have undone some or all
+	// fatal is the error after which the server may have undone some or all
 	// of the transaction. Going on would commit the remainder by itself.
-	doomed error
+	fatal error
 }
 
 type querier interface {
@@ -87,7 +87,7 @@ func (db *DB) txIn(ctx context.Context) *transaction {
 // attempt runs fn in one transaction. If that commits, it returns the hooks
 // for the caller to run once the connection is free.
 func (db *DB) attempt(ctx context.Context, w writer, fn func(context.Context) error) ([]func(), error) {
-	done, err := db.awaitTurn(ctx)
+	done, err := db.lockForWriting(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +101,8 @@ func (db *DB) attempt(ctx context.Context, w writer, fn func(context.Context) er
 
 	tx := &transaction{sql: begun}
 	err = fn(context.WithValue(ctx, txKey{db}, tx))
-	if tx.doomed != nil && !errors.Is(err, tx.doomed) {
-		err = tx.doomed
+	if tx.fatal != nil && !errors.Is(err, tx.fatal) {
+		err = tx.fatal
 	}
 	if err == nil {
 		err = classify(begun.Commit())
@@ -121,7 +121,7 @@ func (tx *transaction) or(pool *sql.DB) (querier, error) {
 	if tx == nil {
 		return pool, nil
 	}
-	return tx.sql, tx.doomed
+	return tx.sql, tx.fatal
 }
 
 // observe classifies the error of a statement that ran in tx, which may be nil.
@@ -129,7 +129,7 @@ func (tx *transaction) observe(err error) error {
 	err = classify(err)
 	interrupted := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 	if tx != nil && (interrupted || errs.IsOutage(err)) {
-		tx.doomed = err
+		tx.fatal = err
 	}
 	return err
 }

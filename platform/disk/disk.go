@@ -41,7 +41,7 @@ func outage(where string, cause error) error {
 	return errs.Outage(fmt.Errorf("%w%s, and the work goes on when space is freed: %w", ErrFull, where, cause))
 }
 
-// Classify is an [errs.Classifier] for the system's own word that a disk has no room.
+// Classify is an [errs.Classifier] that marks ENOSPC and EDQUOT as outages.
 func Classify(err error) error {
 	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && !errors.Is(err, ErrFull) {
 		return outage("", err)

@@ -21,8 +21,8 @@ import (
 const (
 	heartbeat = 5 * time.Second
 	lifetime  = 3 * heartbeat
-	// patience bounds each use of the database, so that a node starts and stops without one.
-	patience = 2 * time.Second
+	// databaseTimeout bounds each use of the database, so that a node starts and stops without one.
+	databaseTimeout = 2 * time.Second
 	// retry is the pause after a heartbeat that failed.
 	retry = time.Second
 
@@ -95,7 +95,7 @@ func (n *Node) enter(ctx context.Context, phase Phase) {
 	n.report.Phase = phase
 	failing := n.failing
 	n.mu.Unlock()
-	// A failed heartbeat is soon tried again, so only the last word is worth waiting for.
+	// A failed heartbeat is soon tried again, so only the final one is worth waiting for.
 	if !failing || phase == Stopped {
 		n.beat(ctx)
 	}
@@ -139,7 +139,7 @@ func (n *Node) beat(ctx context.Context) bool {
 }
 
 func (n *Node) write(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
 	report := n.Report()
 	text, err := json.Marshal(report)
@@ -152,8 +152,8 @@ func (n *Node) write(ctx context.Context) error {
 	return err
 }
 
-// prune forgets the nodes that are long gone, except one that is the last word on
-// a topic. Nodes are added only by starting, so once for each start is enough.
+// prune forgets the nodes that are long gone, except one that holds the only
+// record of a topic. Nodes are added only by starting, so once for each start is enough.
 func (n *Node) prune(ctx context.Context) error {
 	entries, err := List(ctx, n.db)
 	if err != nil {

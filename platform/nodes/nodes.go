@@ -37,7 +37,7 @@ type Identity struct {
 	// Address is the host and port at which it answers for itself. A node without
 	// one is known by its heartbeat alone.
 	Address string `json:"address,omitempty"`
-	// Key admits whoever can read the registry to that answer.
+	// Key authenticates a status call, so only readers of the registry can make one.
 	Key string `json:"key,omitempty"`
 	// Certificate is the SHA-256 digest of the one that it presents, if it uses TLS.
 	Certificate []byte `json:"certificate,omitempty"`
@@ -92,7 +92,7 @@ func (r Report) Service(name string) (Service, bool) {
 type Entry struct {
 	Report
 	HeartbeatAt time.Time
-	// Silence is how long before the registry was read that was, on the database's clock.
+	// Silence is the heartbeat's age when the registry was read, on the database's clock.
 	Silence time.Duration
 }
 
@@ -129,7 +129,7 @@ const clockSlack = time.Second
 // so that the latest is now. Otherwise a dead node would count as live until the clock
 // had caught up. The entries are in the order of [List], before and after.
 func backdate(ctx context.Context, db *database.DB, entries []Entry, now time.Time) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
 	ahead := entries[0].HeartbeatAt.Sub(now)
 	for i, e := range entries {
@@ -145,7 +145,7 @@ func backdate(ctx context.Context, db *database.DB, entries []Entry, now time.Ti
 }
 
 // Current returns a service as each of its live nodes runs it. If none is live it
-// gives the last word on the service, and nothing if it has never run. The entries
+// returns the latest report of it, or nothing if it has never run. The entries
 // must be in the order of [List].
 func Current(entries []Entry, service string) []Service {
 	var live, last []Service

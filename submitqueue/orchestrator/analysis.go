@@ -60,8 +60,8 @@ func (d Deps) analyze(ctx context.Context, queue string, diff sourcecontrol.Diff
 		return found, err
 	}
 	if graph, ok := analyzer.(conflict.GraphAnalyzer); ok {
-		// On the plan's own trunk, every dependency is in the graph or in the link
-		// of a pending change.
+		// Analyze on the trunk that the plan is based on. Every dependency is then either
+		// in that trunk's graph, or in the link of a request that the plan holds.
 		state, err := d.Storage.Orchestrator().Queue(ctx, queue)
 		if err != nil {
 			return found, err

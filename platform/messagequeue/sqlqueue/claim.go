@@ -73,8 +73,9 @@ func (s *subscriber) register(ctx context.Context) error {
 	return err
 }
 
-// blameGates marks err if the gates' tables are demonstrably its cause. Any
-// weaker evidence would let a passing fault open a closed gate.
+// blameGates returns ErrGatesUnreadable in place of err if a query of the gates' tables
+// alone fails too. The consumer then ignores the gates, so a guess would not do: any
+// brief error could open a closed gate.
 func (s *subscriber) blameGates(ctx context.Context, err error) error {
 	if err == nil || errs.IsOutage(err) {
 		return err
@@ -153,7 +154,8 @@ func (s *subscriber) readHead(ctx context.Context, c *messagequeue.Claim, gate s
 		lane(c.Message)...).Scan(&c.ID, &c.Payload, &c.Cause)
 }
 
-// readFollowers needs no look at the gate: nothing joins a lane that is locked.
+// readFollowers reads the rest of a batch. It need not check the gate again, since
+// no message can join a lane that is locked.
 func (s *subscriber) readFollowers(ctx context.Context, c *messagequeue.Claim) (err error) {
 	limit := min(s.Batch, c.Depth) - 1
 	if limit <= 0 || c.FailingFor > 0 || c.Attempts > 0 {

@@ -121,10 +121,10 @@ func TestRivalConsumersNeitherLoseRepeatNorReorderAMessage(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		dice := rand.New(rand.NewPCG(1, 2))
 		var queues [2]*sqlqueue.Queues
-		var hands [2]hand
+		var consumers [2]manualConsumer
 		for i := range queues {
 			queues[i] = mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
-			hands[i] = subscribe(t, queues[i], mq.Subscription{Topic: mqtest.Topic, Batch: 2})
+			consumers[i] = subscribe(t, queues[i], mq.Subscription{Topic: mqtest.Topic, Batch: 2})
 		}
 		lanes, leased := map[string][]string{}, map[string]bool{}
 		var claims [2][]*mq.Claim
@@ -135,7 +135,7 @@ func TestRivalConsumersNeitherLoseRepeatNorReorderAMessage(t *testing.T) {
 				mqtest.Publish(t, queues[i], partition, payloads...)
 				lanes[partition] = append(lanes[partition], payloads...)
 			case 1, 2:
-				got, err := hands[i].Claim(t.Context(), []int{3, 1}[i], false)
+				got, err := consumers[i].Claim(t.Context(), []int{3, 1}[i], false)
 				require.NoError(t, err)
 				for _, c := range got {
 					waiting := lanes[c.Partition]
@@ -149,7 +149,7 @@ func TestRivalConsumersNeitherLoseRepeatNorReorderAMessage(t *testing.T) {
 					if dice.IntN(5) > 0 {
 						outcome, lanes[c.Partition] = ack, lanes[c.Partition][1+len(c.Behind):]
 					}
-					hands[i].settle(c, outcome)
+					consumers[i].settle(c, outcome)
 					leased[c.Partition] = false
 				}
 				claims[i] = nil

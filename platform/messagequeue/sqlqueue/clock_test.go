@@ -27,7 +27,7 @@ func setClockBack(t *testing.T, db *database.DB) {
 }
 
 // await claims whenever the subscriber is ready, until it has had just these payloads.
-func (h hand) await(want ...string) {
+func (h manualConsumer) await(want ...string) {
 	h.t.Helper()
 	var got []string
 	for len(got) < len(want) {

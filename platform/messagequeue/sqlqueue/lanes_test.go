@@ -18,16 +18,16 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A hand works a subscriber one step at a time, in place of the engine.
-type hand struct {
+// A manualConsumer drives a subscriber one step at a time, in place of the engine.
+type manualConsumer struct {
 	mq.Subscriber
 	t *testing.T
 }
 
-func subscribe(t *testing.T, q mq.Stores, sub mq.Subscription) hand {
+func subscribe(t *testing.T, q mq.Stores, sub mq.Subscription) manualConsumer {
 	s := q.Subscribe(sub)
 	t.Cleanup(s.Close)
-	return hand{s, t}
+	return manualConsumer{s, t}
 }
 
 var (
@@ -37,7 +37,7 @@ var (
 )
 
 // claim requires that exactly these payloads are due.
-func (h hand) claim(want ...string) []*mq.Claim {
+func (h manualConsumer) claim(want ...string) []*mq.Claim {
 	h.t.Helper()
 	claims, err := h.Claim(h.t.Context(), 1000, false)
 	require.NoError(h.t, err)
@@ -49,7 +49,7 @@ func (h hand) claim(want ...string) []*mq.Claim {
 	return claims
 }
 
-func (h hand) settle(c *mq.Claim, o mq.Outcome) {
+func (h manualConsumer) settle(c *mq.Claim, o mq.Outcome) {
 	h.t.Helper()
 	require.NoError(h.t, h.Settle(h.t.Context(), c, o))
 }

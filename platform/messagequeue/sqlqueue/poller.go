@@ -26,9 +26,9 @@ const pollRows = 64
 // A poller tells a process's subscribers when to claim, with one query for all
 // of them. It runs while there are any.
 type poller struct {
-	query    func(context.Context, []*subscriber) ([]dueLane, error)
-	beside   func(context.Context) // runs for as long as the poller does
-	activity chan struct{}
+	query      func(context.Context, []*subscriber) ([]dueLane, error)
+	background func(context.Context) // runs for as long as the poller does
+	activity   chan struct{}
 
 	mu          sync.Mutex
 	subscribers []*subscriber
@@ -42,8 +42,8 @@ type dueLane struct {
 	early   bool // it is not due, and was found because it waits too long
 }
 
-func newPoller(query func(context.Context, []*subscriber) ([]dueLane, error), beside func(context.Context)) *poller {
-	return &poller{query: query, beside: beside, activity: make(chan struct{}, 1)}
+func newPoller(query func(context.Context, []*subscriber) ([]dueLane, error), background func(context.Context)) *poller {
+	return &poller{query: query, background: background, activity: make(chan struct{}, 1)}
 }
 
 func (p *poller) add(s *subscriber) {
@@ -54,7 +54,7 @@ func (p *poller) add(s *subscriber) {
 		ctx, cancel := context.WithCancel(context.Background())
 		var running sync.WaitGroup
 		running.Go(func() { p.run(ctx) })
-		running.Go(func() { p.beside(ctx) })
+		running.Go(func() { p.background(ctx) })
 		p.stop = func() { cancel(); running.Wait() }
 	}
 }

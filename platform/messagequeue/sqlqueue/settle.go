@@ -129,7 +129,8 @@ func (s *subscriber) hold(ctx context.Context, c *messagequeue.Claim, depth int,
 	if !s.Coalesce {
 		return s.unlease(ctx, c, delay, forgetFailures)
 	}
-	// A poller never acknowledges, so it would keep every signal that it ever got.
+	// A stage that polls holds its message and never acknowledges it, so the older
+	// messages must be deleted here or the lane would grow without end.
 	outdated := c.Depth - 1
 	if err := s.deleteFirst(ctx, c, outdated); err != nil {
 		return err

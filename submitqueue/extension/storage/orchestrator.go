@@ -76,16 +76,17 @@ type Queue struct {
 	// Past has the queue's earlier destinations, oldest first.
 	Past []Period `json:"past,omitempty"`
 
-	// Trunk is the commit that the plan stands on, once the planner has taken its
-	// news. Origin is the first that it ever stood on.
+	// Trunk is the commit that the plan will be based on once the planner has read News.
+	// Origin is the first trunk commit that the queue saw.
 	Trunk  entity.SHA `json:"trunk,omitempty"`
 	Origin entity.SHA `json:"origin,omitempty"`
 
 	Health planner.Health `json:"health,omitempty"`
 	// AnnouncedRed is set from when the hooks are told that trunk is red until it recovers.
 	AnnouncedRed bool `json:"announced_red,omitempty"`
-	// DoubtedAt is the newest build at the time that trunk last fell under doubt.
-	// The cause may lie outside the repository, so passes up to it are not reused.
+	// DoubtedAt is the number of the newest build when trunk was last suspected of being
+	// broken. The cause may lie outside the repository, so the results of the builds up
+	// to that number are not reused.
 	DoubtedAt int64 `json:"doubted_at,omitempty"`
 	// RecheckAt is when a red trunk is to be built again.
 	RecheckAt time.Time `json:"recheck_at,omitzero"`
@@ -103,7 +104,8 @@ type Queue struct {
 	// longer one failed and left it unclear which request was the cause.
 	Singly int `json:"singly,omitempty"`
 
-	// News is for the planner's next pass, oldest first. The shelf keeps it short.
+	// News holds the events for the planner's next pass, oldest first. It stays short,
+	// because requests that the plan has no room for wait on the Shelf.
 	News []planner.Event `json:"news,omitempty"`
 
 	Shelf Shelf `json:"shelf,omitzero"`
@@ -150,10 +152,11 @@ type Request struct {
 	Place Place `json:"place,omitempty"`
 	// Admitted is set once the planner has been told of it.
 	Admitted bool `json:"admitted,omitempty"`
-	// Prior is the scorer's, and Broken is set if failing builds rejected it.
+	// Prior is the scorer's first estimate of its chance to pass, and Broken is set if
+	// failing builds rejected it. The learned scorer is trained on the two.
 	Prior  float64 `json:"prior,omitempty"`
 	Broken bool    `json:"broken,omitempty"`
-	// CancelReason is that of a cancel that came too late. It takes effect if the
+	// CancelReason is the reason of a cancel that came during a push. It takes effect if the
 	// push fails after all.
 	CancelReason string `json:"cancel_reason,omitempty"`
 }

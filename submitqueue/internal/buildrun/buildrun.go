@@ -1,4 +1,4 @@
-// Package buildrun sees one build to its end, for any service that has builds.
+// Package buildrun runs one build and stores its log, for any service that has builds.
 //
 // A stage calls [Run] while it holds the build's message. The message's lease is
 // then the build's: if the process dies, another is handed the message.
@@ -23,7 +23,8 @@ import (
 )
 
 // Run calls the runner and stores its output. A build that runs out of time has
-// failed. One that ends in the store meanwhile is stopped, and its result means nothing.
+// failed. If the store meanwhile records the build as ended, the runner is stopped, and
+// the caller must ignore the result.
 func Run(
 	ctx context.Context, rt pipeline.Runtime, logger *zap.SugaredLogger,
 	store storage.BuildRecords, runner buildrunner.BuildRunner, spec buildrunner.Spec, timeout time.Duration,
@@ -41,8 +42,8 @@ func Run(
 	return result, err
 }
 
-// Persist calls save until it meets no outage, or ctx ends. What came of a build is
-// only in memory, so to hand the message back would be to run the build again.
+// Persist calls save until it meets no outage, or ctx ends. A build's result is only in
+// memory until then, so returning the error to the engine would run the build again.
 func Persist(ctx context.Context, save func() error) error {
 	for {
 		if err := save(); !errs.IsOutage(err) {

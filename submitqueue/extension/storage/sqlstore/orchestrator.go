@@ -93,7 +93,8 @@ func (s orchestratorStore) Above(ctx context.Context, id entity.RequestID) ([]st
 	return s.sharing(ctx, id, "orchestrator_heads", "orchestrator_commits")
 }
 
-// sharing lists the other requests that have, in theirs, a SHA that id has in own.
+// sharing lists the other requests that have a SHA in common with id. It looks up the
+// SHAs of id in the table own, and those of the others in the table theirs.
 func (s orchestratorStore) sharing(ctx context.Context, id entity.RequestID, own, theirs string) ([]storage.Request, error) {
 	// CROSS JOIN fixes SQLite's join order, which it would otherwise have to guess.
 	return selectDocs[storage.Request](ctx, s.tables, `SELECT doc FROM orchestrator_requests WHERE queue = ? AND number IN (

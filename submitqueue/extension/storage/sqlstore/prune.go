@@ -55,8 +55,8 @@ func (t tables) prune(ctx context.Context, queue string, through int64, table, c
 	})
 }
 
-// selectNumbered reads the document of a table that is pruned. It tells one that
-// has gone from one that never was, and gives either error a name for it.
+// selectNumbered reads the document of a table that is pruned. Its error includes
+// the name, and says whether the row was pruned or never existed.
 func selectNumbered[T any](ctx context.Context, t tables, table, queue string, number int64, name string) (T, error) {
 	var (
 		value   T

@@ -8,11 +8,11 @@ import (
 	"go.uber.org/zap"
 )
 
-const faultLogInterval = 30 * time.Second
+const errorLogInterval = 30 * time.Second
 
-// faults reports the errors of something that is asked many times a second. It
+// An errorReporter reports the errors of a call that is made many times a second. It
 // counts each one, but logs few enough that an outage does not flood the log.
-type faults struct {
+type errorReporter struct {
 	log     *zap.SugaredLogger
 	message string
 	count   tally.Counter
@@ -21,19 +21,19 @@ type faults struct {
 	loggedAt time.Time
 }
 
-func newFaults(log *zap.SugaredLogger, message string, count tally.Counter) *faults {
-	return &faults{log: log, message: message, count: count}
+func newErrorReporter(log *zap.SugaredLogger, message string, count tally.Counter) *errorReporter {
+	return &errorReporter{log: log, message: message, count: count}
 }
 
 // report does nothing if err is nil.
-func (f *faults) report(err error) {
+func (f *errorReporter) report(err error) {
 	if err == nil {
 		return
 	}
 	f.count.Inc(1)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if time.Since(f.loggedAt) >= faultLogInterval {
+	if time.Since(f.loggedAt) >= errorLogInterval {
 		f.loggedAt = time.Now()
 		f.log.Warnw(f.message, "error", err)
 	}
