@@ -83,10 +83,10 @@ func gate(partition, backend string) change {
 	}
 }
 
-// stray puts two messages in the topic "strat", which no node consumes.
+// stray puts two messages in the topic "starts", which no node consumes.
 func stray(late time.Duration) change {
 	return func(f *facts) {
-		f.queues.Lanes = append(f.queues.Lanes, mq.LaneGroup{Topic: "strat", State: mq.Due, Lanes: 1, Messages: 2, Deepest: 2, Late: late})
+		f.queues.Lanes = append(f.queues.Lanes, mq.LaneGroup{Topic: "starts", State: mq.Due, Lanes: 1, Messages: 2, Deepest: 2, Late: late})
 	}
 }
 
@@ -195,8 +195,8 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a service died long ago":                     {all{silent("o", nodes.Serving, 5*time.Hour)}, "services bad", "5h0m0s ago"},
 		"a service has never run":                     {all{func(f *facts) { f.needs["stovepipe"] = true }}, "services bad", "no node has ever run stovepipe"},
 		"a host's service is down":                    {all{leftovers("billing")}, "backlog bad", "billing-work is not clearing"},
-		"a topic is misspelt":                         {all{stray(10 * s)}, "backlog watch", `no stage consumes the topic "strat"`},
-		"a topic of a shared queue is misspelt":       {all{sharedQueue("strat"), stray(m)}, "backlog bad", `the topic "strat"`},
+		"a topic is misspelt":                         {all{stray(10 * s)}, "backlog watch", `no stage consumes the topic "starts"`},
+		"a topic of a shared queue is misspelt":       {all{sharedQueue("starts"), stray(m)}, "backlog bad", `the topic "starts"`},
 		"work waits for a service that has never run": {all{func(f *facts) { f.needs["stovepipe"] = true }, stray(m)}, "services bad", "stovepipe"},
 		"a gate holds work":                           {all{gate("main", "db"), lanes(mq.Due, 9, 9, time.Hour, time.Hour)}, "gates watch", "closed for main by ops: a drill"},
 		"the gates cannot be read":                    {all{func(f *facts) { f.gatesUnread = errors.New("denied") }, lanes(mq.Due, 1, 1, time.Hour, 0)}, "gates bad", "denied"},

@@ -92,7 +92,8 @@ var (
 		"Gates that are closed.")
 )
 
-var _ = section("Stages").include(consumer.Metrics()...)
+// Stages holds the series that the consumer engine declares.
+var Stages = section("Stages").include(consumer.Metrics()...)
 
 const server section = "Server"
 

@@ -70,11 +70,12 @@ var catalogue []Series
 // A section declares series under one heading.
 type section string
 
-func (s section) include(all ...metric.Series) section {
+// include adds series to the catalogue, and returns them.
+func (s section) include(all ...metric.Series) []metric.Series {
 	for _, series := range all {
 		catalogue = append(catalogue, Series{Series: series, Section: string(s)})
 	}
-	return s
+	return all
 }
 
 func (s section) counter(name, help string, labels ...metric.Label) metric.Counter {
