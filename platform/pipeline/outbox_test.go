@@ -13,6 +13,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/platform/internal/mqtest"
+	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/messagequeue/sqlqueue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 )
@@ -56,8 +57,9 @@ func TestMessagesShareTheFateOfTheStorageTransaction(t *testing.T) {
 
 func TestOutboxKeepsMessagesInOrderUntilTheQueueTakesThem(t *testing.T) {
 	eachPair(t, func(t *testing.T, storage, queues *database.DB) {
-		// The queue refuses everything until it has its tables.
-		rt := pipeline.Runtime{Service: mqtest.Service, Queues: sqlqueue.New(queues), Outbox: mqtest.Queues(t, storage)}
+		// The queue refuses everything until it has its tables. The wrapper hides that from Start.
+		unmigrated := struct{ messagequeue.Stores }{sqlqueue.New(queues)}
+		rt := pipeline.Runtime{Service: mqtest.Service, Queues: unmigrated, Outbox: mqtest.Queues(t, storage)}
 		payloads, inbox := mqtest.Numbers(20), mqtest.NewInbox()
 		for _, payload := range payloads {
 			require.NoError(t, pipeline.NewPublisher(rt).Publish(t.Context(), work("", payload)))

@@ -69,7 +69,8 @@ func Construct[D Deps](deps D, stages []Stage[D], opts ...Option) (lifecycle.Com
 		Queues: rt.Queues, Gate: rt.Gate, Publisher: newPublisher(rt, o),
 		Logger: rt.Logger, Scope: rt.Scope, Retry: o.retry, Classifiers: o.classifiers,
 	}
-	members := o.components
+	// The check follows the components, since one of them may migrate.
+	members := append(slices.Clip(o.components), schemaCheck(rt))
 	var relay *consumer.Engine
 	if rt.usesOutbox() {
 		relay = newRelay(rt, o)

@@ -27,6 +27,9 @@ type Runtime struct {
 	// then relayed.
 	Outbox messagequeue.Stores
 
+	// Storage, if set, makes a start fail until the service's storage has been migrated.
+	Storage SchemaChecker
+
 	Gate   consumergate.Gate
 	Logger *zap.SugaredLogger
 	Scope  tally.Scope

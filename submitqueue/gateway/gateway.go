@@ -48,7 +48,7 @@ type Deps struct {
 // Runtime is the part of Deps that the engine uses.
 func (d Deps) Runtime() pipeline.Runtime {
 	return pipeline.Runtime{
-		Service: topickey.Gateway, Queues: d.Queues, Outbox: stage.Outbox(d.Storage),
+		Service: topickey.Gateway, Queues: d.Queues, Outbox: stage.Outbox(d.Storage), Storage: stage.SchemaOf(d.Storage),
 		Gate: d.Gate, Logger: d.Logger, Scope: d.Scope,
 	}
 }
