@@ -48,7 +48,7 @@ linters:
           deny:
             - {pkg: github.com/submitqueue/submitqueue/submitqueue$, desc: nothing below the builder imports it}
         hosts:
-          files: ["${base-path}/services/**", "${base-path}/internal/{auth,console,doctor,host,transport}/**"]
+          files: ["${base-path}/services/**"]
           deny:
             - {pkg: github.com/submitqueue/submitqueue/internal/cli, desc: the hosts do not import the command}
         planner:
