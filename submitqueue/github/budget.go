@@ -54,6 +54,9 @@ type budget struct {
 	cause  *refusal
 	// strikes counts the pauses since a call last went through.
 	strikes int
+	// After a pause one call finds out whether the trouble is over. The others wait for
+	// its answer, but no longer than until probeEnds.
+	probeEnds time.Time
 }
 
 // newBudget stays a little under each limit, since GitHub's clock is not ours.
@@ -78,6 +81,9 @@ func (b *budget) spend(req *http.Request) error {
 	if now.Before(b.resume) {
 		return fmt.Errorf("waiting until %s: %w", clock(b.resume), b.cause)
 	}
+	if now.Before(b.probeEnds) {
+		return fmt.Errorf("waiting to see whether GitHub answers again: %w", b.cause)
+	}
 	if now.Before(b.reset) && b.remaining <= reserve(b.limit) {
 		return fmt.Errorf("waiting until %s for GitHub's hourly limit of %d calls to be renewed", clock(b.reset), b.limit)
 	}
@@ -95,6 +101,9 @@ func (b *budget) spend(req *http.Request) error {
 		w := &b.windows[i]
 		w.spent = append(w.spent, slices.Repeat([]time.Time{now}, w.cost(req.Method))...)
 	}
+	if b.strikes > 0 {
+		b.probeEnds = now.Add(time.Second)
+	}
 	return nil
 }
 
@@ -107,6 +116,7 @@ func (b *budget) learn(a answer, refused *refusal) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
+	b.probeEnds = time.Time{}
 	if limit := number("X-RateLimit-Limit"); limit > 0 {
 		b.limit, b.remaining, b.reset = limit, number("X-RateLimit-Remaining"), time.Unix(int64(number("X-RateLimit-Reset")), 0)
 	}

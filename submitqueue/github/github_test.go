@@ -2,6 +2,7 @@ package github_test
 
 import (
 	"net/http"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -105,4 +106,22 @@ func TestGitUsesTheToken(t *testing.T) {
 	trunk, _, err := gittest.Open(t, gitrepo.Config{URL: repo.CloneURL(), Token: account.Token}).Trunk(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, repo.Head(gittest.Trunk), trunk)
+}
+
+func TestOnlyOneCallTriesAgainAfterAPause(t *testing.T) {
+	remote := gittest.NewRemote(t)
+	synctest.Test(t, func(t *testing.T) {
+		server := githubtest.New(t)
+		client := server.AddRepo("acme", "app", remote).Client()
+		server.Fail(githubtest.Fault{Status: 503})
+		for pauses := range 20 {
+			require.Len(t, server.Calls(), pauses)
+			var callers sync.WaitGroup
+			for range min(1+pauses, 8) {
+				callers.Go(func() { _ = read(t, client) })
+			}
+			callers.Wait()
+			time.Sleep(2 * time.Minute)
+		}
+	})
 }

@@ -82,6 +82,13 @@ func (s *State) admit(a Admission) {
 	if len(c.Targets) == 0 {
 		c.Targets = Targets{Everything}
 	}
+	// The caller may not know yet that a change beneath this one has just been ended.
+	for _, end := range s.undelivered.Ended {
+		if slices.Contains(c.StackedOn, end.Change) {
+			s.undelivered.Ended = append(s.undelivered.Ended, Ending{Change: c.ID, StackedOn: end.Change})
+			return
+		}
+	}
 	c.StackedOn = filter(c.StackedOn, func(id ChangeID) bool { return s.Change(id) != nil })
 	s.Changes = append(s.Changes, c)
 	s.byID[c.ID] = c

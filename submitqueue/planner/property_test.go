@@ -3,6 +3,7 @@ package planner_test
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -232,6 +233,14 @@ func (r *run) play() (err error) {
 	return nil
 }
 
+// TestMain fixes the seed, so that every run tests the same. Pass -rapid.seed for others.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
 func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		// The run draws from a seed, since rapid's own draws lean to small values and
@@ -279,3 +288,17 @@ func TestCheckerCatchesABrokenRule(t *testing.T) {
 }
 
 func dice(seed uint64) func(n int) int { return rand.New(rand.NewPCG(seed, 0)).IntN }
+
+func TestAChangeStackedOnOneThatHasJustEndedEndsToo(t *testing.T) {
+	var state planner.State
+	admit := func(id planner.ChangeID, on ...planner.ChangeID) {
+		state.Apply(planner.Event{Admitted: &planner.Admission{Change: planner.Change{ID: id, StackedOn: on}}})
+	}
+	admit(1)
+	admit(2, 1)
+	state.Apply(planner.Event{Withdrawn: 1})
+	admit(3, 2)
+	decision, err := state.Plan(policy.Policy{}, planner.Input{Config: planner.Config{Workers: 1, MaxBatch: 1}})
+	require.NoError(t, err)
+	require.Equal(t, []planner.Ending{{Change: 2, StackedOn: 1}, {Change: 3, StackedOn: 2}}, decision.Ended)
+}

@@ -146,6 +146,12 @@ func (f *fleet) addNode(ctx context.Context, n *node) (err error) {
 	if n.toRemote, err = newLink(f.daemon.Addr().String()); err != nil {
 		return errors.Join(err, n.toDB.Close())
 	}
+	// Every config names the same repository, and git leads each node to its own link.
+	n.Env = []string{
+		"GIT_CONFIG_COUNT=1",
+		fmt.Sprintf("GIT_CONFIG_KEY_0=url.git://%s/.insteadOf", n.toRemote.Addr()),
+		fmt.Sprintf("GIT_CONFIG_VALUE_0=git://%s/", f.daemon.Addr()),
+	}
 	f.nodes, n.Config = append(f.nodes, n), n.Dir+".yaml"
 	if err := f.writeConfig(n); err != nil {
 		return err
@@ -157,7 +163,7 @@ func (f *fleet) writeConfig(n *node) error {
 	database := strings.Replace(f.database, f.db.Addr(), n.toDB.Addr().String(), 1)
 	// The sleep makes builds overlap, and gives faults something to interrupt.
 	command := fmt.Sprintf("%s=$((%d + ENV_CHANGES)); sleep 1; %s", promises.SettingsVariable, f.settings.command, verify)
-	text := fmt.Sprintf(config, database, queue, n.toRemote.Addr(), f.witness.Recorded(command), f.settings.env, verify, promoted)
+	text := fmt.Sprintf(config, database, queue, f.daemon.Addr(), f.witness.Recorded(command), f.settings.env, verify, promoted)
 	return os.WriteFile(n.Config, []byte(text), 0o600)
 }
 
