@@ -16,5 +16,10 @@ func (m *Merger) Candidate(ctx context.Context, build entity.BuildID, base, tip 
 	if !m.StandIns {
 		return tip, nil
 	}
+	return m.StandIn(ctx, build, base, tip)
+}
+
+// StandIn implements [merger.StandInMaker].
+func (m *Merger) StandIn(ctx context.Context, build entity.BuildID, base, tip entity.SHA) (entity.SHA, error) {
 	return m.repo.StandIn(ctx, base, tip, fmt.Sprintf("Build %d of queue %s.", build.Number, build.Queue))
 }
