@@ -40,7 +40,7 @@ linters:
           files: ["${base-path}/platform/**", "${base-path}/submitqueue/**"]
           deny:
             - {pkg: github.com/submitqueue/submitqueue/services, desc: the library does not import its hosts}
-            - {pkg: github.com/submitqueue/submitqueue/internal/cli, desc: the library does not import the command}
+            - {pkg: github.com/submitqueue/submitqueue/cmd, desc: the library does not import the command}
             - {pkg: go.uber.org/fx, desc: fx belongs to the hosts}
             - {pkg: os/signal, desc: signals belong to the hosts}
         below-the-builder:
@@ -50,7 +50,7 @@ linters:
         hosts:
           files: ["${base-path}/services/**"]
           deny:
-            - {pkg: github.com/submitqueue/submitqueue/internal/cli, desc: the hosts do not import the command}
+            - {pkg: github.com/submitqueue/submitqueue/cmd, desc: the hosts do not import the command}
         planner:
           files: ["${base-path}/submitqueue/planner/**", "!$test"]
           deny:

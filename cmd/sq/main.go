@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/submitqueue/submitqueue/internal/cli"
+	"github.com/submitqueue/submitqueue/cmd/sq/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

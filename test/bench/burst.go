@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/cli/client"
+	"github.com/submitqueue/submitqueue/cmd/sq/client"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 

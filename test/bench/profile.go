@@ -5,7 +5,7 @@ import (
 	"os"
 	"runtime/pprof"
 
-	"github.com/submitqueue/submitqueue/internal/cli"
+	"github.com/submitqueue/submitqueue/cmd/sq/cli"
 )
 
 // profileVariable makes this program act as sq and write a CPU profile to the file

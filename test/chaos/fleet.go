@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/submitqueue/submitqueue/internal/cli/client"
+	"github.com/submitqueue/submitqueue/cmd/sq/client"
 	"github.com/submitqueue/submitqueue/test/internal/promises"
 	"github.com/submitqueue/submitqueue/test/internal/rig"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/submitqueue/submitqueue/internal/cli"
+	"github.com/submitqueue/submitqueue/cmd/sq/cli"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 

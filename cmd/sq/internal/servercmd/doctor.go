@@ -1,0 +1,59 @@
+package servercmd
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
+	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/services"
+)
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the config, the database, git access, the forge and the CI",
+		Long: `Checks that the config will work, and says how to mend what will not. It exits
+1 if a check fails. It pushes an empty branch under sq/ and deletes it again, and
+changes nothing else.`,
+		Args: cobra.NoArgs,
+	}
+	load := configLoader(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print the findings as one JSON array")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		out := screen.New(cmd.OutOrStdout())
+		var findings []services.Finding
+		err := services.Examine(cmd.Context(), load, func(f services.Finding) {
+			if findings = append(findings, f); !*asJSON {
+				printFinding(out, f)
+			}
+		})
+		if err == nil && *asJSON {
+			err = json.NewEncoder(out).Encode(findings)
+		}
+		if err = cmp.Or(err, out.Err()); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(findings, func(f services.Finding) bool { return f.Status == "fail" }) {
+			return exit.Error{Code: exit.Failed}
+		}
+		return nil
+	}
+	return cmd
+}
+
+func printFinding(out *screen.Screen, f services.Finding) {
+	const indent = "      "
+	style := map[string]screen.Style{"ok": screen.Green, "warn": screen.Yellow, "fail": screen.Red}[f.Status]
+	name := f.Check
+	if f.Queue != "" {
+		name = f.Queue + ": " + name
+	}
+	out.Print(out.Paint(style, f.Status) + indent[len(f.Status):] + screen.Line(name+": "+f.Detail))
+	if f.Mend != "" {
+		out.Print(out.Wrap(indent, "To mend: "+screen.Line(f.Mend))...)
+	}
+}
