@@ -43,6 +43,10 @@ linters:
             - {pkg: github.com/submitqueue/submitqueue/cmd, desc: the library does not import the command}
             - {pkg: go.uber.org/fx, desc: fx belongs to the hosts}
             - {pkg: os/signal, desc: signals belong to the hosts}
+        root-internal:
+          files: ["${base-path}/submitqueue/**", "${base-path}/services/**", "!$test"]
+          deny:
+            - {pkg: github.com/submitqueue/submitqueue/internal/, desc: "the root's internal/ is for the command and for tests"}
         below-the-builder:
           files: ["${base-path}/submitqueue/*/**"]
           deny:

@@ -67,7 +67,7 @@ lint: $(BIN)/golangci-lint
 
 generate: $(BIN)/buf $(BIN)/protoc-gen-go $(BIN)/protoc-gen-go-grpc $(BIN)/protoc-gen-grpc-gateway
 	cd api && buf format --write && buf lint && buf generate
-	go test -vet=off ./internal/metrics -run TestTheDocsTablesAreCurrent -update
+	go test -vet=off ./submitqueue/metrics -run TestTheDocsTablesAreCurrent -update
 
 $(BIN)/buf:                     TOOL := github.com/bufbuild/buf/cmd/buf@v1.75.0
 $(BIN)/golangci-lint:           TOOL := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -18,10 +18,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // startMetered runs every service on the queue team/main, whose remote has the

@@ -5,7 +5,7 @@ import (
 	"go.uber.org/fx"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
+	"github.com/submitqueue/submitqueue/services/internal/exporter"
 	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/services/internal/transport"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/metrics"
-	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
+	"github.com/submitqueue/submitqueue/services/internal/exporter"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // exportHealth asks the RPCs that sq health and the console ask, so that an alert

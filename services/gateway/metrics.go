@@ -7,12 +7,12 @@ import (
 
 	"github.com/uber-go/tally/v4"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
-	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/exporter"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // exportMetrics has the gateway's /metrics speak for the whole fleet.

@@ -11,7 +11,6 @@ import (
 	"go.uber.org/zap"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/health"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
@@ -23,6 +22,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/health"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/parked"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/routing"
@@ -59,7 +58,7 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 		blocking := slices.ContainsFunc(gates.Parked, func(p *pb.Parked) bool { return p.Group == gate.Group && p.Partition == queue })
 		if blocking && cmp.Or(gate.Partition, queue) == queue {
 			found = append(found, hold{route()[gate.Group], byWhomAndWhy("held by the gate on "+gate.Group+", closed", gate.By, gate.Reason)})
-			buildsHeld = buildsHeld || parked.StartsBuilds(gate.Group)
+			buildsHeld = buildsHeld || startsBuilds(gate.Group)
 		}
 	}
 
@@ -72,13 +71,13 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 		if group := groups[stall.Topic]; !told[group] {
 			told[group] = true
 			found = append(found, hold{route()[group], group + " is trying again after: " + stall.LastError})
-			buildsHeld = buildsHeld || parked.StartsBuilds(group)
+			buildsHeld = buildsHeld || startsBuilds(group)
 		}
 	}
 	if err := errors.Join(stateErr, nodesErr, gatesErr, stallsErr); err != nil && s.Logger != nil {
 		s.Logger.Warnw("cannot tell all that holds the queue", "queue", queue, "error", err)
 	}
-	hs := holds{all: found, buildsHeld: buildsHeld, parked: parked.Builds(gates, queue)}
+	hs := holds{all: found, buildsHeld: buildsHeld, parked: ParkedBuilds(gates, queue)}
 	if state.Push != nil {
 		hs.pushed = state.Push.Requests()
 	}

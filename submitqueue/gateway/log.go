@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // log records what the orchestrator reports of requests.

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/submitqueue/submitqueue/internal/health"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/health"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )

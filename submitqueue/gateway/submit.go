@@ -5,11 +5,11 @@ import (
 	"errors"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 

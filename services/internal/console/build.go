@@ -11,9 +11,9 @@ import (
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/parked"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
@@ -85,7 +85,7 @@ func (c *console) noteGate(ctx context.Context, b *build) error {
 		return nil
 	}
 	gates, err := c.gateway.ListGates(ctx, &pb.ListGatesRequest{})
-	if slices.Contains(parked.Builds(gates, b.ID.Queue), b.ID.Number) {
+	if slices.Contains(gateway.ParkedBuilds(gates, b.ID.Queue), b.ID.Number) {
 		b.Status = entity.BuildPreparing
 	}
 	return err

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/parked"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
@@ -135,7 +135,7 @@ func (c *console) readCondition(ctx context.Context, d *queueData) error {
 	if err != nil {
 		return err
 	}
-	d.Running -= d.Drawing.hold(parked.Builds(gates, name))
+	d.Running -= d.Drawing.hold(gateway.ParkedBuilds(gates, name))
 	d.Gates = slices.DeleteFunc(gates.Gates, func(g *pb.Gate) bool { return g.Partition != "" && g.Partition != name })
 	if d.State, err = c.Storage.Orchestrator().Queue(ctx, name); err != nil {
 		return err

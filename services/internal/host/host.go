@@ -11,8 +11,6 @@ import (
 	"go.uber.org/fx"
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
-	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/consumergate/backends"
 	"github.com/submitqueue/submitqueue/platform/consumergate/dbgate"
@@ -23,9 +21,11 @@ import (
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/platform/version"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/exporter"
 	"github.com/submitqueue/submitqueue/services/internal/transport"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 

@@ -10,10 +10,10 @@ import (
 	"go.uber.org/zap"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/health"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/internal/transport"
+	"github.com/submitqueue/submitqueue/submitqueue/health"
 )
 
 // newNode returns the process's entry in the registry, and has the port answer for it.

@@ -3,11 +3,11 @@ package host
 import (
 	"context"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
-	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/exporter"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 

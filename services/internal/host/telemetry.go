@@ -9,9 +9,9 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
-	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/exporter"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // Log says where and how to log. The zero value logs nothing.

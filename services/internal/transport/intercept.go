@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/services/internal/auth"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {

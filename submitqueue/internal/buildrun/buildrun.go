@@ -14,12 +14,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // Run calls the runner and stores its output. A build that runs out of time has

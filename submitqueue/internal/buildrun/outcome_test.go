@@ -12,11 +12,11 @@ import (
 	"github.com/uber-go/tally/v4"
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/buildrun"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // A story is a run that takes an hour, unless one of its times comes first.

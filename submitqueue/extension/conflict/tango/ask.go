@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/submitqueue/submitqueue/internal/tangopb"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/tango/internal/tangopb"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 

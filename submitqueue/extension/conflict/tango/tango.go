@@ -19,9 +19,9 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/submitqueue/submitqueue/internal/tangopb"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/tango/internal/tangopb"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/metric"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // readTimeout is well within Prometheus's usual 10 s, so that a database that

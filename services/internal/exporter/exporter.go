@@ -14,8 +14,8 @@ import (
 	tallyprom "github.com/uber-go/tally/v4/prometheus"
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/metric"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // An Exporter is the /metrics of one server.

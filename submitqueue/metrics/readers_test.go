@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
 	"github.com/submitqueue/submitqueue/platform/metric"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 const root = "../.."

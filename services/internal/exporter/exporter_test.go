@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
-	"github.com/submitqueue/submitqueue/internal/metrics/exporter"
+	"github.com/submitqueue/submitqueue/services/internal/exporter"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 func TestASourceThatFailsIsAbsentAndCostsTheOthersNothing(t *testing.T) {

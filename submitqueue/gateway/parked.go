@@ -1,6 +1,4 @@
-// Package parked tells which builds a closed gate keeps from starting. The
-// orchestrator has such a build on record as running.
-package parked
+package gateway
 
 import (
 	"encoding/json"
@@ -11,8 +9,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// StartsBuilds reports whether each build passes through the consumer group before it runs.
-func StartsBuilds(group string) bool {
+// startsBuilds reports whether each build passes through the consumer group before it runs.
+func startsBuilds(group string) bool {
 	return slices.Contains([]string{
 		pipeline.Group(topickey.Runway, topickey.Prepare),
 		pipeline.Group(topickey.Orchestrator, topickey.PrepareSignal),
@@ -20,15 +18,16 @@ func StartsBuilds(group string) bool {
 	}, group)
 }
 
-// Builds returns the numbers of the queue's builds that wait at a gate.
-func Builds(gates *pb.ListGatesResponse, queue string) []int64 {
+// ParkedBuilds returns the numbers of the queue's builds that a closed gate keeps from
+// starting. The orchestrator has such a build on record as running.
+func ParkedBuilds(gates *pb.ListGatesResponse, queue string) []int64 {
 	var numbers []int64
 	for _, p := range gates.GetParked() {
 		// The messages of all those groups have this field.
 		var message struct {
 			Build int64 `json:"build,string"`
 		}
-		if p.Partition == queue && StartsBuilds(p.Group) && json.Unmarshal([]byte(p.Payload), &message) == nil {
+		if p.Partition == queue && startsBuilds(p.Group) && json.Unmarshal([]byte(p.Payload), &message) == nil {
 			numbers = append(numbers, message.Build)
 		}
 	}

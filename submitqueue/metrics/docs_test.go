@@ -14,14 +14,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/submitqueue/submitqueue/internal/metrics"
+	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 var update = flag.Bool("update", false, "rewrite the tables of docs/metrics.md")
 
 const (
 	page   = "docs/metrics.md"
-	marker = "<!-- The rest of this page is written by make generate, from internal/metrics. -->\n"
+	marker = "<!-- The rest of this page is written by make generate, from submitqueue/metrics. -->\n"
 )
 
 func TestTheDocsTablesAreCurrent(t *testing.T) {

@@ -550,7 +550,7 @@ const file_submitqueue_tango_v1_tango_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*:\n" +
 	"\bStrategy\x12\x18\n" +
 	"\x14STRATEGY_UNSPECIFIED\x10\x00\x12\x14\n" +
-	"\x10STRATEGY_DEFAULT\x10\x01B7Z5github.com/submitqueue/submitqueue/internal/tangopbb\x06proto3"
+	"\x10STRATEGY_DEFAULT\x10\x01B\\ZZgithub.com/submitqueue/submitqueue/submitqueue/extension/conflict/tango/internal/tangopbb\x06proto3"
 
 var (
 	file_submitqueue_tango_v1_tango_proto_rawDescOnce sync.Once
