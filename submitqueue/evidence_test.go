@@ -117,7 +117,9 @@ type named struct {
 	name string
 }
 
-func (n named) Fingerprint() entity.Digest { return entity.DigestOf(n.name) }
+func (n named) Capabilities() buildrunner.Capabilities {
+	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(n.name)}
+}
 
 func TestOfTwoReplicasOnlyTheNewerOneBuilds(t *testing.T) {
 	t.Parallel()
@@ -219,11 +221,17 @@ func TestFingerprintsCoverWhatABuildDoesAndNothingElse(t *testing.T) {
 		{command.New(command.Config{Command: "a", Env: []string{"A=1"}})},
 		{fileoverlap.New()},
 	}
+	fingerprintOf := func(implementation any) entity.Digest {
+		if runner, ok := implementation.(buildrunner.BuildRunner); ok {
+			return buildrunner.CapabilitiesOf(runner).Fingerprint
+		}
+		return extension.FingerprintOf(implementation)
+	}
 	seen := []entity.Digest{""}
 	for i, row := range rows {
-		first := extension.FingerprintOf(row[0])
+		first := fingerprintOf(row[0])
 		assert.NotContains(t, seen, first, "row %d", i)
-		assert.Equal(t, first, extension.FingerprintOf(row[len(row)-1]), "row %d", i)
+		assert.Equal(t, first, fingerprintOf(row[len(row)-1]), "row %d", i)
 		seen = append(seen, first)
 	}
 }

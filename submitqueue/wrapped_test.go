@@ -28,6 +28,13 @@ import (
 // A wrappedRunner passes on Run and nothing else, as a wrapper for logging would.
 type wrappedRunner struct{ buildrunner.BuildRunner }
 
+// A declaringRunner is a wrapper that also passes on the capabilities.
+type declaringRunner struct{ buildrunner.BuildRunner }
+
+func (r declaringRunner) Capabilities() buildrunner.Capabilities {
+	return buildrunner.CapabilitiesOf(r.BuildRunner)
+}
+
 // onChecks returns a site on GitHub, and a queue that waits for the check "test". The
 // branch "stale" has a green check already, and every check from now on fails.
 func onChecks(t *testing.T) (s *site, q queueSetup, passes *atomic.Bool) {
@@ -49,12 +56,12 @@ func onChecks(t *testing.T) (s *site, q queueSetup, passes *atomic.Bool) {
 
 func TestNothingLandsOnAStaleCheck(t *testing.T) {
 	t.Parallel()
-	for name, wrap := range map[string]bool{"the runner is wrapped": true, "runway knows nothing of the runner": false} {
+	for name, wrap := range map[string]bool{"a wrapper passes the capabilities on": true, "runway knows nothing of the runner": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, q, passes := onChecks(t)
 			if wrap {
-				q.runner = wrappedRunner{q.runner}
+				q.runner = declaringRunner{q.runner}
 				s.restart(onBuilder, q)
 			} else {
 				s.restart(onEngine, q)
@@ -67,6 +74,14 @@ func TestNothingLandsOnAStaleCheck(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWrapperThatHidesTheNeedForAStandInLandsNothingOnChecks(t *testing.T) {
+	t.Parallel()
+	s, q, _ := onChecks(t)
+	q.runner = wrappedRunner{q.runner}
+	s.restart(onBuilder, q)
+	s.ends(s.landAgain("stale"), entity.Errored, "give the wrapper a Capabilities method")
 }
 
 func TestAMergerThatMakesNoStandInLandsNothingOnChecks(t *testing.T) {

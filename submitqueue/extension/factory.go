@@ -40,9 +40,9 @@ type Checker interface {
 	Check() error
 }
 
-// A Fingerprinter is a build runner or an analyzer that can say what it does. The
-// results of builds outlive a restart only if the queue's runner and analyzer both
-// have the same fingerprint as before. Without one, every start voids them.
+// A Fingerprinter is an analyzer that can say what it does, as a runner does in its
+// capabilities. The results of builds outlive a restart only if the queue's runner and
+// analyzer both have the same fingerprint as before. Without one, every start voids them.
 type Fingerprinter interface {
 	// Fingerprint covers every setting that can change a result, and leaves out the
 	// rest, such as an API token. It is empty if the settings are not known.

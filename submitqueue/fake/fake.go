@@ -137,8 +137,10 @@ func (h Hook) Deliver(ctx context.Context, e hook.Event) error {
 	}
 }
 
-// Fingerprint implements extension.Fingerprinter.
-func (*BuildRunner) Fingerprint() entity.Digest { return entity.DigestOf("fake") }
+// Capabilities returns the runner's [buildrunner.Capabilities].
+func (*BuildRunner) Capabilities() buildrunner.Capabilities {
+	return buildrunner.Capabilities{Fingerprint: entity.DigestOf("fake")}
+}
 
 // Fingerprint implements extension.Fingerprinter.
 func (a Analyzer) Fingerprint() entity.Digest {

@@ -27,12 +27,9 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 		return err
 	}
 	result, err := d.run(ctx, in, b)
-	switch {
-	case errors.Is(err, buildrunner.ErrSpent):
+	if errors.Is(err, buildrunner.ErrSpent) {
 		return d.replaceBuild(ctx, in, m.Build, result)
-	case errors.Is(err, buildrunner.ErrNeedsStandIn) && !b.StandIn:
-		return d.orderStandIn(ctx, in, m.Build)
-	case err != nil:
+	} else if err != nil {
 		return err
 	}
 	verdict := func(b *entity.Build) {
@@ -61,6 +58,12 @@ func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (bu
 		ID: b.ID, Commit: b.Commit, MayHaveResults: !b.StandIn, Base: b.Base, Targets: targets, Source: source,
 		Link: func(url string) { d.linkBuild(ctx, in, b.ID.Number, url) },
 	}, cfg.Timeout)
+}
+
+// capabilities returns what the queue's runner declares.
+func (d Deps) capabilities(queue string) (buildrunner.Capabilities, error) {
+	runner, err := d.BuildRunner.For(buildrunner.Config{QueueName: queue})
+	return buildrunner.CapabilitiesOf(runner), err
 }
 
 func (d Deps) buildFailed(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder) error {

@@ -28,8 +28,6 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 			// no plan, but it causes another.
 			s.tell(planner.Event{Finished: &planner.Result{Build: planner.BuildID(m.Build), Outcome: planner.Aborted}})
 			return nil
-		case b.StandIn && m.NoStandIn:
-			return nil // this answers the build's first order, and the second is on its way
 		case m.Fault != nil:
 			b.Status, b.Fault = entity.BuildImpossible, wire.ParseFault(m.Fault)
 			return s.finishBuild(ctx, b)
@@ -38,6 +36,7 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 		}
 
 		b.Commit, b.Tree = entity.SHA(m.Tips[len(b.Requests)]), entity.SHA(m.Tree)
+		b.StandIn = !m.NoStandIn // a merger may make one unasked
 		b.Base = entity.SHA(m.Tips[len(b.Requests)-b.Scope])
 		if b.Targets.All() {
 			// A pass will vouch for the whole tree, so none of it may be left out.

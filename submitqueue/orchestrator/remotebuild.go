@@ -41,8 +41,8 @@ func (d Deps) cancelBuild(ctx context.Context, b entity.Build) error {
 		return err
 	}
 	spec := buildrunner.Spec{ID: b.ID, Commit: b.Commit, Base: b.Base, Targets: b.Targets, Source: source, Resumed: true}
-	if canceller, ok := runner.(buildrunner.Canceller); ok {
-		return canceller.Cancel(ctx, spec)
+	if cancel := buildrunner.CapabilitiesOf(runner).Cancel; cancel != nil {
+		return cancel(ctx, spec)
 	}
 	if b.URL == "" {
 		return nil

@@ -46,11 +46,11 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 		if err != nil {
 			return err
 		}
-		standIns, err := d.needsStandIns(ctx, s, decision.Start)
+		runner, err := d.capabilities(s.name)
 		if err != nil {
 			return err
 		}
-		if err := s.carryOut(ctx, plan, decision, standIns); err != nil {
+		if err := s.carryOut(ctx, plan, decision, runner.NeedsStandIn); err != nil {
 			return err
 		}
 		s.noteHealth(plan, cfg.Recheck)
@@ -160,11 +160,6 @@ func (s *step) startBuild(ctx context.Context, planned planner.Build, standIn bo
 		Trunk: s.queue.Trunk, Requests: numbers(planned.Applied), Scope: len(planned.Scope), Targets: planned.Verifies,
 		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings, StandIn: standIn,
 	}
-	return s.orderCommit(ctx, b)
-}
-
-// orderCommit stores a build, and asks runway to make its commit.
-func (s *step) orderCommit(ctx context.Context, b entity.Build) error {
 	requests, err := readRequests(ctx, s.store, s.name, b.Requests)
 	if err != nil {
 		return err

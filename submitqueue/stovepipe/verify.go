@@ -33,12 +33,12 @@ func (d Deps) verify(ctx context.Context, j job, m *pb.BuildOrder) error {
 		result, runErr := d.run(ctx, j, runner, b)
 		err = cmp.Or(ctx.Err(), d.record(ctx, j, m.Build, result, runErr))
 	}
-	canceller, outlives := runner.(buildrunner.Canceller)
-	if err != nil || !outlives {
+	cancel := buildrunner.CapabilitiesOf(runner).Cancel
+	if err != nil || cancel == nil {
 		return err
 	}
 	// Whatever ended the build, nothing of it may be left on the CI or the remote.
-	err = canceller.Cancel(ctx, buildrunner.Spec{ID: b.ID, Commit: b.Commit})
+	err = cancel(ctx, buildrunner.Spec{ID: b.ID, Commit: b.Commit})
 	if err != nil && ctx.Err() == nil && !errs.IsOutage(err) {
 		j.Logger.Warnw("cannot clean up after a build", "build", m.Build, "error", err)
 		return nil
@@ -62,7 +62,7 @@ func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b 
 		return buildrunner.Result{}, err
 	}
 	return buildrun.Run(ctx, d.Runtime(), j.Logger, d.Storage.Stovepipe(), runner, buildrunner.Spec{
-		ID: b.ID, Commit: b.Commit, Base: b.Base, Targets: b.Targets, Source: source,
+		ID: b.ID, Commit: b.Commit, MayHaveResults: true, Base: b.Base, Targets: b.Targets, Source: source,
 		Link: func(url string) { d.link(ctx, j, b.ID, url) },
 	}, j.queue.Stovepipe.Timeout)
 }

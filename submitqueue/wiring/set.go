@@ -123,7 +123,7 @@ func (q *derived) deriveStovepipe() {
 	}
 	q.trunkSource = gitsource.New(t.Repo)
 	ci, outside := t.Runner.(ontrunk.CI)
-	if _, startsOnPush := t.Runner.(buildrunner.PushTriggered); outside && startsOnPush {
+	if outside && buildrunner.CapabilitiesOf(ci).NeedsStandIn {
 		t.Runner = ontrunk.Pushed{CI: ci, Repo: t.Repo}
 	} else if outside {
 		t.Runner = ontrunk.Direct{CI: ci, Repo: t.Repo}

@@ -28,28 +28,6 @@ type BuildRunner interface {
 	Run(ctx context.Context, spec Spec, log io.Writer) (Result, error)
 }
 
-// A Canceller is a [BuildRunner] whose builds outlive the process. If a wrapper hides
-// this method, the queue cancels a build that has a page by calling Run with a context
-// that has already ended with [ErrUnwanted].
-type Canceller interface {
-	// Cancel ends a build that became moot while no Run was following it. It is
-	// no error if the build has ended, or was never started.
-	Cancel(ctx context.Context, spec Spec) error
-}
-
-// A PushTriggered is a [BuildRunner] whose CI starts on a push and reports by
-// commit. Each of its builds needs a stand-in: a commit that has no earlier results.
-//
-// A wrapper may hide this method, so Run must also return [ErrNeedsStandIn] for a
-// [Spec] that has MayHaveResults.
-type PushTriggered interface {
-	TriggeredByPush()
-}
-
-// ErrNeedsStandIn says that the runner cannot tell this build's results from earlier
-// ones on the same commit. The queue then calls it again with a stand-in.
-var ErrNeedsStandIn = errors.New("the CI reports by commit, so the build needs a stand-in commit")
-
 // ErrSpent says that the build was cancelled from outside, and that the runner
 // cannot start it again. Only a new build, of a new commit, can take its place.
 var ErrSpent = errors.New("cancelled from the CI side")

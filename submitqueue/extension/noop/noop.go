@@ -40,8 +40,10 @@ func (Analyzer) Analyze(_ context.Context, diff sourcecontrol.Diff) (planner.Tar
 	return planner.NewTargets(targets...), nil
 }
 
-// Fingerprint implements extension.Fingerprinter.
-func (Runner) Fingerprint() entity.Digest { return entity.DigestOf("noop") }
+// Capabilities returns the runner's [buildrunner.Capabilities].
+func (Runner) Capabilities() buildrunner.Capabilities {
+	return buildrunner.Capabilities{Fingerprint: entity.DigestOf("noop"), NeedsNoBranch: true}
+}
 
 // Fingerprint implements extension.Fingerprinter.
 func (Analyzer) Fingerprint() entity.Digest { return entity.DigestOf("noop") }

@@ -60,7 +60,7 @@ type Own struct {
 
 // New returns the config of a process that builds with this runner and analyzer.
 func New(queue string, locator queueconfig.Locator, runner buildrunner.BuildRunner, analyzer conflict.Analyzer, started time.Time) Own {
-	builds, analyzes := extension.FingerprintOf(runner), extension.FingerprintOf(analyzer)
+	builds, analyzes := buildrunner.CapabilitiesOf(runner).Fingerprint, extension.FingerprintOf(analyzer)
 	o := Own{Started: started, partial: builds == "" || analyzes == "", locator: locator}
 	o.Settings = entity.DigestOf(queue, string(builds), string(analyzes))
 	o.Destination, o.FollowsDefault = locator.Destination()

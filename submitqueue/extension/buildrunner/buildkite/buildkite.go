@@ -124,7 +124,6 @@ func describe(b api.Build) remote.Build {
 	return build
 }
 
-// Fingerprint implements extension.Fingerprinter.
 func (p pipeline) Fingerprint() entity.Digest {
 	parts := []string{"buildkite", p.Organization, p.Pipeline}
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {

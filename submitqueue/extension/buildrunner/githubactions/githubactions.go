@@ -109,5 +109,4 @@ func describe(run *gh.WorkflowRun) remote.Build {
 	return build
 }
 
-// Fingerprint implements extension.Fingerprinter.
 func (w workflow) Fingerprint() entity.Digest { return entity.DigestOf("github_actions", w.file) }

@@ -57,12 +57,6 @@ func CheckNames(required []string) error {
 // A Runner triggers nothing: the push of the candidate's branch has done that.
 type Runner struct{ config Config }
 
-var (
-	_ buildrunner.BuildRunner   = (*Runner)(nil)
-	_ buildrunner.Canceller     = (*Runner)(nil)
-	_ buildrunner.PushTriggered = (*Runner)(nil)
-)
-
 // New returns a runner.
 func New(c Config) *Runner {
 	c.Grace, c.Poll = cmp.Or(c.Grace, 10*time.Minute), cmp.Or(c.Poll, 15*time.Second)
@@ -77,6 +71,12 @@ func (r *Runner) Check() error {
 	return CheckNames(r.config.Required)
 }
 
+// Capabilities returns the runner's [buildrunner.Capabilities].
+func (r *Runner) Capabilities() buildrunner.Capabilities {
+	settings := append([]string{"github_checks"}, slices.Sorted(slices.Values(r.config.Required))...)
+	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsStandIn: true, Cancel: r.Cancel}
+}
+
 // TriggeredByPush implements [buildrunner.PushTriggered].
 func (*Runner) TriggeredByPush() {}
 
@@ -88,7 +88,8 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 		return buildrunner.Result{}, errs.Permanent(err)
 	}
 	if spec.MayHaveResults {
-		return buildrunner.Result{}, buildrunner.ErrNeedsStandIn
+		return buildrunner.Result{}, errs.Permanent(errors.New("GitHub keeps checks by commit, so the build needs a stand-in commit, and it was given none; " +
+			"if the runner is wrapped, give the wrapper a Capabilities method that returns buildrunner.CapabilitiesOf the runner"))
 	}
 	page := c.Client.WebURL("commit", string(spec.Commit), "checks")
 	quietSince := time.Now()
@@ -146,9 +147,4 @@ func (r *Runner) cancelRuns(ctx context.Context, spec buildrunner.Spec) error {
 		}
 	}
 	return nil
-}
-
-// Fingerprint implements extension.Fingerprinter.
-func (r *Runner) Fingerprint() entity.Digest {
-	return entity.DigestOf(append([]string{"github_checks"}, slices.Sorted(slices.Values(r.config.Required))...)...)
 }

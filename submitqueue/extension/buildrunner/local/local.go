@@ -159,7 +159,8 @@ func checkOut(ctx context.Context, spec buildrunner.Spec, dir string) (recycle f
 	return func() {}, spec.Source.Checkout(ctx, spec.Commit, dir)
 }
 
-// Fingerprint implements extension.Fingerprinter.
-func (r *Runner) Fingerprint() entity.Digest {
-	return entity.DigestOf(append([]string{"local", r.command}, shell.Normalize(r.env)...)...)
+// Capabilities returns the runner's [buildrunner.Capabilities].
+func (r *Runner) Capabilities() buildrunner.Capabilities {
+	settings := append([]string{"local", r.command}, shell.Normalize(r.env)...)
+	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsNoBranch: true}
 }

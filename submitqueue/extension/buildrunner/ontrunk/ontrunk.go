@@ -43,6 +43,9 @@ func (d Direct) Cancel(ctx context.Context, spec buildrunner.Spec) error {
 	return d.CI.Cancel(ctx, spec)
 }
 
+// Capabilities returns the runner's [buildrunner.Capabilities].
+func (d Direct) Capabilities() buildrunner.Capabilities { return buildrunner.CapabilitiesOf(d.CI) }
+
 func (d Direct) locate(ctx context.Context, spec *buildrunner.Spec) error {
 	ref, err := d.Repo.TrunkRef(ctx)
 	spec.Branch = strings.TrimPrefix(ref, gitrepo.Heads)
@@ -88,10 +91,15 @@ func (p Pushed) Cancel(ctx context.Context, spec buildrunner.Spec) error {
 	return errors.Join(err, p.point(ctx, spec.ID, ""))
 }
 
+// Capabilities returns the runner's [buildrunner.Capabilities].
+func (p Pushed) Capabilities() buildrunner.Capabilities {
+	return buildrunner.Capabilities{Fingerprint: buildrunner.CapabilitiesOf(p.CI).Fingerprint, Cancel: p.Cancel}
+}
+
 // standIn gives spec its commit, which is the same in every process, and its branch.
 func (p Pushed) standIn(ctx context.Context, spec *buildrunner.Spec) (err error) {
 	note := fmt.Sprintf("Trunk build %d of queue %s.", spec.ID.Number, spec.ID.Queue)
-	spec.Branch = branchOf(spec.ID)
+	spec.Branch, spec.MayHaveResults = branchOf(spec.ID), false
 	spec.Commit, err = p.Repo.StandIn(ctx, spec.Commit, spec.Commit, note)
 	return err
 }

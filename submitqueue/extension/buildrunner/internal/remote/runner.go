@@ -11,7 +11,6 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
-	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 )
 
@@ -30,7 +29,8 @@ type CI interface {
 	Cancel(ctx context.Context, id int64) error
 	// Check says what is missing from the set-up.
 	Check() error
-	extension.Fingerprinter
+	// Fingerprint covers the settings that can change a result.
+	Fingerprint() entity.Digest
 }
 
 // A Runner runs builds on a [CI], and asks about all of them in one poll.
@@ -181,5 +181,7 @@ func (f *follower) cancel(ctx context.Context) (err error) {
 	return errors.Join(err, f.Cancel(ctx, f.spec))
 }
 
-// Fingerprint implements extension.Fingerprinter.
-func (r *Runner) Fingerprint() entity.Digest { return r.ci.Fingerprint() }
+// Capabilities returns the runner's [buildrunner.Capabilities].
+func (r *Runner) Capabilities() buildrunner.Capabilities {
+	return buildrunner.Capabilities{Fingerprint: r.ci.Fingerprint(), Cancel: r.Cancel}
+}
