@@ -69,10 +69,10 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []st
 	// knows for how long, so the planner is asked as if the queue were paused.
 	view, planned := plan.Explain(planner.ChangeID(r.ID.Number), queue.Input(time.Now(), len(reasons) > 1))
 	if !planned {
-		e.NoEstimate = string(planner.DoubtUnplanned)
+		e.NoEstimate = string(planner.NotPlanned)
 		return nil
 	}
-	if e.NoEstimate = string(view.Doubt); view.Doubt == "" {
+	if e.NoEstimate = string(view.NoEstimate); view.NoEstimate == "" {
 		e.ExpectedAt = wire.Time(view.ETA)
 	}
 	e.Behind = wire.Map(view.Behind, func(id planner.ChangeID) string {
@@ -81,7 +81,7 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []st
 	if len(e.Behind) > 0 {
 		say(e, "it is behind %s", firstFew(e.Behind))
 	}
-	if view.Suspect && view.Wait != planner.ForGreenTrunk {
+	if view.Suspect && view.Reason != planner.ForGreenTrunk {
 		say(e, "it was in a build that failed, so others are being built without it until the cause is found")
 	}
 	return nil

@@ -38,7 +38,7 @@ func (s *step) planOrDefer(ctx context.Context, r storage.Request, below []stora
 	}
 	backlog.Count++
 	r.Place = storage.Shelved
-	r.Status, r.Reason = describe(planner.Standing{Wait: planner.ForWorker})
+	r.Status, r.Reason = describe(planner.Wait{Reason: planner.ForWorker})
 	return s.save(ctx, r)
 }
 
@@ -110,7 +110,7 @@ func planCapacity(plan *planner.State, c planner.Config) int {
 		return capacity
 	}
 	for _, change := range plan.Changes {
-		if change.Standing.Wait == planner.ForWorker && change.Priority >= 0 {
+		if change.Wait.Reason == planner.ForWorker && change.Priority >= 0 {
 			capacity--
 		}
 	}

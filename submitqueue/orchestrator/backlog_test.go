@@ -94,10 +94,10 @@ func TestStuckRequestsLeaveRoomForTheirFix(t *testing.T) {
 		workers int
 		room    bool
 	}{
-		"waiting for a busy worker": {planner.Change{Standing: planner.Standing{Wait: planner.ForWorker}}, 1, false},
-		"beside an idle worker":     {planner.Change{Standing: planner.Standing{Wait: planner.ForWorker}}, 2, true},
-		"of low priority":           {planner.Change{Standing: planner.Standing{Wait: planner.ForWorker}, Priority: -1}, 1, true},
-		"on a red trunk":            {planner.Change{Standing: planner.Standing{Wait: planner.ForGreenTrunk}}, 1, true},
+		"waiting for a busy worker": {planner.Change{Wait: planner.Wait{Reason: planner.ForWorker}}, 1, false},
+		"beside an idle worker":     {planner.Change{Wait: planner.Wait{Reason: planner.ForWorker}}, 2, true},
+		"of low priority":           {planner.Change{Wait: planner.Wait{Reason: planner.ForWorker}, Priority: -1}, 1, true},
+		"on a red trunk":            {planner.Change{Wait: planner.Wait{Reason: planner.ForGreenTrunk}}, 1, true},
 	} {
 		plan := &planner.State{Builds: []planner.Build{{ID: 1}}}
 		for range n {

@@ -164,7 +164,7 @@ func (s *step) admit(ctx context.Context, e assessment) error {
 	for _, upper := range above {
 		// One that is being pushed carries r's commits, and cannot be made to wait.
 		if !s.pushing(upper.ID.Number) {
-			admission.Beneath = append(admission.Beneath, planner.ChangeID(upper.ID.Number))
+			admission.Above = append(admission.Above, planner.ChangeID(upper.ID.Number))
 		}
 	}
 	s.tell(planner.Event{Admitted: &admission})

@@ -91,7 +91,7 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 			return err
 		}
 	}
-	for _, id := range decision.Moved {
+	for _, id := range decision.WaitChanged {
 		if err := s.report(ctx, plan.Change(id)); err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 }
 
 // proposePush makes steps the push in flight, pending a last validation.
-func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []planner.Step) error {
+func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []planner.Group) error {
 	if len(steps) == 0 {
 		return nil
 	}

@@ -23,25 +23,25 @@ func (s *step) report(ctx context.Context, c *planner.Change) error {
 	if r.Status == entity.Building && s.pushing(r.ID.Number) {
 		return nil // it is handed over within moments, and the gateway can see the push meanwhile
 	}
-	if c.Standing.TryOnTrunk {
+	if c.Wait.TryOnTrunk {
 		s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: toWire(r), KnownTrunk: string(s.queue.Trunk)})
 	}
 	before := r.Progress
-	r.Status, r.Reason = describe(c.Standing)
-	if c.Standing.Wait == planner.ForConflict {
+	r.Status, r.Reason = describe(c.Wait)
+	if c.Wait.Reason == planner.ForConflict {
 		if r.Reason, err = s.describeRivals(ctx, c); err != nil {
 			return err
 		}
 	}
-	if r.Build = cmp.Or(int64(c.Standing.Build), r.Build); r.Progress == before {
+	if r.Build = cmp.Or(int64(c.Wait.Build), r.Build); r.Progress == before {
 		return nil
 	}
 	return s.save(ctx, r)
 }
 
-func describe(standing planner.Standing) (entity.Status, string) {
-	build := fmt.Sprintf("build %d", standing.Build)
-	switch standing.Wait {
+func describe(wait planner.Wait) (entity.Status, string) {
+	build := fmt.Sprintf("build %d", wait.Build)
+	switch wait.Reason {
 	case planner.ForBuild:
 		return entity.Building, build + " is running"
 	case planner.ForRetry:
@@ -68,7 +68,7 @@ func describe(standing planner.Standing) (entity.Status, string) {
 // describeRivals names the requests that c did not apply on top of. Those are the ones
 // that the merger's reason names or, if it names none, all that lay beneath c.
 func (s *step) describeRivals(ctx context.Context, c *planner.Change) (string, error) {
-	b, err := s.build(ctx, int64(c.Standing.Build))
+	b, err := s.build(ctx, int64(c.Wait.Build))
 	if err != nil {
 		return "", err
 	}

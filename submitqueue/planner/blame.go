@@ -12,18 +12,18 @@ type Ending struct {
 	StackedOn ChangeID
 }
 
-// markGrounded sets Grounded on each build that is now of one change on a green trunk.
+// markAloneOnGreen sets AloneOnGreen on each build that is now of one change on a green trunk.
 //
 // It also drops the earlier failures of a change that has now passed alone. They were
 // flakes, or the change needed something that has since landed.
-func (s *State) markGrounded() {
+func (s *State) markAloneOnGreen() {
 	var passedAlone []ChangeID
 	for i := range s.Builds {
 		b := &s.Builds[i]
 		if len(b.Applied) != 1 || !b.Current() || !s.Change(b.Applied[0]).Targets.Overlaps(b.Verifies) {
 			continue
 		}
-		b.Grounded = b.Grounded || s.Trunk.Health == Green
+		b.AloneOnGreen = b.AloneOnGreen || s.Trunk.Health == Green
 		if b.Outcome == Passed && len(b.Scope) == 1 {
 			passedAlone = append(passedAlone, b.Applied[0])
 		}
@@ -89,14 +89,14 @@ func (s *State) findFault(cfg Config) (Build, bool) {
 		if b.Outcome == Unbuildable {
 			return b, true
 		}
-		if b.Outcome == Failed && b.Grounded && s.Trunk.Health == Green {
+		if b.Outcome == Failed && b.AloneOnGreen && s.Trunk.Health == Green {
 			if failures[b.Applied[0]]++; failures[b.Applied[0]] == cfg.Retries+1 {
 				atFault = append(atFault, b)
 			}
 		}
 	}
 	for _, b := range atFault {
-		if !s.hasPassed(b.Applied[0], anyChange) {
+		if !s.passedOnTopOf(b.Applied[0], anyChange) {
 			return b, true
 		}
 	}
@@ -106,7 +106,7 @@ func (s *State) findFault(cfg Config) (Build, bool) {
 	// for each other, none of them can ever land, and one is rejected.
 	mayStillPass := func(id ChangeID) bool { return failures[id] <= cfg.Retries }
 	for len(atFault) > 0 {
-		i := slices.IndexFunc(atFault, func(b Build) bool { return s.hasPassed(b.Applied[0], mayStillPass) })
+		i := slices.IndexFunc(atFault, func(b Build) bool { return s.passedOnTopOf(b.Applied[0], mayStillPass) })
 		if i < 0 {
 			return atFault[0], true
 		}
@@ -116,9 +116,9 @@ func (s *State) findFault(cfg Config) (Build, bool) {
 	return Build{}, false
 }
 
-// hasPassed reports whether a change has passed on top of other pending changes,
+// passedOnTopOf reports whether a change has passed on top of other pending changes,
 // all of which are acceptable.
-func (s *State) hasPassed(id ChangeID, acceptable func(ChangeID) bool) bool {
+func (s *State) passedOnTopOf(id ChangeID, acceptable func(ChangeID) bool) bool {
 	return slices.ContainsFunc(s.Builds, func(b Build) bool {
 		if b.Outcome != Passed || !b.Current() || !slices.Contains(b.Scope, id) {
 			return false

@@ -49,7 +49,7 @@
 // The State keeps no history of trunk. When changes land, every build is rewritten
 // in terms of the new trunk: after A lands, A+B becomes a build of B alone. A build
 // that lacked A stops being evidence for the targets that A affects, and so does a
-// build that applied a change which has left the queue. [Build.Holds] lists the
+// build that applied a change which has left the queue. [Build.EvidenceFor] lists the
 // targets for which a build is still evidence. A push to trunk from outside the
 // queue discards all evidence.
 //
@@ -87,7 +87,7 @@
 //   - It gives each change a risk of being bad. The risk starts from [Change.Score],
 //     rises with each failure that the change is part of (a [Clue]), and falls when
 //     the change passes.
-//   - It puts the changes of low risk in a line ([State.Line]), and builds each on
+//   - It puts the changes of low risk in a line ([State.Sequence]), and builds each on
 //     top of the conflicting changes ahead of it: A, A+B and A+B+C run at once. If all
 //     pass, three changes land in the time of one build.
 //   - It takes a change of high risk out of the line, and builds it directly on trunk.

@@ -17,8 +17,8 @@ type Event struct {
 // An Admission is a new change.
 type Admission struct {
 	Change Change `json:"change"`
-	// Beneath lists pending changes that turn out to be stacked on this one.
-	Beneath []ChangeID `json:"beneath,omitempty"`
+	// Above lists pending changes that turn out to be stacked on this one.
+	Above []ChangeID `json:"beneath,omitempty"`
 }
 
 // A Result is the end of a build.
@@ -60,15 +60,15 @@ func (s *State) Apply(e Event) {
 	case e.Finished != nil:
 		s.finish(*e.Finished)
 	case e.Trunk == Landed:
-		for _, step := range s.Landing {
-			s.land(step)
+		for _, group := range s.Landing {
+			s.land(group)
 		}
 		s.Landing = nil
 	case e.Trunk == NotLanded:
 		s.Landing = nil
 	case e.Trunk == Pushed:
 		s.outsidePush()
-		s.retryRivalsOf(anyChange)
+		s.retryCollisionsWith(anyChange)
 	case e.Trunk == Recheck:
 		s.forgetTrunkFailures()
 	}
@@ -93,11 +93,11 @@ func (s *State) admit(a Admission) {
 	s.Changes = append(s.Changes, c)
 	s.byID[c.ID] = c
 	s.applyLinks(c)
-	if len(a.Beneath) == 0 {
+	if len(a.Above) == 0 {
 		return
 	}
 	below := s.Stack(c.ID)
-	for _, id := range a.Beneath {
+	for _, id := range a.Above {
 		if above := s.Change(id); above != nil && !slices.Contains(below, id) {
 			above.StackedOn = append(slices.Clip(above.StackedOn), c.ID)
 		}
@@ -129,12 +129,12 @@ func (s *State) remove(id ChangeID) {
 		if !slices.Contains(b.Applied, id) {
 			return true
 		}
-		b.Applied, b.Scope, b.Tainted = without(b.Applied, gone), without(b.Scope, gone), true
-		b.Holds = filter(b.Holds, func(t Target) bool { return !c.Targets.Touches(t) })
+		b.Applied, b.Scope, b.LostChange = without(b.Applied, gone), without(b.Scope, gone), true
+		b.EvidenceFor = filter(b.EvidenceFor, func(t Target) bool { return !c.Targets.Touches(t) })
 		if len(b.Applied) == 0 || b.Outcome == Unbuildable {
 			return false
 		}
-		return !c.Targets.Overlaps(b.Verifies) || (b.Outcome != Failed && len(b.Holds) > 0)
+		return !c.Targets.Overlaps(b.Verifies) || (b.Outcome != Failed && len(b.EvidenceFor) > 0)
 	})
 	above := filter(s.Changes, func(c *Change) bool { return slices.Contains(c.StackedOn, id) })
 	s.Clues = filter(s.Clues, func(clue Clue) bool { return !slices.Contains(clue.Tested, id) })
@@ -173,65 +173,65 @@ func (s *State) finish(r Result) {
 	case r.Outcome == Failed:
 		s.learnFromFailure(*b)
 		// What has landed or left since may have caused the failure.
-		discard = !b.Current() && !b.Grounded
+		discard = !b.Current() && !b.AloneOnGreen
 	case r.Outcome == Unbuildable:
 		at := slices.Index(b.Applied, r.At)
 		if at >= 0 {
 			b.Applied, b.Scope = b.Applied[:at+1], b.Applied[at:at+1]
 			c := s.Change(r.At)
-			c.Rivals = slices.Concat(without(c.Rivals, b.Applied), b.Applied[:at])
+			c.CollidedWith = slices.Concat(without(c.CollidedWith, b.Applied), b.Applied[:at])
 			// The cause may have landed since the build was ordered.
 			s.tryOnTrunk = append(s.tryOnTrunk, c.ID)
 		}
-		discard = !b.Current() || b.Tainted || (at < 0 && r.At != 0)
+		discard = !b.Current() || b.LostChange || (at < 0 && r.At != 0)
 	}
 	if discard {
 		s.Builds = slices.Delete(s.Builds, i, i+1)
 	}
 }
 
-// land records that one step is on trunk, and rewrites every build in terms of the new
+// land records that one group is on trunk, and rewrites every build in terms of the new
 // trunk.
-func (s *State) land(step Step) {
-	landed := s.TargetsOf(step.Changes)
+func (s *State) land(group Group) {
+	landed := s.TargetsOf(group.Changes)
 	if s.Trunk.Health == Red && landed.All() {
-		s.forgetFailuresWithout(step.Changes)
+		s.forgetFailuresWithout(group.Changes)
 	}
 	s.keepBuilds(func(b *Build) bool {
 		if b.Bare {
-			b.Holds = nil
+			b.EvidenceFor = nil
 			return true
 		}
-		othersLanded := b.Outcome == Unbuildable && len(without(step.Changes, b.Applied)) > 0
-		b.Holds = filter(b.Holds, func(t Target) bool {
-			return !landed.Touches(t) || hasPrefix(s.affecting(t, b.Applied), s.affecting(t, step.Changes))
+		othersLanded := b.Outcome == Unbuildable && len(without(group.Changes, b.Applied)) > 0
+		b.EvidenceFor = filter(b.EvidenceFor, func(t Target) bool {
+			return !landed.Touches(t) || hasPrefix(s.affecting(t, b.Applied), s.affecting(t, group.Changes))
 		})
-		b.Applied, b.Scope = without(b.Applied, step.Changes), without(b.Scope, step.Changes)
+		b.Applied, b.Scope = without(b.Applied, group.Changes), without(b.Scope, group.Changes)
 		switch {
 		case len(b.Applied) == 0:
 			return false
 		case b.Outcome == Unbuildable:
 			return !othersLanded && b.Current()
 		case b.Outcome == Failed:
-			return b.Grounded || b.Current()
+			return b.AloneOnGreen || b.Current()
 		default:
 			// A running build that is no longer evidence can still show whether its changes
 			// are good. The policy decides whether that is worth a worker.
-			return len(b.Holds) > 0 || b.Outcome == Running
+			return len(b.EvidenceFor) > 0 || b.Outcome == Running
 		}
 	})
-	s.learnFromLanding(step.Changes)
-	s.retryRivalsOf(func(id ChangeID) bool { return slices.Contains(step.Changes, id) })
-	s.forget(step.Changes)
+	s.learnFromLanding(group.Changes)
+	s.retryCollisionsWith(func(id ChangeID) bool { return slices.Contains(group.Changes, id) })
+	s.forget(group.Changes)
 	s.trunkLanded(landed)
-	s.markGrounded()
+	s.markAloneOnGreen()
 }
 
-// retryRivalsOf asks the caller to try a change on trunk if one of its Rivals may have
+// retryCollisionsWith asks the caller to try a change on trunk if one of its CollidedWith may have
 // landed.
-func (s *State) retryRivalsOf(mayHaveLanded func(ChangeID) bool) {
+func (s *State) retryCollisionsWith(mayHaveLanded func(ChangeID) bool) {
 	for _, c := range s.Changes {
-		if slices.ContainsFunc(c.Rivals, mayHaveLanded) {
+		if slices.ContainsFunc(c.CollidedWith, mayHaveLanded) {
 			s.tryOnTrunk = append(s.tryOnTrunk, c.ID)
 		}
 	}

@@ -8,35 +8,35 @@ import (
 
 // MayLand checks whether the rule lets these changes land next, in this order. It
 // returns them with the builds that are their evidence, or the reason why not.
-func (s *State) MayLand(cfg Config, ids []ChangeID) (Step, error) {
+func (s *State) MayLand(cfg Config, ids []ChangeID) (Group, error) {
 	if len(ids) > cfg.MaxBatch {
-		return Step{}, fmt.Errorf("%d changes are more than a batch of %d", len(ids), cfg.MaxBatch)
+		return Group{}, fmt.Errorf("%d changes are more than a batch of %d", len(ids), cfg.MaxBatch)
 	}
 	if err := s.checkOrder(ids); err != nil {
-		return Step{}, err
+		return Group{}, err
 	}
 	if i := slices.IndexFunc(ids, func(id ChangeID) bool { return !s.Change(id).Built }); cfg.AwaitOwnBuild && i >= 0 {
-		return Step{}, fmt.Errorf("no build has run to its end with change %d in its scope", ids[i])
+		return Group{}, fmt.Errorf("no build has run to its end with change %d in its scope", ids[i])
 	}
 	if cfg.FIFO {
 		if err := s.checkFIFO(cfg, ids); err != nil {
-			return Step{}, err
+			return Group{}, err
 		}
 	}
-	step := Step{Changes: slices.Clone(ids)}
+	group := Group{Changes: slices.Clone(ids)}
 	for _, t := range s.TargetsOf(ids) {
 		content := s.affecting(t, ids)
 		i := slices.IndexFunc(s.Builds, func(b Build) bool {
-			return b.Outcome == Passed && b.Holds.Covers(t) && slices.Equal(s.affecting(t, b.Applied), content)
+			return b.Outcome == Passed && b.EvidenceFor.Covers(t) && slices.Equal(s.affecting(t, b.Applied), content)
 		})
 		if i < 0 {
-			return Step{}, fmt.Errorf("no build has passed for target %s with changes %v", t, content)
+			return Group{}, fmt.Errorf("no build has passed for target %s with changes %v", t, content)
 		}
-		if id := s.Builds[i].ID; !slices.Contains(step.Evidence, id) {
-			step.Evidence = append(step.Evidence, id)
+		if id := s.Builds[i].ID; !slices.Contains(group.Evidence, id) {
+			group.Evidence = append(group.Evidence, id)
 		}
 	}
-	return step, nil
+	return group, nil
 }
 
 // checkOrder checks that ids are distinct pending changes, each of which comes
@@ -89,7 +89,7 @@ func (s *State) stalled(cfg Config) map[ChangeID]bool {
 	for i, c := range s.Changes {
 		landsFirst := func(id ChangeID) bool { return !stalled[id] && slices.Contains(s.Changes[:i], s.Change(id)) }
 		waits := failures[c.ID] > cfg.Retries &&
-			(s.Trunk.Health == Red || (s.hasPassed(c.ID, anyChange) && !s.hasPassed(c.ID, landsFirst)))
+			(s.Trunk.Health == Red || (s.passedOnTopOf(c.ID, anyChange) && !s.passedOnTopOf(c.ID, landsFirst)))
 		if waits || slices.ContainsFunc(c.StackedOn, func(id ChangeID) bool { return stalled[id] }) {
 			stalled[c.ID] = true
 		}
@@ -97,11 +97,11 @@ func (s *State) stalled(cfg Config) map[ChangeID]bool {
 	return stalled
 }
 
-// Flatten returns the changes of steps in the order in which they land.
-func Flatten(steps []Step) []ChangeID {
+// Flatten returns the changes of groups in the order in which they land.
+func Flatten(groups []Group) []ChangeID {
 	var ids []ChangeID
-	for _, step := range steps {
-		ids = append(ids, step.Changes...)
+	for _, group := range groups {
+		ids = append(ids, group.Changes...)
 	}
 	return ids
 }

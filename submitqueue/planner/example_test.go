@@ -98,8 +98,8 @@ func runQueue(p planner.Policy) {
 			fmt.Printf("start build %d of trunk + %v\n", b.ID, b.Applied)
 			running = append(running, b)
 		}
-		for _, step := range decision.Land {
-			fmt.Printf("land %v on the evidence of build %v\n", step.Changes, step.Evidence)
+		for _, group := range decision.Land {
+			fmt.Printf("land %v on the evidence of build %v\n", group.Changes, group.Evidence)
 		}
 
 		if len(decision.Land) > 0 {

@@ -7,7 +7,7 @@ import (
 
 // An Explanation says why a pending change has not landed.
 type Explanation struct {
-	Standing
+	Wait
 	// Behind lists, in order, the pending changes that it has to wait for: those
 	// ahead that it conflicts with or is stacked on.
 	Behind []ChangeID
@@ -17,8 +17,8 @@ type Explanation struct {
 	// ETA is when it should land if every build passes. It is zero if that is up
 	// to somebody else, as when the queue is paused or trunk is red.
 	ETA time.Time
-	// Doubt is set if ETA is zero, or rests on too little to show to a user.
-	Doubt Doubt
+	// NoEstimate is set if ETA is zero, or rests on too little to show to a user.
+	NoEstimate NoEstimate
 }
 
 // Explain describes a change as the last [State.Plan] left it, and reports
@@ -30,8 +30,8 @@ func (s *State) Explain(id ChangeID, in Input) (Explanation, bool) {
 	}
 	order, queued := s.expectedOrder(in.FIFO)
 	why := Explanation{
-		Standing: c.Standing,
-		Suspect:  queued[id] > 0 && slices.ContainsFunc(s.Clues, func(clue Clue) bool { return slices.Contains(clue.Suspects, id) }),
+		Wait:    c.Wait,
+		Suspect: queued[id] > 0 && slices.ContainsFunc(s.Clues, func(clue Clue) bool { return slices.Contains(clue.Suspects, id) }),
 	}
 
 	// Walk from c towards the front of the queue, collecting the changes that c waits
@@ -58,18 +58,18 @@ func (s *State) Explain(id ChangeID, in Input) (Explanation, bool) {
 		}
 	}
 	slices.Reverse(why.Behind)
-	if !in.Paused && c.Standing.Wait != ForGreenTrunk {
+	if !in.Paused && c.Wait.Reason != ForGreenTrunk {
 		why.ETA = in.Now.Add(longest)
 	}
-	why.Doubt = s.doubt(c, timed, longest, in)
+	why.NoEstimate = s.noEstimate(c, timed, longest, in)
 	return why, true
 }
 
 // expectedOrder returns the pending changes in the order in which they should land,
 // and the place, from 1, of each that is outside the line.
 func (s *State) expectedOrder(fifo bool) (order []*Change, queued map[ChangeID]int) {
-	inLine := make(map[ChangeID]bool, len(s.Line))
-	for _, id := range s.Line {
+	inLine := make(map[ChangeID]bool, len(s.Sequence))
+	for _, id := range s.Sequence {
 		if c := s.Change(id); c != nil {
 			order, inLine[id] = append(order, c), true
 		}
@@ -89,7 +89,7 @@ func (s *State) expectedOrder(fifo bool) (order []*Change, queued map[ChangeID]i
 // timeToPass estimates how long until c has a passing build, given its place among
 // the changes outside the line.
 func (s *State) timeToPass(c *Change, queued int, in Input) time.Duration {
-	switch c.Standing.Wait {
+	switch c.Wait.Reason {
 	case ForPush, ForResume:
 		return 0
 	case ForOthers:
@@ -97,9 +97,9 @@ func (s *State) timeToPass(c *Change, queued int, in Input) time.Duration {
 			return 0
 		}
 	case ForBuild, ForRetry:
-		if i := slices.IndexFunc(s.Builds, func(b Build) bool { return b.ID == c.Standing.Build }); i >= 0 {
+		if i := slices.IndexFunc(s.Builds, func(b Build) bool { return b.ID == c.Wait.Build }); i >= 0 {
 			left := s.Remaining(&s.Builds[i], in.Now)
-			if queued > 0 && len(s.Line) > 0 {
+			if queued > 0 && len(s.Sequence) > 0 {
 				// This build is a probe. If it passes, c usually needs another build in the
 				// line.
 				left += s.Duration(c)
@@ -110,7 +110,7 @@ func (s *State) timeToPass(c *Change, queued int, in Input) time.Duration {
 	// One round of builds takes on about as many changes as are being built now.
 	var wait time.Duration
 	if running := s.Running(); len(running) >= in.Workers {
-		building := filter(s.Changes, func(c *Change) bool { return c.Standing.Wait == ForBuild })
+		building := filter(s.Changes, func(c *Change) bool { return c.Wait.Reason == ForBuild })
 		wait = s.History.TypicalBuild() * time.Duration(max(queued, 1)) / time.Duration(max(len(building), 1))
 	}
 	return wait + s.Duration(c)

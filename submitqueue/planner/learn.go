@@ -76,7 +76,7 @@ func (s *State) Tested(b *Build) []ChangeID {
 func (s *State) learnFromPass(b Build) {
 	tested := s.Tested(&b)
 	for _, id := range tested {
-		s.Change(id).Cleared = true
+		s.Change(id).HasPassed = true
 	}
 	// A pass alone says nothing of whether a change breaks with another.
 	s.dropSuspects(func(clue Clue, id ChangeID) bool {
@@ -91,12 +91,12 @@ func (s *State) learnFromPass(b Build) {
 // if it is in the build's scope, since there it may have been combined with a change
 // that it breaks with.
 func (s *State) learnFromFailure(b Build) {
-	if b.Tainted && !b.Current() {
+	if b.LostChange && !b.Current() {
 		return
 	}
 	tested := s.Tested(&b)
 	suspects := filter(tested, func(id ChangeID) bool {
-		return !s.Change(id).Cleared || slices.Contains(b.Scope, id)
+		return !s.Change(id).HasPassed || slices.Contains(b.Scope, id)
 	})
 	if len(suspects) > 0 {
 		s.Clues = append(slices.Clip(s.Clues), Clue{tested, suspects})

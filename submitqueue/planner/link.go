@@ -50,8 +50,8 @@ func (s *State) extendVerifies(b *Build, links []Link) bool {
 	}
 	b.Verifies = NewTargets(slices.Concat(b.Verifies, gained)...)
 	// A build that has stopped being evidence must not become evidence again.
-	if len(b.Holds) > 0 {
-		b.Holds = NewTargets(slices.Concat(b.Holds, gained)...)
+	if len(b.EvidenceFor) > 0 {
+		b.EvidenceFor = NewTargets(slices.Concat(b.EvidenceFor, gained)...)
 	}
 	return true
 }

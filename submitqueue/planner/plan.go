@@ -31,8 +31,8 @@ type Input struct {
 type Schedule struct {
 	Start []Proposal
 	Stop  []BuildID
-	// Line becomes State.Line, behind the changes that are ready to land.
-	Line []ChangeID
+	// Sequence becomes State.Sequence, behind the changes that are ready to land.
+	Sequence []ChangeID
 }
 
 // A Proposal is a build that a policy wants.
@@ -46,16 +46,16 @@ type Proposal struct {
 // A Decision is what the caller must now do. The State already assumes it.
 type Decision struct {
 	// Land is to be pushed at once, and answered with Landed or NotLanded.
-	Land []Step
+	Land []Group
 	// Ended lists the changes that have left the queue without landing.
 	Ended []Ending
 	Start []Build
 	Stop  []BuildID
 	// Flakes are failed builds whose exact content has since passed.
 	Flakes []BuildID
-	// Moved lists the changes whose Standing has changed since the last Plan, or has
+	// WaitChanged lists the changes whose Wait has changed since the last Plan, or has
 	// TryOnTrunk set.
-	Moved []ChangeID
+	WaitChanged []ChangeID
 }
 
 // Plan decides what to do about the events since it was last called. It fails if the
@@ -76,27 +76,27 @@ func (s *State) Plan(policy Policy, in Input) (Decision, error) {
 	if err := s.schedule(policy, in, future, Flatten(ready)); err != nil {
 		return Decision{}, err
 	}
-	s.updateStandings(in, future, Flatten(ready))
+	s.updateWaits(in, future, Flatten(ready))
 
 	decision := s.undelivered
 	s.undelivered = Decision{}
 	return decision, nil
 }
 
-// afterLandings returns the steps that are landing or ready to, and the queue as it
+// afterLandings returns the groups that are landing or ready to, and the queue as it
 // will be after them.
-func (s *State) afterLandings(policy Policy, in Input) (*State, []Step, error) {
+func (s *State) afterLandings(policy Policy, in Input) (*State, []Group, error) {
 	future := s
-	var ready []Step
-	take := func(step Step) {
+	var ready []Group
+	take := func(group Group) {
 		if future == s {
 			future = s.clone()
 		}
-		future.land(step)
-		ready = append(ready, step)
+		future.land(group)
+		ready = append(ready, group)
 	}
-	for _, step := range s.Landing {
-		take(step)
+	for _, group := range s.Landing {
+		take(group)
 	}
 	for {
 		if future != s {
@@ -106,11 +106,11 @@ func (s *State) afterLandings(policy Policy, in Input) (*State, []Step, error) {
 		if len(ids) == 0 {
 			return future, ready, nil
 		}
-		step, err := future.MayLand(in.Config, ids)
+		group, err := future.MayLand(in.Config, ids)
 		if err != nil {
 			return nil, nil, fmt.Errorf("the policy may not land %v: %w", ids, err)
 		}
-		take(step)
+		take(group)
 	}
 }
 
@@ -119,7 +119,7 @@ func (s *State) afterLandings(policy Policy, in Input) (*State, []Step, error) {
 // gets a worker first.
 func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeID) error {
 	wanted := policy.Schedule(future, in)
-	s.Line = slices.Concat(ready, wanted.Line)
+	s.Sequence = slices.Concat(ready, wanted.Sequence)
 	needed := future.Running()
 	s.keepBuilds(func(b *Build) bool {
 		return b.Outcome != Running ||
@@ -147,7 +147,7 @@ func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeI
 		scope := applied[len(applied)-p.Scope:]
 		s.start(Build{Applied: applied, Scope: scope, Verifies: s.TargetsOf(scope)}, in.Now)
 	}
-	s.markGrounded()
+	s.markAloneOnGreen()
 	return nil
 }
 
@@ -162,7 +162,7 @@ func (s *State) failedToApply(ids []ChangeID) bool {
 
 func (s *State) start(b Build, now time.Time) BuildID {
 	s.LastBuild++
-	b.ID, b.Holds, b.Started = s.LastBuild, b.Verifies, now
+	b.ID, b.EvidenceFor, b.Started = s.LastBuild, b.Verifies, now
 	s.Builds = append(s.Builds, b)
 	s.undelivered.Start = append(s.undelivered.Start, b)
 	return b.ID

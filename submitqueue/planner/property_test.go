@@ -64,7 +64,7 @@ func (r *run) plan() {
 	if len(r.pending) > 0 {
 		id := r.pending[r.pick(len(r.pending))]
 		why, ok := r.state.Explain(id, r.in)
-		r.expect(ok && why.Wait != "", "change %d is not explained", id)
+		r.expect(ok && why.Reason != "", "change %d is not explained", id)
 	}
 	if r.oneIn(8) {
 		saved, err := json.Marshal(r.state)
@@ -260,7 +260,7 @@ func TestCheckerCatchesABrokenRule(t *testing.T) {
 				b.Outcome = planner.Passed
 			}
 		}, "without evidence"},
-		"evidence never goes stale": {func(_ *planner.State, b *planner.Build) { b.Holds = b.Verifies }, "without evidence"},
+		"evidence never goes stale": {func(_ *planner.State, b *planner.Build) { b.EvidenceFor = b.Verifies }, "without evidence"},
 		"a shared failure is the last change's": {func(_ *planner.State, b *planner.Build) {
 			if b.Outcome == planner.Failed && len(b.Applied) > 1 {
 				b.Applied = b.Applied[len(b.Applied)-1:]

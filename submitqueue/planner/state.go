@@ -19,7 +19,7 @@ type Config struct {
 	// Retries is how many more times a failed build is repeated before its failure is
 	// believed.
 	Retries int
-	// MaxBatch is the most changes that one [Step] may hold.
+	// MaxBatch is the most changes that one [Group] may hold.
 	MaxBatch int
 	// FIFO makes conflicting changes land in queue order.
 	FIFO bool
@@ -43,13 +43,13 @@ type State struct {
 	Builds []Build `json:"builds,omitempty"`
 	// Landing is the push in flight; there is never more than one. Its changes stay in
 	// Changes, and are not rejected, until a Landed or NotLanded event arrives.
-	Landing []Step `json:"landing,omitempty"`
-	Trunk   Trunk  `json:"trunk"`
+	Landing []Group `json:"landing,omitempty"`
+	Trunk   Trunk   `json:"trunk"`
 	// LastBuild is the id of the newest build. It only grows, so no id is reused.
 	LastBuild BuildID `json:"last_build"`
-	// Line is the order in which the policy last meant changes to land. The rule does
+	// Sequence is the order in which the policy last meant changes to land. The rule does
 	// not rely on it, and it may name changes that have since left.
-	Line []ChangeID `json:"line,omitempty"`
+	Sequence []ChangeID `json:"line,omitempty"`
 	// Clues are the failures whose cause is not known yet. They name only pending
 	// changes.
 	Clues   []Clue  `json:"clues,omitempty"`
@@ -63,7 +63,7 @@ type State struct {
 	// passedStarts holds the start times of the builds that have passed since the last
 	// Plan.
 	passedStarts []time.Time
-	// tryOnTrunk holds the changes for which the next Plan sets [Standing.TryOnTrunk].
+	// tryOnTrunk holds the changes for which the next Plan sets [Wait.TryOnTrunk].
 	tryOnTrunk []ChangeID
 }
 
@@ -83,15 +83,15 @@ type Change struct {
 	Score float64 `json:"score,omitempty"`
 	// Estimate is how long its build should take, or 0 if that is unknown.
 	Estimate time.Duration `json:"estimate,omitempty"`
-	// Cleared means that a build which tested the change has passed. It lowers the
+	// HasPassed means that a build which tested the change has passed. It lowers the
 	// policy's estimate of risk, and is no evidence for landing.
-	Cleared bool `json:"cleared,omitempty"`
+	HasPassed bool `json:"cleared,omitempty"`
 	// Built means that a build with the change in its scope has passed or failed.
 	Built bool `json:"built,omitempty"`
-	// Rivals are the pending changes that were applied before this one in a build where
+	// CollidedWith are the pending changes that were applied before this one in a build where
 	// this one could not be applied. Any of them may be the cause.
-	Rivals   []ChangeID `json:"rivals,omitempty"`
-	Standing Standing   `json:"standing,omitzero"`
+	CollidedWith []ChangeID `json:"rivals,omitempty"`
+	Wait         Wait       `json:"standing,omitzero"`
 }
 
 // An Outcome is how a build ended.
@@ -111,7 +111,7 @@ const (
 // A Build applies changes to trunk and verifies targets.
 //
 // A build is always described in terms of today's trunk. When changes land or leave,
-// they are removed from Applied and Scope, and Holds loses the targets for which the
+// they are removed from Applied and Scope, and EvidenceFor loses the targets for which the
 // description is no longer what was built.
 //
 // The slices are shared between copies of a State: replace them, never edit.
@@ -124,30 +124,30 @@ type Build struct {
 	Scope []ChangeID `json:"scope,omitempty"`
 	// Verifies is what the build was asked to verify.
 	Verifies Targets `json:"verifies"`
-	// Holds lists the targets for which trunk plus Applied is still the content that was
+	// EvidenceFor lists the targets for which trunk plus Applied is still the content that was
 	// built. It is a subset of Verifies, and a target that has left it never returns. A
 	// pass is evidence for these targets only.
-	Holds Targets `json:"holds,omitempty"`
+	EvidenceFor Targets `json:"holds,omitempty"`
 	// Bare marks a build of trunk with no change applied.
 	Bare bool `json:"bare,omitempty"`
-	// Grounded means that at some time the build was of exactly one change on a green
-	// trunk. Only a Grounded failure counts towards rejecting a change, and it goes on
+	// AloneOnGreen means that at some time the build was of exactly one change on a green
+	// trunk. Only a AloneOnGreen failure counts towards rejecting a change, and it goes on
 	// counting when trunk moves. The mark is cleared if trunk turns out to be red.
-	Grounded bool `json:"grounded,omitempty"`
-	// Tainted means that the build applied a change which has since left the queue
+	AloneOnGreen bool `json:"grounded,omitempty"`
+	// LostChange means that the build applied a change which has since left the queue
 	// without landing.
-	Tainted bool      `json:"tainted,omitempty"`
-	Outcome Outcome   `json:"outcome,omitempty"`
-	Started time.Time `json:"started"`
+	LostChange bool      `json:"tainted,omitempty"`
+	Outcome    Outcome   `json:"outcome,omitempty"`
+	Started    time.Time `json:"started"`
 }
 
 // Current reports whether trunk plus Applied is still what was built, for every target
 // that the build verifies.
-func (b Build) Current() bool { return len(b.Holds) == len(b.Verifies) }
+func (b Build) Current() bool { return len(b.EvidenceFor) == len(b.Verifies) }
 
-// A Step is a list of changes that must land together, in order, with the builds that
-// let it land. One push may carry several steps.
-type Step struct {
+// A Group is a list of changes that must land together, in order, with the builds that
+// let it land. One push may carry several groups.
+type Group struct {
 	Changes  []ChangeID `json:"changes"`
 	Evidence []BuildID  `json:"evidence"`
 }
@@ -220,8 +220,8 @@ func (s *State) forget(ids []ChangeID) {
 		if len(c.StackedOn) > 0 {
 			c.StackedOn = without(c.StackedOn, ids)
 		}
-		if len(c.Rivals) > 0 {
-			c.Rivals = without(c.Rivals, ids)
+		if len(c.CollidedWith) > 0 {
+			c.CollidedWith = without(c.CollidedWith, ids)
 		}
 	}
 	for _, id := range ids {

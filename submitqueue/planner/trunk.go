@@ -70,16 +70,16 @@ func (s *State) updateTrunkHealth(cfg Config) {
 		// Trunk may have been broken already when these builds ran, so their failures no
 		// longer count against their changes.
 		for i := range s.Builds {
-			s.Builds[i].Grounded = false
+			s.Builds[i].AloneOnGreen = false
 		}
 	}
-	s.markGrounded()
+	s.markAloneOnGreen()
 }
 
 func (s *State) turnGreen() {
 	s.Trunk = Trunk{Health: Green}
 	s.keepBuilds(func(b *Build) bool { return !b.Bare })
-	s.markGrounded()
+	s.markAloneOnGreen()
 }
 
 // forgetFailuresWithout drops the failures that a red trunk may have caused, now that
@@ -109,7 +109,7 @@ func (s *State) outsidePush() {
 	}
 	s.Trunk = Trunk{}
 	s.keepBuilds(func(b *Build) bool {
-		b.Holds = nil
-		return b.Grounded && b.Outcome == Failed
+		b.EvidenceFor = nil
+		return b.AloneOnGreen && b.Outcome == Failed
 	})
 }

@@ -111,14 +111,14 @@ func (w *world) carryOut(d planner.Decision) {
 		w.ended++
 		w.record(Event{Event: Reject, Changes: w.names(ids)})
 	}
-	for _, step := range d.Land {
-		for _, id := range step.Changes {
+	for _, group := range d.Land {
+		for _, id := range group.Changes {
 			w.onTrunk[id] = true
 			w.waits = append(w.waits, w.now-w.change(id).At)
 			w.landedTime += w.change(id).Duration
 		}
-		w.ended += len(step.Changes)
-		w.record(Event{Event: Land, Changes: w.names(step.Changes)})
+		w.ended += len(group.Changes)
+		w.record(Event{Event: Land, Changes: w.names(group.Changes)})
 	}
 	for _, id := range d.Stop {
 		w.release(id, Cancelled)

@@ -60,14 +60,14 @@ func (d Deps) process(ctx context.Context, j job, _ *pb.Nudge) error {
 func idle(j job, t storage.Trunk) bool {
 	decision := t.Pass(searchConfig(j.queue.Stovepipe))
 	return len(decision.Start)+len(decision.Reverts) == 0 && t.Promotion == promotion(j, &t.State) &&
-		!unshelveDue(j, t, time.Now())
+		!retryBlockedDue(j, t, time.Now())
 }
 
-// unshelveDue reports whether builds that could not be run are to be tried again. A time
+// retryBlockedDue reports whether builds that could not be run are to be tried again. A time
 // that is further off than the interval was set before the clock went back.
-func unshelveDue(j job, t storage.Trunk, now time.Time) bool {
-	left := t.UnshelveAt.Sub(now)
-	return !t.UnshelveAt.IsZero() && (left < 0 || left > j.queue.Recheck)
+func retryBlockedDue(j job, t storage.Trunk, now time.Time) bool {
+	left := t.RetryBlockedAt.Sub(now)
+	return !t.RetryBlockedAt.IsZero() && (left < 0 || left > j.queue.Recheck)
 }
 
 // A sighting holds the arguments of [search.State.Follow].

@@ -39,9 +39,9 @@ func (d Deps) step(ctx context.Context, j job, take func(context.Context, *step)
 		if !s.Config.Since.Equal(j.config.Since) {
 			return configcheck.HandBack()
 		}
-		if unshelveDue(j, s.Trunk, s.now) {
-			s.UnshelveAt = time.Time{}
-			s.Unshelve()
+		if retryBlockedDue(j, s.Trunk, s.now) {
+			s.RetryBlockedAt = time.Time{}
+			s.RetryBlocked()
 		}
 		if err := take(ctx, s); err != nil {
 			return err

@@ -78,7 +78,7 @@ func (d Deps) record(ctx context.Context, j job, number int64, result buildrunne
 		case again:
 			return nil
 		case runErr != nil:
-			s.UnshelveAt = cmp.Or(s.UnshelveAt, s.now.Add(j.queue.Recheck))
+			s.RetryBlockedAt = cmp.Or(s.RetryBlockedAt, s.now.Add(j.queue.Recheck))
 			s.Finish(number, search.Impossible)
 			return s.endBuild(ctx, number, entity.BuildImpossible, runErr.Error())
 		case result.Passed:

@@ -125,12 +125,12 @@ func loadActive(ctx context.Context, db *database.DB) error {
 	plan := &planner.State{History: planner.History{BuildTime: time.Hour}}
 	for number := int64(finished + 1); number <= finished+active; number++ {
 		err = errors.Join(err, store.Gateway().Accept(ctx, benchRequest(number, entity.Queued, time.Now())))
-		change := &planner.Change{ID: planner.ChangeID(number), Targets: planner.Targets{planner.Everything}, Standing: planner.Standing{Wait: planner.ForWorker}}
-		if plan.Changes = append(plan.Changes, change); len(plan.Line) < 64 {
-			change.Standing = planner.Standing{Wait: planner.ForBuild, Build: planner.BuildID(finished + 1 + len(plan.Builds))}
-			if plan.Line = append(plan.Line, change.ID); len(plan.Line)%16 == 0 {
+		change := &planner.Change{ID: planner.ChangeID(number), Targets: planner.Targets{planner.Everything}, Wait: planner.Wait{Reason: planner.ForWorker}}
+		if plan.Changes = append(plan.Changes, change); len(plan.Sequence) < 64 {
+			change.Wait = planner.Wait{Reason: planner.ForBuild, Build: planner.BuildID(finished + 1 + len(plan.Builds))}
+			if plan.Sequence = append(plan.Sequence, change.ID); len(plan.Sequence)%16 == 0 {
 				plan.Builds = append(plan.Builds, planner.Build{
-					ID: change.Standing.Build, Applied: plan.Line, Scope: plan.Line[len(plan.Line)-16:], Verifies: change.Targets, Started: time.Now(),
+					ID: change.Wait.Build, Applied: plan.Sequence, Scope: plan.Sequence[len(plan.Sequence)-16:], Verifies: change.Targets, Started: time.Now(),
 				})
 			}
 		}

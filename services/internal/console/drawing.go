@@ -104,7 +104,7 @@ func lanesOf(plan *planner.State) (lanes [][]planner.ChangeID) {
 			unite(firstWith[t], c.ID)
 		}
 	}
-	order := slices.Clone(plan.Line)
+	order := slices.Clone(plan.Sequence)
 	for _, c := range plan.Changes {
 		unite(cmp.Or(firstWith[planner.Everything], c.ID), c.ID)
 		order = append(order, c.ID)

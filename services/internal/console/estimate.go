@@ -31,19 +31,19 @@ func (c *console) estimateAll(ctx context.Context, queue queueconfig.Queue, plan
 		why, planned := plan.Explain(planner.ChangeID(r.ID.Number), queue.Input(time.Now(), held))
 		switch {
 		case !planned:
-			rows[i].Estimate = estimate{Unknown: string(planner.DoubtUnplanned)}
+			rows[i].Estimate = estimate{Unknown: string(planner.NotPlanned)}
 		case !asked:
 			explained, err := c.explain(ctx, r.ID)
 			if err != nil {
 				return err
 			}
 			rows[i].Estimate = estimateOf(explained)
-			held = explained.NoEstimate == string(planner.DoubtHeld)
+			held = explained.NoEstimate == string(planner.QueueHeld)
 			// One that has just left the plan says nothing of the others.
 			status := entity.Status(explained.Request.Status)
 			asked = status == entity.Queued || status == entity.Building
-		case why.Doubt != "":
-			rows[i].Estimate = estimate{Unknown: string(why.Doubt)}
+		case why.NoEstimate != "":
+			rows[i].Estimate = estimate{Unknown: string(why.NoEstimate)}
 		default:
 			rows[i].Estimate = estimate{At: why.ETA}
 		}

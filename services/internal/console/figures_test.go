@@ -25,7 +25,7 @@ func planOf(targets ...planner.Target) *planner.State {
 
 func TestLanes(t *testing.T) {
 	plan := planOf("api", "web", "api", "docs")
-	plan.Line = ids{9, 3, 2}
+	plan.Sequence = ids{9, 3, 2}
 	assert.Equal(t, []ids{{3, 1}, {2}, {4}}, lanesOf(plan))
 	plan.Builds = []planner.Build{{Applied: ids{2, 4}}}
 	assert.Equal(t, []ids{{3, 1}, {2, 4}}, lanesOf(plan), "a build joins lanes")

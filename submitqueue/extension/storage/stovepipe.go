@@ -38,9 +38,9 @@ type Trunk struct {
 	// was last left or found.
 	Promotion Promotion  `json:"promotion,omitzero"`
 	Promoted  entity.SHA `json:"promoted,omitempty"`
-	// UnshelveAt is when builds that could not be run are tried again.
-	UnshelveAt time.Time `json:"unshelve_at,omitzero"`
-	Troubles   Troubles  `json:"troubles,omitzero"`
+	// RetryBlockedAt is when builds that could not be run are tried again.
+	RetryBlockedAt time.Time `json:"unshelve_at,omitzero"`
+	Troubles       Troubles  `json:"troubles,omitzero"`
 }
 
 // A Promotion is a branch and the commit that it should hold.

@@ -18,7 +18,7 @@ func (q *queue) repairLine() {
 
 func (q *queue) arrange() {
 	q.keepInLine(func(c *change) bool { return !c.excluded })
-	q.keepInLine(func(c *change) bool { return !q.waitsForRivals(c) })
+	q.keepInLine(func(c *change) bool { return !q.waitsForOthers(c) })
 	if q.in.FIFO {
 		q.restoreQueueOrder()
 	}
@@ -79,7 +79,7 @@ func (q *queue) excludeRisky() {
 		}
 		// A stacked change cannot be probed alone, so it is spared the stricter test for
 		// changes that are joining.
-		newcomer := !c.inLine() && len(c.StackedOn) == 0 && (!c.Cleared || len(c.clues) > 0)
+		newcomer := !c.inLine() && len(c.StackedOn) == 0 && (!c.HasPassed || len(c.clues) > 0)
 		c.suspect = c.risk > maxRisk || (newcomer && c.risk*followers(c)*delay > 1-c.risk)
 		c.excluded = c.outOfRetries || (c.suspect && c.worthProbing()) || q.stackedOnExcluded(c)
 	}
@@ -103,10 +103,10 @@ func (q *queue) stackedOnExcluded(c *change) bool {
 	return slices.ContainsFunc(c.StackedOn, func(id planner.ChangeID) bool { return q.byID[id].excluded })
 }
 
-// waitsForRivals reports whether c has to wait for other changes in the line to land
+// waitsForOthers reports whether c has to wait for other changes in the line to land
 // or leave. That is so if it could not be applied on top of them, or if it passes
 // alone and has failed on top of them.
-func (q *queue) waitsForRivals(c *change) bool {
+func (q *queue) waitsForOthers(c *change) bool {
 	if slices.ContainsFunc(c.failedToApplyOn, func(beneath []*change) bool { return every(beneath, (*change).inLine) }) {
 		return true
 	}

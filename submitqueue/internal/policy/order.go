@@ -53,7 +53,7 @@ func (q *queue) overdue(c *change) bool {
 // mayNotJoin reports whether c has to stay out of the line for now, even if the
 // changes in after join it first.
 func (q *queue) mayNotJoin(c *change, after ...*change) bool {
-	return c.excluded || !q.stackInLine(c) || q.waitsForRivals(c) || q.waiting.anyBefore(c, q.goesFirst, after...)
+	return c.excluded || !q.stackInLine(c) || q.waitsForOthers(c) || q.waiting.anyBefore(c, q.goesFirst, after...)
 }
 
 // tooEarlyToJoin reports whether c is in both a quick lane and a much slower one. If

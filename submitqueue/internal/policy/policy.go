@@ -47,6 +47,6 @@ func (Policy) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 	q.repairLine()
 	q.stopMoot()
 	q.assignWorkers()
-	q.out.Line = idsOf(q.line)
+	q.out.Sequence = idsOf(q.line)
 	return q.out
 }

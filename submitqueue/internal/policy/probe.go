@@ -26,7 +26,7 @@ func (q *queue) stopMoot() {
 // informative reports whether the result of b is likely to show whether a change in
 // its scope is good.
 func (q *queue) informative(b *build) bool {
-	if b.Tainted && !b.Current() {
+	if b.LostChange && !b.Current() {
 		return false
 	}
 	assumed := where(q.lookUp(q.state.Tested(b.Build)), func(c *change) bool { return !slices.Contains(b.scope, c) })
@@ -38,7 +38,7 @@ func (q *queue) informative(b *build) bool {
 // has never passed, or is a suspect in a failure where no other pending change was
 // applied before it.
 func (c *change) worthProbing() bool {
-	return !c.Cleared || slices.ContainsFunc(c.clues, func(k *clue) bool { return k.Tested[0] == c.ID })
+	return !c.HasPassed || slices.ContainsFunc(c.clues, func(k *clue) bool { return k.Tested[0] == c.ID })
 }
 
 // probe starts a build directly on trunk of c and up to size-1 of others. It returns
@@ -50,7 +50,7 @@ func (q *queue) probe(c *change, others []*change, size int) int {
 	open := func(c *change) bool {
 		return !c.probed && c.lineBuild == nil && c.worthProbing() && len(c.StackedOn) == 0
 	}
-	if !open(c) || q.waitsForRivals(c) {
+	if !open(c) || q.waitsForOthers(c) {
 		return 0
 	}
 	group := []*change{c}

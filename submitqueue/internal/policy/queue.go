@@ -104,7 +104,7 @@ func newQueue(s *planner.State, in planner.Input) *queue {
 			q.builds = append(q.builds, q.newBuild(b))
 		}
 	}
-	q.setLine(q.lookUp(s.Line))
+	q.setLine(q.lookUp(s.Sequence))
 	return q
 }
 
@@ -114,7 +114,7 @@ func (q *queue) newBuild(from *planner.Build) *build {
 	for _, c := range b.applied {
 		q.lanesOf(c)
 	}
-	for _, t := range from.Holds {
+	for _, t := range from.EvidenceFor {
 		if l := q.lanes[t]; l != nil {
 			b.holds = append(b.holds, l)
 		}

@@ -48,7 +48,7 @@ func (q *queue) estimateRisks() {
 
 func (c *change) prior() float64 {
 	switch {
-	case c.Cleared:
+	case c.HasPassed:
 		return riskAfterPass
 	case c.Score > 0:
 		return min(max(1-c.Score, minRisk), 1-minRisk)

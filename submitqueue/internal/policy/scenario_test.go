@@ -150,8 +150,8 @@ func (s *story) plan(t *testing.T) {
 			s.say("reject %s for b%d", s.list(e.Change), e.Build)
 		}
 	}
-	for _, step := range d.Land {
-		s.say("land %s", s.list(step.Changes...))
+	for _, group := range d.Land {
+		s.say("land %s", s.list(group.Changes...))
 	}
 	for _, id := range d.Stop {
 		s.say("stop b%d", id)
@@ -171,7 +171,7 @@ func (s *story) plan(t *testing.T) {
 
 func (s *story) explain(name string) {
 	why, _ := s.state.Explain(s.id(name), s.in)
-	text := fmt.Sprintf("%s waits for %s", name, why.Wait)
+	text := fmt.Sprintf("%s waits for %s", name, why.Reason)
 	if why.Build != 0 {
 		text += fmt.Sprintf(" (b%d)", why.Build)
 	}

@@ -179,7 +179,7 @@ func (p *pass) busy(t track, after, before int) bool {
 func (p *pass) start(t track, places []int) {
 	for _, i := range places {
 		c := p.Commits[i]
-		if len(p.Running) >= p.Workers || t.shelved(i) || p.busy(t, i-1, i+1) {
+		if len(p.Running) >= p.Workers || t.blocked(i) || p.busy(t, i-1, i+1) {
 			continue
 		}
 		p.LastBuild++

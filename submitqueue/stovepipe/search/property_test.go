@@ -248,7 +248,7 @@ func TestAnyHistoryEndsInTheTruth(t *testing.T) {
 			for range 50 {
 				w.stir()
 			}
-			w.state.Unshelve()
+			w.state.RetryBlocked()
 			w.pass()
 			w.settle()
 

@@ -57,8 +57,8 @@ type Tally struct {
 	Failures int  `json:"failures,omitempty"`
 	// Build is the latest to have passed or failed.
 	Build int64 `json:"build,omitempty"`
-	// Shelved is set from when a build could not be run until [State.Unshelve].
-	Shelved bool `json:"shelved,omitempty"`
+	// Blocked is set from when a build could not be run until [State.RetryBlocked].
+	Blocked bool `json:"shelved,omitempty"`
 }
 
 // Blame marks a commit at which a target fails, and at whose parent it passed.
@@ -168,7 +168,7 @@ func (s *State) Finish(number int64, outcome Outcome) {
 	case Failed:
 		tally.Failures, tally.Build = tally.Failures+1, number
 	case Impossible:
-		tally.Shelved = true
+		tally.Blocked = true
 	}
 	if c.Tallies == nil {
 		c.Tallies = map[planner.Target]Tally{}
@@ -176,11 +176,11 @@ func (s *State) Finish(number int64, outcome Outcome) {
 	c.Tallies[b.Target] = tally
 }
 
-// Unshelve lets the builds that could not be run be tried again.
-func (s *State) Unshelve() {
+// RetryBlocked lets the builds that could not be run be tried again.
+func (s *State) RetryBlocked() {
 	for _, c := range s.Commits {
 		for t, tally := range c.Tallies {
-			tally.Shelved = false
+			tally.Blocked = false
 			c.Tallies[t] = tally
 		}
 	}

@@ -47,7 +47,7 @@ func TestARequestThatMendsItselfIsNotReverted(t *testing.T) {
 	}
 }
 
-func TestAShelvedSuspectDoesNotHoldUpAFix(t *testing.T) {
+func TestABlockedSuspectDoesNotHoldUpAFix(t *testing.T) {
 	config := search.Config{Workers: 1, Retries: 1}
 	s := after(config, search.Commit{ID: "suspect"}, search.Commit{ID: "tip"})
 	run(s, config, map[entity.SHA][]search.Outcome{"suspect": {search.Failed, search.Impossible}, "tip": {search.Failed, search.Failed}})

@@ -41,7 +41,7 @@ func newTrack(line []Commit, target planner.Target, retries int) track {
 
 func (t track) believed(i int) bool { return t.line[i].Failed(t.target, t.retries) }
 
-func (t track) shelved(i int) bool { return t.line[i].Tallies[t.target].Shelved }
+func (t track) blocked(i int) bool { return t.line[i].Tallies[t.target].Blocked }
 
 // continues reports whether the request that landed i also landed the next commit.
 func (t track) continues(i int) bool {
@@ -90,7 +90,7 @@ func (t track) needs(i int) bool {
 func (t track) doubted() (nearest []int) {
 	most := 0
 	for i := t.last; i > max(t.green, t.red); i-- {
-		if n := t.line[i].Tallies[t.target].Failures; n > most && !t.shelved(i) {
+		if n := t.line[i].Tallies[t.target].Failures; n > most && !t.blocked(i) {
 			nearest, most = []int{i}, n
 		}
 	}
@@ -105,7 +105,7 @@ func (t track) ahead(head int) []int {
 	return []int{head}
 }
 
-// probes returns up to n commits that divide the suspects evenly, none of them shelved.
+// probes returns up to n commits that divide the suspects evenly, none of them blocked.
 //
 // One failure is enough to narrow the search, and only the one that it ends on is
 // tried again. If that passes after all, the search goes on above it.
@@ -148,7 +148,7 @@ func (t track) likeliest(places []int) []int {
 	var all, likely []int
 	bounds := slices.Concat([]int{t.green}, places, []int{t.first})
 	for n, i := range places {
-		if t.shelved(i) {
+		if t.blocked(i) {
 			continue
 		}
 		if all = append(all, i); t.changed(bounds[n], bounds[n+2]) {

@@ -73,7 +73,7 @@ func (BestFirst) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 // guesses whose builds have ended.
 func (f landingChances) forecast(s *planner.State, at *subject, builds []*planner.Build) float64 {
 	score, flake := cmp.Or(s.Change(at.change).Score, unscored), s.History.FlakeRate()
-	if s.Change(at.change).Cleared {
+	if s.Change(at.change).HasPassed {
 		score = max(score, cleared)
 	}
 	forecast := score

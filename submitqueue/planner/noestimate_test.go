@@ -35,47 +35,47 @@ func (q *smallQueue) add(id planner.ChangeID, target planner.Target) {
 
 // finish ends the build that a change waits for.
 func (q *smallQueue) finish(id planner.ChangeID, outcome planner.Outcome) planner.Decision {
-	return q.take(planner.Event{Finished: &planner.Result{Build: q.state.Change(id).Standing.Build, Outcome: outcome, At: id}})
+	return q.take(planner.Event{Finished: &planner.Result{Build: q.state.Change(id).Wait.Build, Outcome: outcome, At: id}})
 }
 
-func (q *smallQueue) doubt(id planner.ChangeID) planner.Doubt {
+func (q *smallQueue) noEstimate(id planner.ChangeID) planner.NoEstimate {
 	why, _ := q.state.Explain(id, q.in)
-	return why.Doubt
+	return why.NoEstimate
 }
 
 func TestALandingTimeNeedsGrounds(t *testing.T) {
 	q := newSmallQueue(t, 3)
 	q.add(1, "api")
-	assert.Equal(t, planner.DoubtUntimed, q.doubt(1))
+	assert.Equal(t, planner.NoBuildTime, q.noEstimate(1))
 	q.in.Now = q.in.Now.Add(time.Minute)
 	q.finish(1, planner.Passed)
-	assert.Equal(t, planner.DoubtPush, q.doubt(1))
+	assert.Equal(t, planner.OnlyPushLeft, q.noEstimate(1))
 	q.take(planner.Event{Trunk: planner.Landed})
 
 	q.add(2, "api")
-	assert.Empty(t, q.doubt(2))
+	assert.Empty(t, q.noEstimate(2))
 	q.in.Now = q.in.Now.Add(61 * time.Second)
 	q.add(3, "api")
 	q.add(4, "web")
 	q.add(5, "docs")
-	assert.Equal(t, planner.DoubtLate, q.doubt(2))
-	assert.Equal(t, planner.DoubtLate, q.doubt(3), "it is behind the late build")
-	assert.Empty(t, q.doubt(4), "it has a lane and a worker of its own")
-	assert.Equal(t, planner.DoubtLate, q.doubt(5), "it waits for a worker")
+	assert.Equal(t, planner.BuildIsLate, q.noEstimate(2))
+	assert.Equal(t, planner.BuildIsLate, q.noEstimate(3), "it is behind the late build")
+	assert.Empty(t, q.noEstimate(4), "it has a lane and a worker of its own")
+	assert.Equal(t, planner.BuildIsLate, q.noEstimate(5), "it waits for a worker")
 
 	q.finish(3, planner.Unbuildable)
-	assert.Equal(t, planner.DoubtRival, q.doubt(3))
+	assert.Equal(t, planner.HasTextConflict, q.noEstimate(3))
 	q.finish(4, planner.Failed)
-	assert.Equal(t, planner.DoubtFailed, q.doubt(4))
+	assert.Equal(t, planner.FailedAlone, q.noEstimate(4))
 }
 
 func TestAChangeIsTriedOnTrunkWhenARivalMayBeThere(t *testing.T) {
 	q := newSmallQueue(t, 3)
 	tried := func(d planner.Decision) bool {
-		if !q.state.Change(3).Standing.TryOnTrunk {
+		if !q.state.Change(3).Wait.TryOnTrunk {
 			return false
 		}
-		return assert.Contains(t, d.Moved, planner.ChangeID(3))
+		return assert.Contains(t, d.WaitChanged, planner.ChangeID(3))
 	}
 	for id := range planner.ChangeID(3) {
 		q.add(id+1, "api")
