@@ -7,8 +7,8 @@ type Push struct {
 	// Number rises within a queue.
 	Number int64 `json:"number"`
 	// Base is the commit that trunk must be at.
-	Base  SHA    `json:"base"`
-	Steps []Step `json:"steps"`
+	Base    SHA     `json:"base"`
+	Batches []Batch `json:"steps"`
 	// Handed is set once runway has been told to push. Until then the push can
 	// be called off.
 	Handed bool `json:"handed,omitempty"`
@@ -16,12 +16,12 @@ type Push struct {
 	HandedAt time.Time `json:"handed_at,omitzero"`
 	LandedAt time.Time `json:"landed_at,omitzero"`
 	// Settings is the digest of the build settings in force when it landed. Version 1
-	// recorded neither this nor Step.Submitted.
+	// recorded neither this nor Batch.Submitted.
 	Settings Digest `json:"settings,omitempty"`
 }
 
-// A Step is a set of requests that land on shared evidence.
-type Step struct {
+// A Batch is requests that were built together, and that land on the same evidence.
+type Batch struct {
 	Requests []int64 `json:"requests"`
 	// Submitted has the [Submission.Digest] of each of Requests, once they have landed.
 	Submitted []Digest `json:"submitted,omitempty"`
@@ -29,10 +29,10 @@ type Step struct {
 	Evidence []int64 `json:"evidence"`
 	// Proofs has what an audit needs of those builds once they have been pruned.
 	Proofs []Proof `json:"proofs,omitempty"`
-	// Tree is what trunk must hold after the step. It is empty when the evidence
+	// Tree is what trunk must hold after the batch. It is empty when the evidence
 	// is for some targets and not for the whole repository.
 	Tree SHA `json:"tree,omitempty"`
-	// Commit is trunk after the step, once it has landed.
+	// Commit is trunk after the batch, once it has landed.
 	Commit SHA `json:"commit,omitempty"`
 }
 
@@ -53,8 +53,8 @@ func (b Build) Proof() Proof {
 // Requests returns the numbers of the push's requests, in order.
 func (p Push) Requests() []int64 {
 	var numbers []int64
-	for _, step := range p.Steps {
-		numbers = append(numbers, step.Requests...)
+	for _, batch := range p.Batches {
+		numbers = append(numbers, batch.Requests...)
 	}
 	return numbers
 }

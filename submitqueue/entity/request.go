@@ -100,7 +100,7 @@ type Progress struct {
 	UpdatedAt time.Time `json:"updated_at"`
 }
 
-// An Event is one step in a request's history.
+// An Event is one entry in a request's history.
 type Event struct {
 	// Sequence orders the events of a queue, with no gaps and no late arrivals.
 	Sequence int64

@@ -122,7 +122,7 @@ type audit struct {
 	accounted []bool
 }
 
-func tipOf(p entity.Push) entity.SHA { return p.Steps[len(p.Steps)-1].Commit }
+func tipOf(p entity.Push) entity.SHA { return p.Batches[len(p.Batches)-1].Commit }
 
 func (a *audit) problem(commit entity.SHA, format string, args ...any) {
 	a.report.Problems = append(a.report.Problems, &pb.AuditNote{Commit: string(commit), Text: wire.Text(fmt.Sprintf(format, args...))})
@@ -138,30 +138,30 @@ func (a *audit) checkPush(ctx context.Context, p entity.Push) error {
 	for i := a.index[tipOf(p)]; i < len(a.history) && a.history[i].ID != p.Base; i++ {
 		a.accounted[i] = true
 	}
-	for _, step := range p.Steps {
-		problem, err := a.evidenceProblem(ctx, step, p.Settings)
+	for _, batch := range p.Batches {
+		problem, err := a.evidenceProblem(ctx, batch, p.Settings)
 		if err != nil {
 			return err
 		}
 		if problem != "" {
-			a.problem(step.Commit, "%s landed without evidence: %s", a.name(step.Requests), problem)
+			a.problem(batch.Commit, "%s landed without evidence: %s", a.name(batch.Requests), problem)
 		} else {
-			a.report.Verified += int32(len(step.Requests))
+			a.report.Verified += int32(len(batch.Requests))
 		}
 	}
 	return nil
 }
 
-// evidenceProblem says what is wrong with the evidence of a step that landed under
+// evidenceProblem says what is wrong with the evidence of a batch that landed under
 // these settings, or returns "".
-func (a *audit) evidenceProblem(ctx context.Context, step entity.Step, settings entity.Digest) (string, error) {
-	unbuilt := slices.Clone(step.Requests)
-	for n, number := range step.Evidence {
+func (a *audit) evidenceProblem(ctx context.Context, batch entity.Batch, settings entity.Digest) (string, error) {
+	unbuilt := slices.Clone(batch.Requests)
+	for n, number := range batch.Evidence {
 		build, err := a.records.Build(ctx, entity.BuildID{Queue: a.report.Queue, Number: number})
 		b := build.Proof()
 		switch {
-		case errors.Is(err, entity.ErrPruned) && n < len(step.Proofs):
-			b = step.Proofs[n]
+		case errors.Is(err, entity.ErrPruned) && n < len(batch.Proofs):
+			b = batch.Proofs[n]
 		case errors.Is(err, entity.ErrNotFound):
 			return fmt.Sprintf("build %d is not on record", number), nil
 		case err != nil:
@@ -170,10 +170,10 @@ func (a *audit) evidenceProblem(ctx context.Context, step entity.Step, settings 
 		if b.Status != entity.BuildPassed {
 			return fmt.Sprintf("build %d is %s", number, b.Status), nil
 		}
-		if i, ok := a.index[step.Commit]; ok && i < len(a.history) && step.Tree != "" && a.history[i].Tree != b.Tree {
+		if i, ok := a.index[batch.Commit]; ok && i < len(a.history) && batch.Tree != "" && a.history[i].Tree != b.Tree {
 			return fmt.Sprintf("build %d passed on tree %s, and trunk has tree %s", number, b.Tree.Short(), a.history[i].Tree.Short()), nil
 		}
-		if problem := inputsProblem(step, settings, b); problem != "" {
+		if problem := inputsProblem(batch, settings, b); problem != "" {
 			return fmt.Sprintf("build %d %s", number, problem), nil
 		}
 		if build.SameAs != 0 {
@@ -197,16 +197,16 @@ func (a *audit) evidenceProblem(ctx context.Context, step entity.Step, settings 
 
 // inputsProblem checks that a build ran under the settings in force, on the commits
 // that landed. Version 1 recorded neither, so its landings have nothing to compare.
-func inputsProblem(step entity.Step, settings entity.Digest, b entity.Proof) string {
+func inputsProblem(batch entity.Batch, settings entity.Digest, b entity.Proof) string {
 	if settings == "" {
 		return ""
 	}
 	if b.Settings != settings {
 		return "ran under other build settings than were in force when it landed"
 	}
-	for i, number := range step.Requests {
+	for i, number := range batch.Requests {
 		at := slices.Index(b.Requests, number)
-		if at >= 0 && (at >= len(b.Submitted) || i >= len(step.Submitted) || b.Submitted[at] != step.Submitted[i]) {
+		if at >= 0 && (at >= len(b.Submitted) || i >= len(batch.Submitted) || b.Submitted[at] != batch.Submitted[i]) {
 			return "was of other commits than those that landed"
 		}
 	}

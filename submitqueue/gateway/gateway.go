@@ -55,7 +55,7 @@ func (d Deps) Runtime() pipeline.Runtime {
 
 // Stages is the gateway's pipeline. Run a [Pruner] with it.
 var Stages = []pipeline.Stage[Deps]{
-	{Key: topickey.Log, New: stage.OfAll(Deps.log, needSeams), Batch: stage.BatchSize},
+	{Key: topickey.Log, New: stage.OfAll(Deps.log, needSeams), Batch: stage.MessagesPerDelivery},
 	{Key: topickey.Listen, New: stage.Of(Deps.listen), Coalesce: true},
 	// GitHub asks that writes not be made many at once.
 	{Key: topickey.Report, New: stage.Of(Deps.report), Coalesce: true, Concurrency: 4},

@@ -12,15 +12,14 @@ import (
 
 // Every pass of the planner reads and writes the whole plan. So the plan holds only as
 // many waiting requests as it could soon build. The others wait in a backlog, in order
-// of arrival, where a pass does not read them. In storage, a request in the backlog is
-// [storage.Shelved], and one in the plan or on its way there is [storage.Seated].
+// of arrival, where a pass does not read them.
 
 // spareCapacity is how far beyond two full rounds of builds the policy may look.
 const spareCapacity = 128
 
 // planOrDefer sends a checked request on towards the plan, or adds it to the backlog.
 func (s *step) planOrDefer(ctx context.Context, r storage.Request, below []storage.Request, trunk string) error {
-	backlog := &s.queue.Shelf
+	backlog := &s.queue.Backlog
 	if r.Priority > 0 || backlog.Count == 0 && s.roomInPlan() > 0 {
 		return s.sendToPlan(ctx, r, below, trunk)
 	}
@@ -29,7 +28,7 @@ func (s *step) planOrDefer(ctx context.Context, r storage.Request, below []stora
 		return err
 	}
 	for _, upper := range above {
-		if upper.Place == storage.Seated {
+		if upper.Place == storage.InPlan {
 			return s.sendToPlan(ctx, r, below, trunk) // upper must not land without it
 		}
 	}
@@ -37,7 +36,7 @@ func (s *step) planOrDefer(ctx context.Context, r storage.Request, below []stora
 		backlog.After = r.ID.Number - 1
 	}
 	backlog.Count++
-	r.Place = storage.Shelved
+	r.Place = storage.InBacklog
 	r.Status, r.Reason = describe(planner.Wait{Reason: planner.ForWorker})
 	return s.save(ctx, r)
 }
@@ -45,12 +44,12 @@ func (s *step) planOrDefer(ctx context.Context, r storage.Request, below []stora
 // sendToPlan sends r to be admitted, after any request beneath it that is in the backlog.
 func (s *step) sendToPlan(ctx context.Context, r storage.Request, below []storage.Request, trunk string) error {
 	for _, next := range append(below, r) {
-		if next.ID != r.ID && next.Place != storage.Shelved {
+		if next.ID != r.ID && next.Place != storage.InBacklog {
 			continue
 		}
 		s.releasePlace(&next)
-		next.Place = storage.Seated
-		s.queue.Shelf.Seated++
+		next.Place = storage.InPlan
+		s.queue.Backlog.InPlan++
 		s.send(topickey.Batch, &pb.BatchOrder{Request: next.ID.Number, Trunk: trunk})
 		if err := s.store.SaveRequest(ctx, next); err != nil {
 			return err
@@ -62,28 +61,28 @@ func (s *step) sendToPlan(ctx context.Context, r storage.Request, below []storag
 // releasePlace takes r out of the count of the backlog or of the plan.
 func (s *step) releasePlace(r *storage.Request) {
 	switch r.Place {
-	case storage.Shelved:
-		s.queue.Shelf.Count--
-	case storage.Seated:
-		s.queue.Shelf.Seated--
+	case storage.InBacklog:
+		s.queue.Backlog.Count--
+	case storage.InPlan:
+		s.queue.Backlog.InPlan--
 	}
 	r.Place = ""
 }
 
 func (s *step) roomInPlan() int {
-	return cmp.Or(s.queue.Shelf.Seats, spareCapacity) - s.queue.Shelf.Seated
+	return cmp.Or(s.queue.Backlog.PlanCapacity, spareCapacity) - s.queue.Backlog.InPlan
 }
 
 // drainBacklog takes from the backlog as many requests as the plan has room for.
 func (s *step) drainBacklog(ctx context.Context) error {
-	for backlog := &s.queue.Shelf; backlog.Count > 0 && s.roomInPlan() > 0; {
+	for backlog := &s.queue.Backlog; backlog.Count > 0 && s.roomInPlan() > 0; {
 		next, err := s.store.ActiveRequests(ctx, s.name, storage.Page{After: backlog.After, Limit: min(backlog.Count, s.roomInPlan())})
 		if err != nil || len(next) == 0 {
 			return err
 		}
 		for _, r := range next {
 			backlog.After = r.ID.Number
-			if r.Place != storage.Shelved {
+			if r.Place != storage.InBacklog {
 				continue
 			}
 			below, err := s.below(ctx, r)

@@ -84,7 +84,7 @@ func TestABacklogWaitsInOrderButSplitsNoStack(t *testing.T) {
 
 	queue, err := d.Storage.Orchestrator().Queue(t.Context(), "main")
 	require.NoError(t, err)
-	assert.Equal(t, storage.Shelf{After: 206, Seated: spareCapacity - 1}, queue.Shelf)
+	assert.Equal(t, storage.Backlog{After: 206, InPlan: spareCapacity - 1}, queue.Backlog)
 }
 
 func TestStuckRequestsLeaveRoomForTheirFix(t *testing.T) {

@@ -103,7 +103,7 @@ func batchOrders(n int64) (orders []*pb.BatchOrder) {
 func admittedInOrder(t *testing.T, d Deps) (ids []planner.ChangeID) {
 	queue, err := d.Storage.Orchestrator().Queue(t.Context(), "main")
 	require.NoError(t, err)
-	for _, e := range queue.News {
+	for _, e := range queue.PlannerEvents {
 		if e.Admitted != nil {
 			ids = append(ids, e.Admitted.Change.ID)
 		}

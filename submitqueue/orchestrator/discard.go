@@ -40,8 +40,8 @@ func (s *step) discardEvidence(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.queue.Push, s.queue.Singly, s.queue.News, s.news = nil, 0, nil, nil
-	s.queue.Health, s.queue.DoubtedAt = planner.Unknown, int64(plan.LastBuild)
+	s.queue.Push, s.queue.SinglePushes, s.queue.PlannerEvents, s.news = nil, 0, nil, nil
+	s.queue.Health, s.queue.ReuseAfter = planner.Unknown, int64(plan.LastBuild)
 	return s.store.SavePlan(ctx, s.name, &planner.State{LastBuild: plan.LastBuild, History: plan.History})
 }
 

@@ -41,8 +41,8 @@ func (s *step) pushLanded(ctx context.Context, push entity.Push, merged []*pb.Me
 	for _, m := range merged {
 		outcome[m.Request] = m
 	}
-	for i := range push.Steps {
-		landed := &push.Steps[i]
+	for i := range push.Batches {
+		landed := &push.Batches[i]
 		requests, err := readRequests(ctx, s.store, s.name, landed.Requests)
 		if err != nil {
 			return err
@@ -101,7 +101,7 @@ func (s *step) pushFailed(ctx context.Context, push entity.Push, m *pb.MergeResu
 func (s *step) blame(ctx context.Context, push entity.Push, fault *entity.Fault) error {
 	requests := push.Requests()
 	if len(requests) > 1 && fault.Request != requests[0] {
-		s.queue.Singly = len(requests)
+		s.queue.SinglePushes = len(requests)
 		return nil
 	}
 	return s.end(ctx, requests[0], endingOf(fault))

@@ -87,16 +87,16 @@ type row = pipeline.Stage[Deps]
 
 // The first row that has any needs has them all, so that one error names every missing seam.
 var table = routing.Table[Deps]{
-	{Holds: routing.Accepted, Stage: row{Key: topickey.Start, New: stage.OfAll(Deps.start), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.BatchSize}},
-	{Holds: routing.Checking, Stage: row{Key: topickey.Validate, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.validate), needValidator, needStorage, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.BatchSize}},
-	{Holds: routing.Checking, Stage: row{Key: topickey.MergeConflictSignal, New: stage.OfAll(Deps.checked), DLQ: stage.Reconciler(Deps.checkedFailed), Batch: stage.BatchSize}},
-	{Holds: routing.Checking, Stage: row{Key: topickey.Batch, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.BatchSize}},
+	{Holds: routing.Accepted, Stage: row{Key: topickey.Start, New: stage.OfAll(Deps.start), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.MessagesPerDelivery}},
+	{Holds: routing.Checking, Stage: row{Key: topickey.Validate, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.validate), needValidator, needStorage, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.MessagesPerDelivery}},
+	{Holds: routing.Checking, Stage: row{Key: topickey.MergeConflictSignal, New: stage.OfAll(Deps.checked), DLQ: stage.Reconciler(Deps.checkedFailed), Batch: stage.MessagesPerDelivery}},
+	{Holds: routing.Checking, Stage: row{Key: topickey.Batch, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.MessagesPerDelivery}},
 	{Holds: routing.CheckingOrPlanned, Stage: row{Key: topickey.Speculate, New: withStartTime(stage.Of(withCurrentConfig(usesEvidence, Deps.speculate), needConfig, needRunner)), Coalesce: true}},
 	{Holds: routing.Planned, Stage: row{Key: topickey.PrepareSignal, New: stage.Of(Deps.prepared), DLQ: stage.Reconciler(Deps.preparedFailed)}},
 	{Holds: routing.Planned, Stage: row{Key: topickey.Build, New: withStartTime(stage.Of(withCurrentConfig(usesEvidence, Deps.build), needRunner, needSource, needConfig)), DLQ: stage.Reconciler(Deps.buildFailed), Concurrency: maxBuilds}},
 	{Holds: routing.Planned, Stage: row{Key: topickey.Revalidate, New: withStartTime(stage.Of(Deps.revalidate, needValidator, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.revalidateFailed)}},
 	{Holds: routing.PlannedOrLanding, Stage: row{Key: topickey.MergeSignal, New: stage.Of(Deps.merged)}},
-	{Holds: routing.Pending, Stage: row{Key: topickey.Conclude, New: stage.OfAll(Deps.conclude), Batch: stage.BatchSize}},
+	{Holds: routing.Pending, Stage: row{Key: topickey.Conclude, New: stage.OfAll(Deps.conclude), Batch: stage.MessagesPerDelivery}},
 	{Stage: announce.Stage(topickey.Hook, Deps.hooks)},
 
 	{Stage: row{Key: topickey.Cancel, New: stage.Of(Deps.cancel)}},

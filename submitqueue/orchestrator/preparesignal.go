@@ -44,7 +44,7 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 		}
 		// A build of trunk alone has no Tree and so reuses no pass: it looks for causes outside the repository.
 		earlier, err := s.store.PassedBuild(ctx, s.name, b.Tree)
-		if err == nil && earlier.ID.Number > s.queue.DoubtedAt && vouchesFor(earlier, b) {
+		if err == nil && earlier.ID.Number > s.queue.ReuseAfter && vouchesFor(earlier, b) {
 			b.Status, b.SameAs = entity.BuildPassed, earlier.ID.Number
 			return s.finishBuild(ctx, b)
 		}

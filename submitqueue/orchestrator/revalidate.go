@@ -76,7 +76,7 @@ func (s *step) handOver(ctx context.Context) error {
 	push := s.queue.Push
 	push.Handed, push.HandedAt = true, s.now
 	order := &pb.MergeOrder{Push: push.Number, Base: string(push.Base), Trees: map[int64]string{}}
-	for _, next := range push.Steps {
+	for _, next := range push.Batches {
 		requests, err := readRequests(ctx, s.store, s.name, next.Requests)
 		if err != nil {
 			return err

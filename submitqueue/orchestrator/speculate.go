@@ -33,13 +33,13 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 		if err != nil {
 			return err
 		}
-		news := s.queue.News
-		s.queue.News = nil
+		news := s.queue.PlannerEvents
+		s.queue.PlannerEvents = nil
 		for _, event := range news {
 			plan.Apply(event)
 		}
 		input := cfg.Input(s.now, s.queue.Pause != nil)
-		if s.queue.Singly > 0 {
+		if s.queue.SinglePushes > 0 {
 			input.MaxBatch = 1
 		}
 		decision, err := plan.Plan(chosen, input)
@@ -61,7 +61,7 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 		if !s.queue.Watched || cfg.Poll > sweepPatience {
 			s.sweep()
 		}
-		s.queue.Shelf.Seats = planCapacity(plan, input.Config)
+		s.queue.Backlog.PlanCapacity = planCapacity(plan, input.Config)
 		return s.store.SavePlan(ctx, s.name, plan)
 	})
 }
@@ -104,15 +104,15 @@ func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []pla
 	if len(steps) == 0 {
 		return nil
 	}
-	if s.queue.Singly > 0 {
-		s.queue.Singly--
+	if s.queue.SinglePushes > 0 {
+		s.queue.SinglePushes--
 		steps = steps[:1]
 		plan.Landing = steps
 	}
 	s.queue.LastPush++
 	push := &entity.Push{Number: s.queue.LastPush, Base: s.queue.Trunk}
 	for _, planned := range steps {
-		next := entity.Step{Requests: numbers(planned.Changes), Evidence: numbers(planned.Evidence)}
+		next := entity.Batch{Requests: numbers(planned.Changes), Evidence: numbers(planned.Evidence)}
 		for _, number := range next.Evidence {
 			evidence, err := s.build(ctx, number)
 			if err != nil {
@@ -123,7 +123,7 @@ func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []pla
 		if plan.TargetsOf(planned.Changes).All() {
 			next.Tree = next.Proofs[0].Tree
 		}
-		push.Steps = append(push.Steps, next)
+		push.Batches = append(push.Batches, next)
 	}
 	s.queue.Push = push
 	s.send(topickey.Revalidate, &pb.RevalidateOrder{Push: push.Number})
@@ -195,7 +195,7 @@ func (s *step) countFlake(ctx context.Context, number int64) error {
 func (s *step) noteHealth(plan *planner.State, recheck time.Duration) {
 	health := plan.Trunk.Health
 	if health != s.queue.Health && health != planner.Green {
-		s.queue.DoubtedAt, s.queue.RecheckAt = int64(plan.LastBuild), s.now.Add(recheck)
+		s.queue.ReuseAfter, s.queue.RecheckAt = int64(plan.LastBuild), s.now.Add(recheck)
 	}
 	s.queue.Health = health
 }

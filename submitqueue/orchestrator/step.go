@@ -80,7 +80,7 @@ func (s *step) commit(ctx context.Context, publisher consumer.Publisher) error {
 		return err
 	}
 	if len(s.news) > 0 {
-		s.queue.News = append(s.queue.News, s.news...)
+		s.queue.PlannerEvents = append(s.queue.PlannerEvents, s.news...)
 		s.send(topickey.Speculate, &pb.Nudge{})
 	}
 	for requests := range slices.Chunk(s.moved, stage.RequestsPerStep) {

@@ -55,7 +55,7 @@ func Route() map[string][]entity.Status { return table.Holds(topickey.Runway) }
 type row = pipeline.Stage[Deps]
 
 var table = routing.Table[Deps]{
-	{Holds: routing.Checking, Stage: row{Key: topickey.MergeConflictCheck, New: stage.OfAll(Deps.check, needStorage, needMerger), DLQ: stage.Reconciler(Deps.checkFailed), Batch: stage.BatchSize}},
+	{Holds: routing.Checking, Stage: row{Key: topickey.MergeConflictCheck, New: stage.OfAll(Deps.check, needStorage, needMerger), DLQ: stage.Reconciler(Deps.checkFailed), Batch: stage.MessagesPerDelivery}},
 	{Holds: routing.Planned, Stage: row{Key: topickey.Prepare, New: stage.Of(Deps.prepare, needStorage, needMerger), DLQ: stage.Reconciler(Deps.prepareFailed)}},
 	{Holds: routing.PlannedOrLanding, Stage: row{Key: topickey.Merge, New: newMerge, DLQ: stage.Reconciler(Deps.mergeFailed)}},
 	{Stage: row{Key: topickey.Sweep, New: stage.Of(Deps.sweep, needMerger), Coalesce: true}},

@@ -76,18 +76,18 @@ type Queue struct {
 	// Past has the queue's earlier destinations, oldest first.
 	Past []Period `json:"past,omitempty"`
 
-	// Trunk is the commit that the plan will be based on once the planner has read News.
-	// Origin is the first trunk commit that the queue saw.
+	// Trunk is the commit that the plan will be based on once the planner has read
+	// PlannerEvents. Origin is the first trunk commit that the queue saw.
 	Trunk  entity.SHA `json:"trunk,omitempty"`
 	Origin entity.SHA `json:"origin,omitempty"`
 
 	Health planner.Health `json:"health,omitempty"`
 	// AnnouncedRed is set from when the hooks are told that trunk is red until it recovers.
 	AnnouncedRed bool `json:"announced_red,omitempty"`
-	// DoubtedAt is the number of the newest build when trunk was last suspected of being
+	// ReuseAfter is the number of the newest build when trunk was last suspected of being
 	// broken. The cause may lie outside the repository, so the results of the builds up
 	// to that number are not reused.
-	DoubtedAt int64 `json:"doubted_at,omitempty"`
+	ReuseAfter int64 `json:"doubted_at,omitempty"`
 	// RecheckAt is when a red trunk is to be built again.
 	RecheckAt time.Time `json:"recheck_at,omitzero"`
 	Flakes    int32     `json:"flakes,omitempty"`
@@ -100,37 +100,37 @@ type Queue struct {
 	// Push is the push in flight.
 	Push     *entity.Push `json:"push,omitempty"`
 	LastPush int64        `json:"last_push,omitempty"`
-	// Singly counts the coming pushes that are to carry one request each, after a
+	// SinglePushes counts the coming pushes that are to carry one request each, after a
 	// longer one failed and left it unclear which request was the cause.
-	Singly int `json:"singly,omitempty"`
+	SinglePushes int `json:"singly,omitempty"`
 
-	// News holds the events for the planner's next pass, oldest first. It stays short,
-	// because requests that the plan has no room for wait on the Shelf.
-	News []planner.Event `json:"news,omitempty"`
+	// PlannerEvents are for the planner's next pass, oldest first. The list stays short,
+	// because requests that the plan has no room for wait in the Backlog.
+	PlannerEvents []planner.Event `json:"news,omitempty"`
 
-	Shelf Shelf `json:"shelf,omitzero"`
+	Backlog Backlog `json:"shelf,omitzero"`
 	// Sweep, if set, is what runway has yet to be told of builds that have ended.
 	Sweep *Sweep `json:"sweep,omitempty"`
 }
 
-// A Shelf accounts for the checked requests that the plan has no room for yet.
-type Shelf struct {
-	// Count is how many requests are [Shelved]. All have numbers above After.
+// A Backlog counts the checked requests that the plan has no room for yet.
+type Backlog struct {
+	// Count is how many requests are [InBacklog]. All have numbers above After.
 	Count int   `json:"count,omitempty"`
 	After int64 `json:"after,omitempty"`
-	// Seated is how many are [Seated], and Seats how many the plan has room for.
-	Seated int `json:"seated,omitempty"`
-	Seats  int `json:"seats,omitempty"`
+	// InPlan is how many requests are [InPlan], and PlanCapacity is how many may be.
+	InPlan       int `json:"seated,omitempty"`
+	PlanCapacity int `json:"seats,omitempty"`
 }
 
 // A Place is where a request waits once it has been checked, until it ends.
 type Place string
 
-// The places.
+// The places. Their values are stored, and so cannot change.
 const (
-	Shelved Place = "shelved"
-	// Seated means in the plan, or on its way there.
-	Seated Place = "seated"
+	InBacklog Place = "shelved"
+	// InPlan includes a request that is on its way to the plan.
+	InPlan Place = "seated"
 )
 
 // A Sweep says that every build up to Highest has ended, except those in Live.

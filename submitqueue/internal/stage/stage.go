@@ -29,8 +29,8 @@ type pointer[M any] interface {
 // RequestsPerStep keeps a message, and the transaction that handles it, small.
 const RequestsPerStep = 100
 
-// BatchSize is the usual number of messages that an [OfAll] stage takes at once.
-const BatchSize = 64
+// MessagesPerDelivery is the usual number of messages that an [OfAll] stage takes at once.
+const MessagesPerDelivery = 64
 
 // Of returns the constructor of a stage's controller. It fails unless every need
 // is met.
@@ -38,7 +38,7 @@ func Of[D, M any, P pointer[M]](handle Handler[D, P], needs ...func(D) error) fu
 	return OfAll(each(handle), needs...)
 }
 
-// OfAll is [Of] for a stage that takes all the messages of a batch together.
+// OfAll is [Of] for a stage that takes all the messages of a delivery together.
 func OfAll[D, M any, P pointer[M]](handle Handler[D, []P], needs ...func(D) error) func(D) (consumer.Controller, error) {
 	return controller(handle, needs, func(_ consumer.Delivery, err error) error { return err })
 }
@@ -84,7 +84,7 @@ func controller[D, M any, P pointer[M]](
 				messages = append(messages, body)
 			}
 			// Work is pruned long after it has ended, so a message about it can be dropped.
-			// A batch may hold other messages too, so it fails until that one comes alone.
+			// If the delivery has other messages too, it fails, until that one comes alone.
 			// A nudge is never dropped, since it keeps a poll of the whole queue going.
 			_, nudge := any(messages[0]).(*pb.Nudge)
 			if err := handle(deps, ctx, in, messages); !errors.Is(err, entity.ErrPruned) || len(messages) > 1 || nudge {

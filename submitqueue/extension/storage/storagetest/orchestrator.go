@@ -41,9 +41,11 @@ func keepsNewsAndPlan(t *testing.T, s storage.Storage) {
 	for i := range news {
 		news[i].Withdrawn = planner.ChangeID(i + 1)
 	}
-	locked(t, s, func(ctx context.Context) error { return store.SaveQueue(ctx, queue, storage.Queue{News: news}) })
 	locked(t, s, func(ctx context.Context) error {
-		assert.Equal(t, news, must(store.Queue(ctx, queue)).News)
+		return store.SaveQueue(ctx, queue, storage.Queue{PlannerEvents: news})
+	})
+	locked(t, s, func(ctx context.Context) error {
+		assert.Equal(t, news, must(store.Queue(ctx, queue)).PlannerEvents)
 		assert.Zero(t, must(store.Plan(ctx, queue)).LastBuild)
 		return errors.Join(store.SavePlan(ctx, queue, &planner.State{LastBuild: 1}), store.SavePlan(ctx, queue, &planner.State{LastBuild: 2}))
 	})
