@@ -188,13 +188,13 @@ func TestAnOrderOnTheFakeForgeLands(t *testing.T) {
 	change := repo.Write("change", map[string]string{"f": "new"})
 	number := site.Propose(change, fake.Trunk)
 	require.NoError(t, site.Approve(number, "reviewer"))
-	story := func() forge.Story { return must(site.Story(number)) }
+	status := func() forge.PullStatus { return must(site.PullStatus(number)) }
 	require.NoError(t, site.Ask(number, "author"))
-	until(t, "the order is answered", func() bool { return story() != forge.Story{} })
-	if story().Request.Number == 0 { // it came before the queue had seen the head
+	until(t, "the order is answered", func() bool { return status() != forge.PullStatus{} })
+	if status().Request.Number == 0 { // it came before the queue had seen the head
 		require.NoError(t, site.Ask(number, "author"))
 	}
-	until(t, "the pull request has landed", func() bool { return story().Status == entity.Landed })
+	until(t, "the pull request has landed", func() bool { return status().Status == entity.Landed })
 	assert.Equal(t, change.Head, repo.Head(fake.Trunk))
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 )
 
-// A Forge has pull requests, and remembers what the queue last told each. Every
+// A Forge has pull requests, and remembers what the queue last wrote on each. Every
 // user may write. It has no webhook.
 type Forge struct {
 	mu     sync.Mutex
@@ -28,7 +28,7 @@ type Forge struct {
 type pull struct {
 	forge.Pull
 	reviews []forge.Review
-	story   forge.Story
+	status  forge.PullStatus
 }
 
 var _ forge.Forge = (*Forge)(nil)
@@ -62,10 +62,10 @@ func (f *Forge) Ask(number int64, user string) error {
 	})
 }
 
-// Story returns what a pull request's comment says.
-func (f *Forge) Story(number int64) (story forge.Story, err error) {
-	err = f.with(number, func(p *pull) { story = p.story })
-	return story, err
+// PullStatus returns what a pull request's comment says.
+func (f *Forge) PullStatus(number int64) (status forge.PullStatus, err error) {
+	err = f.with(number, func(p *pull) { status = p.status })
+	return status, err
 }
 
 func (f *Forge) with(number int64, use func(*pull)) error {
@@ -159,14 +159,14 @@ func (f *Forge) Orders(_ context.Context, since time.Time) ([]forge.Order, error
 func (*Forge) Notice(http.Header, []byte) (bool, error) { return false, forge.ErrUnsigned }
 
 // Comment implements [forge.Forge].
-func (f *Forge) Comment(_ context.Context, number, _ int64, story forge.Story) (int64, error) {
-	return number, f.with(number, func(p *pull) { p.story = story })
+func (f *Forge) Comment(_ context.Context, number, _ int64, status forge.PullStatus) (int64, error) {
+	return number, f.with(number, func(p *pull) { p.status = status })
 }
 
 // SetStatus implements [forge.Forge]. The comment already says as much.
-func (*Forge) SetStatus(context.Context, int64, int64, forge.Story) error { return nil }
+func (*Forge) SetStatus(context.Context, int64, int64, forge.PullStatus) error { return nil }
 
-// Release implements [forge.Forge]. An order leaves no mark to take back.
+// Release implements [forge.Forge]. It has no labels to remove.
 func (*Forge) Release(context.Context, int64) error { return nil }
 
 // Close implements [forge.Forge].

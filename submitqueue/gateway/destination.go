@@ -50,56 +50,56 @@ func (s *server) destinationFor(ctx context.Context, queue queueconfig.Queue, su
 	return to.Or(submitted), nil
 }
 
-// boundThreads hides the threads and the bookmark of a repository that the queue has
+// boundPullRecords hides the pull request records and the poll state of a repository that the queue has
 // left, where the same numbers were other pull requests.
-type boundThreads struct {
+type boundPullRecords struct {
 	storage.Gateway
 	deps Deps
 }
 
-func (b boundThreads) Thread(ctx context.Context, queue string, pull int64) (storage.Thread, error) {
-	thread, err := b.Gateway.Thread(ctx, queue, pull)
+func (b boundPullRecords) PullRecord(ctx context.Context, queue string, pull int64) (storage.PullRecord, error) {
+	record, err := b.Gateway.PullRecord(ctx, queue, pull)
 	if err != nil {
-		return thread, err
+		return record, err
 	}
-	if left, err := b.hasLeft(ctx, queue, thread.Repository); err != nil || left {
-		return storage.Thread{}, err
+	if left, err := b.hasLeft(ctx, queue, record.Repository); err != nil || left {
+		return storage.PullRecord{}, err
 	}
-	return thread, nil
+	return record, nil
 }
 
-func (b boundThreads) SaveThread(ctx context.Context, queue string, pull int64, t storage.Thread) (err error) {
+func (b boundPullRecords) SavePullRecord(ctx context.Context, queue string, pull int64, t storage.PullRecord) (err error) {
 	if t.Repository, err = b.repository(ctx, queue); err != nil {
 		return err
 	}
-	return b.Gateway.SaveThread(ctx, queue, pull, t)
+	return b.Gateway.SavePullRecord(ctx, queue, pull, t)
 }
 
-func (b boundThreads) Bookmark(ctx context.Context, queue string) (storage.Bookmark, error) {
-	mark, err := b.Gateway.Bookmark(ctx, queue)
+func (b boundPullRecords) PollState(ctx context.Context, queue string) (storage.PollState, error) {
+	mark, err := b.Gateway.PollState(ctx, queue)
 	if err != nil {
 		return mark, err
 	}
 	if left, err := b.hasLeft(ctx, queue, mark.Repository); err != nil || left {
-		return storage.Bookmark{}, err
+		return storage.PollState{}, err
 	}
 	return mark, nil
 }
 
-func (b boundThreads) SaveBookmark(ctx context.Context, queue string, mark storage.Bookmark) (err error) {
+func (b boundPullRecords) SavePollState(ctx context.Context, queue string, mark storage.PollState) (err error) {
 	if mark.Repository, err = b.repository(ctx, queue); err != nil {
 		return err
 	}
-	return b.Gateway.SaveBookmark(ctx, queue, mark)
+	return b.Gateway.SavePollState(ctx, queue, mark)
 }
 
-func (b boundThreads) repository(ctx context.Context, queue string) (string, error) {
+func (b boundPullRecords) repository(ctx context.Context, queue string) (string, error) {
 	cfg, err := b.deps.QueueConfig.Get(ctx, queue)
 	to, _ := destination.LocatorOf(cfg, b.deps.SourceControl).Destination()
 	return to.Repository, err
 }
 
-func (b boundThreads) hasLeft(ctx context.Context, queue, stored string) (bool, error) {
+func (b boundPullRecords) hasLeft(ctx context.Context, queue, stored string) (bool, error) {
 	current, err := b.repository(ctx, queue)
 	if err != nil || current == "" {
 		return false, err

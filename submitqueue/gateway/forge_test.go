@@ -80,7 +80,7 @@ func withForge(t *testing.T, test func(*testing.T, *forgeWorld)) {
 // open starts polling, and returns after the first poll.
 func (w *forgeWorld) open() {
 	w.pass(time.Second)
-	require.NoError(w.t, w.requests.SaveBookmark(w.ctx, "main", storage.Bookmark{Since: time.Now()}))
+	require.NoError(w.t, w.requests.SavePollState(w.ctx, "main", storage.PollState{Since: time.Now()}))
 	require.NoError(w.t, w.startListening(w.ctx))
 	w.pass(time.Second)
 }

@@ -98,10 +98,10 @@ func newServer(d Deps, publisher consumer.Publisher) *server {
 	s := &server{
 		Deps:         d,
 		Pinger:       topickey.Gateway,
-		requests:     boundThreads{d.Storage.Gateway(), d},
+		requests:     boundPullRecords{d.Storage.Gateway(), d},
 		orchestrator: d.Storage.Orchestrator(),
 		publisher:    publisher,
 	}
-	s.monitor = &health.Monitor{Runtime: d.Runtime(), Needs: s.needs, Unhurried: buildGroups(), Gates: s.closedGates}
+	s.monitor = &health.Monitor{Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.closedGates}
 	return s
 }

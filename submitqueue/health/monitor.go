@@ -28,8 +28,8 @@ type Monitor struct {
 	Runtime pipeline.Runtime
 	// Needs says of each built-in service whether the config needs it.
 	Needs func(context.Context) (map[string]bool, error)
-	// Unhurried lists the consumer groups whose deliveries may take any time, as builds do.
-	Unhurried []string
+	// LongRunning lists the consumer groups whose deliveries may take any time, as builds do.
+	LongRunning []string
 	// Gates lists the closed gates that those nodes obey.
 	Gates func(context.Context, []nodes.Entry) ([]*pb.Gate, error)
 
@@ -53,7 +53,7 @@ func (m *Monitor) Nodes(ctx context.Context) ([]nodes.Entry, error) {
 func (m *Monitor) Health(ctx context.Context) *pb.HealthResponse {
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	f := facts{longRunning: m.Unhurried}
+	f := facts{longRunning: m.LongRunning}
 	entries, err := m.Nodes(reading)
 	if m.Runtime.Registry() == nil {
 		err = errors.New("neither the storage nor the queues are in an SQL database, so nodes have nowhere to register")

@@ -53,15 +53,15 @@ func FuzzPatch(f *testing.F) {
 		if from == "" || to == "" {
 			t.Skip("no file has such a name")
 		}
-		want, moves := hollowFile{written: to}, ""
+		want, moves := missingBinary{written: to}, ""
 		if from != to {
 			want.removed, moves = from, "rename from "+quoted(from)+"\nrename to "+quoted(to)+"\n"
 		}
 		binary := "diff --git " + quoted("a/"+from) + " " + quoted("b/"+to) + "\n" + moves + "index 0000..0000\nGIT binary patch\nliteral 0\n"
 		text := "diff --git a/t b/t\n--- a/t\n+++ b/t\n@@ -0,0 +1 @@\n+" + strings.ReplaceAll(content, "\n", "\n+") + "\n"
-		rest, hollow, err := withoutHollowFiles(text + binary)
+		rest, missing, err := withoutMissingBinaries(text + binary)
 		require.NoError(t, err)
-		require.Equal(t, []hollowFile{want}, hollow)
+		require.Equal(t, []missingBinary{want}, missing)
 		require.Equal(t, text, rest)
 	})
 }

@@ -46,18 +46,18 @@ func (s *Site) tree(ctx context.Context, repo *gitrepo.Repo, diff int64, parent 
 	if !strings.HasPrefix(patch, fileHeader) {
 		return "", entity.Errorf(entity.ErrInvalid, "diff %d changes no file", diff)
 	}
-	patch, hollow, err := withoutHollowFiles(patch)
+	patch, missing, err := withoutMissingBinaries(patch)
 	if err != nil {
 		return "", err
 	}
 	tree, err := repo.Apply(ctx, parent, patch)
 	if errors.Is(err, entity.ErrInvalid) {
 		return "", fmt.Errorf("%w; if it rests on another revision, name that first, or else rebase it and run arc diff", err)
-	} else if err != nil || len(hollow) == 0 {
+	} else if err != nil || len(missing) == 0 {
 		return tree, err
 	}
 
-	lacking := fmt.Sprintf("diff %d lacks the content of a binary file (%.200q)", diff, hollow[0])
+	lacking := fmt.Sprintf("diff %d lacks the content of a binary file (%.200q)", diff, missing[0])
 	staged, err := s.staged(ctx, repo, diff)
 	if errors.Is(err, entity.ErrNotFound) {
 		return "", entity.Errorf(entity.ErrInvalid, "%s, and %v", lacking, err)
@@ -71,12 +71,12 @@ func (s *Site) tree(ctx context.Context, repo *gitrepo.Repo, diff int64, parent 
 	var paths []string
 	for fields := strings.Split(out, "\x00"); len(fields) >= 2; fields = fields[2:] {
 		deleted, path := fields[0] == "D", fields[1]
-		if !slices.ContainsFunc(hollow, func(f hollowFile) bool { return f.allows(path, deleted) }) {
+		if !slices.ContainsFunc(missing, func(f missingBinary) bool { return f.allows(path, deleted) }) {
 			return "", entity.Errorf(entity.ErrInvalid, "%s, and the staged commit differs from it in %.200q; rebase it and run arc diff", lacking, path)
 		}
 		paths = append(paths, path)
 	}
-	for _, f := range hollow {
+	for _, f := range missing {
 		if !slices.Contains(paths, f.String()) {
 			return "", entity.Errorf(entity.ErrInvalid, "%s, and the staged commit does not change %.200q; run arc diff", lacking, f)
 		}

@@ -28,7 +28,7 @@ type Forge interface {
 	Pull(ctx context.Context, number int64) (Pull, error)
 	// Pulls lists pull requests, the most recently updated first.
 	Pulls(ctx context.Context, filter Filter) iter.Seq2[Pull, error]
-	// Reviews returns the standing verdict of each reviewer.
+	// Reviews returns each reviewer's latest approval or request for changes.
 	Reviews(ctx context.Context, number int64) ([]Review, error)
 	// Access says what a user may do in the repository.
 	Access(ctx context.Context, user string) (Access, error)
@@ -39,12 +39,12 @@ type Forge interface {
 	// One that the forge did not sign gives [ErrUnsigned].
 	Notice(header http.Header, body []byte) (bool, error)
 
-	// Comment puts the story in the pull request's one comment, and returns its id.
+	// Comment puts the status in the pull request's one comment, and returns its id.
 	// Given no id, or one that is gone, it looks for the comment before it makes one.
-	Comment(ctx context.Context, number, id int64, story Story) (int64, error)
-	// SetStatus marks the story's head, with a link to that comment.
-	SetStatus(ctx context.Context, number, comment int64, story Story) error
-	// Release takes back whatever marks a pull request as asked for, such as a label.
+	Comment(ctx context.Context, number, id int64, status PullStatus) (int64, error)
+	// SetStatus sets a commit status on status.Head, with a link to that comment.
+	SetStatus(ctx context.Context, number, comment int64, status PullStatus) error
+	// Release removes the label that asks to land, so that a user can add it again.
 	Release(ctx context.Context, number int64) error
 	// Close closes a pull request.
 	Close(ctx context.Context, number int64) error
@@ -86,7 +86,7 @@ type Access int
 
 // The kinds of access.
 const (
-	// ReadOnly covers those who have none.
+	// ReadOnly also covers users who have no access at all.
 	ReadOnly Access = iota
 	Write
 	// Foreign means that the name is not one of this forge's users, but for example
@@ -94,7 +94,7 @@ const (
 	Foreign
 )
 
-// An Order is a user's wish, such as a label or a comment.
+// An Order is a label or a comment by which a user asks to land a pull request, or to cancel.
 type Order struct {
 	// ID is the same each time that the order is listed.
 	ID   string
@@ -102,16 +102,17 @@ type Order struct {
 	By   string
 	// At is on the forge's clock.
 	At time.Time
-	// Cancel is set if the wish is to stop, and not to land.
+	// Cancel is set if the order is to cancel, and not to land.
 	Cancel bool
-	// Overtaken is set if the pull request was rewritten or given another base
-	// afterwards. Its head does not show that, since an old one can be put back.
+	// Overtaken is set if the pull request was force-pushed or given another base after the
+	// order. Comparing heads cannot show that, since the author can put the old head back.
 	Overtaken bool
 }
 
-// A Story is what a pull request is told.
-type Story struct {
-	// Request is zero if the order was turned away before it became one.
+// A PullStatus is what the queue shows on a pull request: the state of its request, or
+// why an order was refused.
+type PullStatus struct {
+	// Request is zero if the order was refused.
 	Request entity.RequestID
 	Head    entity.SHA
 	Status  entity.Status
@@ -119,7 +120,8 @@ type Story struct {
 	Reason string
 	// Position counts from 1 among the active requests, in order of arrival.
 	Position int
-	// Commit is the request's last on trunk. With Above it is another change's.
+	// Commit is the request's last commit on trunk. If Above is not 0, that commit is of a
+	// later change in the stack.
 	Commit entity.SHA
 	// Above counts the request's changes that follow this one.
 	Above    int

@@ -8,9 +8,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// Markdown writes the story as a comment. commitURL is the page of its Commit, and
+// Markdown writes the status as a comment. commitURL is the page of its Commit, and
 // label is the one that asks to land.
-func (s Story) Markdown(commitURL, label string) string {
+func (s PullStatus) Markdown(commitURL, label string) string {
 	subject := fmt.Sprintf("`%s` as request `%s`", s.Head.Short(), s.Request)
 	commit := fmt.Sprintf("[`%s`](%s)", s.Commit.Short(), commitURL)
 	var parts []string

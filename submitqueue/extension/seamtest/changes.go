@@ -155,11 +155,11 @@ func Forge(t *testing.T, f forge.Forge, propose func(branch string) (number int6
 	_, err = f.Notice(http.Header{}, []byte("{}"))
 	assert.ErrorIs(t, err, forge.ErrUnsigned)
 
-	story := forge.Story{Request: entity.RequestID{Queue: "main", Number: 1}, Head: head, Status: entity.Landed, Commit: head}
-	comment := must(f.Comment(ctx, number, 0, story))
+	status := forge.PullStatus{Request: entity.RequestID{Queue: "main", Number: 1}, Head: head, Status: entity.Landed, Commit: head}
+	comment := must(f.Comment(ctx, number, 0, status))
 	for _, known := range []int64{comment, 0} {
-		assert.Equal(t, comment, must(f.Comment(ctx, number, known, story)), "a pull request has one comment")
-		assert.NoError(t, f.SetStatus(ctx, number, comment, story))
+		assert.Equal(t, comment, must(f.Comment(ctx, number, known, status)), "a pull request has one comment")
+		assert.NoError(t, f.SetStatus(ctx, number, comment, status))
 		assert.NoError(t, f.Release(ctx, number))
 		assert.NoError(t, f.Close(ctx, number))
 	}

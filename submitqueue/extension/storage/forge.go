@@ -7,62 +7,65 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// Threads is the gateway's memory of each queue's forge. What was never saved
-// reads as its zero value.
-type Threads interface {
-	Thread(ctx context.Context, queue string, pull int64) (Thread, error)
-	SaveThread(ctx context.Context, queue string, pull int64, t Thread) error
-	Bookmark(ctx context.Context, queue string) (Bookmark, error)
-	SaveBookmark(ctx context.Context, queue string, b Bookmark) error
+// PullRecords holds what the gateway has read from each queue's forge, and what it has
+// written there. A value that was never saved reads as its zero value.
+type PullRecords interface {
+	PullRecord(ctx context.Context, queue string, pull int64) (PullRecord, error)
+	SavePullRecord(ctx context.Context, queue string, pull int64, r PullRecord) error
+	PollState(ctx context.Context, queue string) (PollState, error)
+	SavePollState(ctx context.Context, queue string, s PollState) error
 }
 
-// A Thread is what has passed between a queue and one pull request.
-type Thread struct {
+// A PullRecord is what a queue remembers about one pull request.
+type PullRecord struct {
 	// Repository is the one that has the pull request. Version 1 stored none.
 	Repository string `json:"repository,omitempty"`
-	// Requests has the newest request that holds the pull request, after those that
-	// were active when it was accepted. A stack can put it in several.
+	// Requests ends with the newest request that includes the pull request. Before that
+	// come any that were still active when it was accepted, as happens with stacks.
 	Requests []int64 `json:"requests,omitempty"`
-	// Refusal is why an order since then was turned away.
-	Refusal string `json:"refusal,omitempty"`
-	// Withdrawn is set if an order since then was to cancel.
-	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Refusal is the reason why an order to land was refused, if one has been since the
+	// newest request was accepted. Withdrawn is set if an order has cancelled since then.
+	Refusal   string `json:"refusal,omitempty"`
+	Withdrawn bool   `json:"withdrawn,omitempty"`
 
-	// HeardAt is the time of the last order that was dealt with, and Heard has the
-	// ids of all those with that time. No order up to there counts again.
-	HeardAt time.Time `json:"heard_at,omitzero"`
-	Heard   []string  `json:"heard,omitempty"`
+	// LastOrderAt is the time of the last order that was handled, and LastOrders has the
+	// ids of the handled orders with exactly that time. Those and all earlier orders are
+	// ignored when a poll lists them again.
+	LastOrderAt time.Time `json:"heard_at,omitzero"`
+	LastOrders  []string  `json:"heard,omitempty"`
 
-	Told Told `json:"told,omitzero"`
+	LastReported Reported `json:"told,omitzero"`
 }
 
-// Told is what a pull request shows.
-type Told struct {
+// Reported is what the queue has written to a pull request, so that it writes nothing twice.
+type Reported struct {
+	// Comment is the id of the queue's comment.
 	Comment int64 `json:"comment,omitempty"`
 	// Request is the one that the comment was last written for, and At is when.
 	Request int64     `json:"request,omitempty"`
 	At      time.Time `json:"at,omitzero"`
-	// Digests of what the comment says, of what the status says, and of the last
-	// ending that was seen through.
-	Story  string `json:"story,omitempty"`
-	Status string `json:"status,omitempty"`
+	// Content is a digest of the comment, and Status is one of the commit status.
+	Content string `json:"story,omitempty"`
+	Status  string `json:"status,omitempty"`
+	// Ending is a digest of the last ending or refusal after which the queue removed the
+	// label and, for a landing, closed the pull request.
 	Ending string `json:"ending,omitempty"`
-	// Ended is the last request whose ending was told in full.
+	// Ended is the last request for whose end all of those writes succeeded.
 	Ended int64 `json:"ended,omitempty"`
 }
 
-// A Bookmark is how far a queue has read its forge.
-type Bookmark struct {
+// A PollState says how far a queue has read its forge.
+type PollState struct {
 	// Repository is the one that was read. Version 1 stored none.
 	Repository string `json:"repository,omitempty"`
-	// Since is the time before which no order counts.
+	// Since is the time from which the next poll reads orders.
 	Since time.Time `json:"since"`
-	// Heads has each open pull request. It is nil until they have been listed.
-	Heads map[int64]Sighting `json:"heads"`
+	// Heads has the head of each open pull request. It is nil until they have been listed.
+	Heads map[int64]SeenHead `json:"heads"`
 }
 
-// A Sighting says that a pull request had a head by a time on the forge's clock.
-type Sighting struct {
+// A SeenHead says that a pull request already had a head at some time on the forge's clock.
+type SeenHead struct {
 	Head entity.SHA `json:"head"`
-	By   time.Time  `json:"by"`
+	At   time.Time  `json:"by"`
 }

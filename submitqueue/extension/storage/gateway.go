@@ -10,7 +10,7 @@ import (
 // Gateway is the request log: every request that was accepted, and each step
 // that it has taken.
 type Gateway interface {
-	Threads
+	PullRecords
 	Overview
 
 	// Lock holds the queue's log until the transaction ends.

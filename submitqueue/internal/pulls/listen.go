@@ -39,9 +39,9 @@ func (h Handler) StartListening(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			mark, err := h.Requests.Bookmark(ctx, queue)
-			if err == nil && mark.Since.IsZero() {
-				err = h.Requests.SaveBookmark(ctx, queue, storage.Bookmark{Since: log.Now.Truncate(time.Second)})
+			state, err := h.Requests.PollState(ctx, queue)
+			if err == nil && state.Since.IsZero() {
+				err = h.Requests.SavePollState(ctx, queue, storage.PollState{Since: log.Now.Truncate(time.Second)})
 			}
 			if err != nil {
 				return err
@@ -72,21 +72,21 @@ func (h Handler) eachForge(ctx context.Context, visit func(queue string, target 
 	return nil
 }
 
-// poll handles the orders that were given since the queue's bookmark. It moves the
-// bookmark's time forward only if all of them were handled.
+// poll handles the orders that were given since the queue's poll state. It moves the
+// state's time forward only if all of them were handled.
 func (q queueHandler) poll(ctx context.Context) error {
 	started := time.Now()
-	mark, err := q.Requests.Bookmark(ctx, q.cfg.Name)
-	if err != nil || mark.Since.IsZero() {
+	state, err := q.Requests.PollState(ctx, q.cfg.Name)
+	if err != nil || state.Since.IsZero() {
 		return err
 	}
 	// Heads are read before orders. An order that this poll does not list was then given
 	// after these heads were seen.
-	heads, newest, err := q.readHeads(ctx, mark)
+	heads, newest, err := q.readHeads(ctx, state)
 	if err != nil {
 		return err
 	}
-	orders, err := q.forge.Orders(ctx, mark.Since)
+	orders, err := q.forge.Orders(ctx, state.Since)
 	if err != nil {
 		return err
 	}
@@ -96,42 +96,42 @@ func (q queueHandler) poll(ctx context.Context) error {
 	for i, order := range orders {
 		// The head has changed since the last poll. Mark the order now, because the author
 		// could put the old head back before checkOrder looks at it.
-		if seen, known := mark.Heads[order.Pull]; known && seen.Head != heads[order.Pull].Head {
+		if seen, known := state.Heads[order.Pull]; known && seen.Head != heads[order.Pull].Head {
 			orders[i].Overtaken = true
 		}
 	}
-	failed, failure := q.handleOrders(ctx, orders, mark.Heads)
-	next := storage.Bookmark{Since: later(mark.Since, newest.Add(-RereadWindow)), Heads: heads}
+	failed, failure := q.handleOrders(ctx, orders, state.Heads)
+	next := storage.PollState{Since: later(state.Since, newest.Add(-RereadWindow)), Heads: heads}
 	// An order that failed is read again by the next poll, which must check it against
 	// the head that was seen before it. The heads of other pull requests are saved
 	// anyway, or one failing order would make the queue refuse all new ones.
 	for pull := range failed {
-		next.Since = mark.Since
-		if seen, known := mark.Heads[pull]; known {
+		next.Since = state.Since
+		if seen, known := state.Heads[pull]; known {
 			heads[pull] = seen
 		}
 	}
-	if mark.Heads != nil && next.Since.Equal(mark.Since) && maps.Equal(heads, mark.Heads) {
+	if state.Heads != nil && next.Since.Equal(state.Since) && maps.Equal(heads, state.Heads) {
 		return failure
 	}
-	return errors.Join(failure, q.Requests.SaveBookmark(ctx, q.cfg.Name, next))
+	return errors.Join(failure, q.Requests.SavePollState(ctx, q.cfg.Name, next))
 }
 
 // readHeads returns the head of each open pull request, with the time by which it had
 // that head. It also returns the latest time that it saw on the forge's clock.
-func (q queueHandler) readHeads(ctx context.Context, mark storage.Bookmark) (heads map[int64]storage.Sighting, newest time.Time, _ error) {
-	heads = map[int64]storage.Sighting{}
-	maps.Copy(heads, mark.Heads)
-	first := mark.Heads == nil
+func (q queueHandler) readHeads(ctx context.Context, state storage.PollState) (heads map[int64]storage.SeenHead, newest time.Time, _ error) {
+	heads = map[int64]storage.SeenHead{}
+	maps.Copy(heads, state.Heads)
+	first := state.Heads == nil
 	for pull, err := range q.forge.Pulls(ctx, forge.Filter{OpenOnly: first}) {
-		if err != nil || !first && pull.UpdatedAt.Before(mark.Since) {
+		if err != nil || !first && pull.UpdatedAt.Before(state.Since) {
 			return heads, newest, err
 		}
 		newest = later(newest, pull.UpdatedAt)
 		if !pull.Open {
 			delete(heads, pull.Number)
 		} else if heads[pull.Number].Head != pull.Head {
-			heads[pull.Number] = storage.Sighting{Head: pull.Head, By: pull.UpdatedAt}
+			heads[pull.Number] = storage.SeenHead{Head: pull.Head, At: pull.UpdatedAt}
 		}
 	}
 	return heads, newest, nil

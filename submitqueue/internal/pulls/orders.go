@@ -16,7 +16,7 @@ import (
 // handleOrders handles orders, oldest first. An order that fails holds up only the
 // later orders on the same pull request. It returns those pull requests, and the first
 // error.
-func (q queueHandler) handleOrders(ctx context.Context, orders []forge.Order, heads map[int64]storage.Sighting) (failed map[int64]bool, first error) {
+func (q queueHandler) handleOrders(ctx context.Context, orders []forge.Order, heads map[int64]storage.SeenHead) (failed map[int64]bool, first error) {
 	failed = map[int64]bool{}
 	for i, order := range orders {
 		if failed[order.Pull] {
@@ -35,14 +35,14 @@ func (q queueHandler) handleOrders(ctx context.Context, orders []forge.Order, he
 // handleOrder carries out an order, unless that has been done before. following holds
 // the later orders of this poll, and seen is the pull request's head as an earlier
 // poll saw it.
-func (q queueHandler) handleOrder(ctx context.Context, order forge.Order, following []forge.Order, seen storage.Sighting) error {
-	thread, err := q.Requests.Thread(ctx, q.cfg.Name, order.Pull)
-	if err != nil || order.At.Before(thread.HeardAt) || slices.Contains(thread.Heard, order.ID) {
+func (q queueHandler) handleOrder(ctx context.Context, order forge.Order, following []forge.Order, seen storage.SeenHead) error {
+	record, err := q.Requests.PullRecord(ctx, q.cfg.Name, order.Pull)
+	if err != nil || order.At.Before(record.LastOrderAt) || slices.Contains(record.LastOrders, order.ID) {
 		return err
 	}
 	var d decision
 	if order.Cancel {
-		d.withdrawn, err = q.cancelAll(ctx, order, thread)
+		d.withdrawn, err = q.cancelAll(ctx, order, record)
 	} else {
 		d, err = q.checkOrder(ctx, order, following, seen)
 	}
@@ -60,22 +60,22 @@ func (q queueHandler) handleOrder(ctx context.Context, order forge.Order, follow
 				return err
 			}
 		}
-		return q.editThread(ctx, q.cfg.Name, order.Pull, func(ctx context.Context, thread *storage.Thread) error {
-			if order.At.After(thread.HeardAt) {
-				thread.HeardAt, thread.Heard = order.At, nil
+		return q.editRecord(ctx, q.cfg.Name, order.Pull, func(ctx context.Context, record *storage.PullRecord) error {
+			if order.At.After(record.LastOrderAt) {
+				record.LastOrderAt, record.LastOrders = order.At, nil
 			}
-			thread.Heard, thread.Withdrawn = append(thread.Heard, order.ID), thread.Withdrawn || d.withdrawn
+			record.LastOrders, record.Withdrawn = append(record.LastOrders, order.ID), record.Withdrawn || d.withdrawn
 			// Anyone can comment /land. Refusing them must not overwrite the comment that
 			// says how a request ended.
-			if d.refusal == "" || d.unauthorized && len(thread.Requests) > 0 {
+			if d.refusal == "" || d.unauthorized && len(record.Requests) > 0 {
 				return nil
 			}
 			// While a request is active, the comment is about that request and shows no
 			// refusal.
-			if active, err := q.activeOf(ctx, q.cfg.Name, *thread); err != nil || len(active) > 0 {
+			if active, err := q.activeOf(ctx, q.cfg.Name, *record); err != nil || len(active) > 0 {
 				return err
 			}
-			thread.Refusal = wire.Text(d.refusal)
+			record.Refusal = wire.Text(d.refusal)
 			return q.askForReports(ctx, q.cfg.Name, order.Pull)
 		})
 	})
@@ -91,16 +91,16 @@ func (q queueHandler) submitOrder(ctx context.Context, order forge.Order, change
 	if _, err := q.Requests.Lock(ctx, q.cfg.Name); err != nil {
 		return err
 	}
-	thread, err := q.Requests.Thread(ctx, q.cfg.Name, order.Pull)
+	record, err := q.Requests.PullRecord(ctx, q.cfg.Name, order.Pull)
 	if err != nil {
 		return err
 	}
-	earlier, err := q.requestsOf(ctx, q.cfg.Name, thread)
+	earlier, err := q.requestsOf(ctx, q.cfg.Name, record)
 	endedAfterOrder := func(r entity.Request) bool {
 		// The forge's times are cut to the second.
 		return r.Status.Terminal() && r.UpdatedAt.Sub(order.At) > time.Second && r.Changes[len(r.Changes)-1] == changes[len(changes)-1]
 	}
-	if err != nil || !thread.Withdrawn && slices.ContainsFunc(earlier, endedAfterOrder) {
+	if err != nil || !record.Withdrawn && slices.ContainsFunc(earlier, endedAfterOrder) {
 		return err
 	}
 	submission := entity.Submission{ID: entity.RequestID{Queue: q.cfg.Name}, Changes: changes, Strategy: q.cfg.Strategy, Submitter: order.By}
@@ -121,7 +121,7 @@ type decision struct {
 }
 
 // checkOrder decides whether to accept, refuse or ignore an order to land.
-func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, following []forge.Order, seen storage.Sighting) (decision, error) {
+func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, following []forge.Order, seen storage.SeenHead) (decision, error) {
 	pull, err := q.forge.Pull(ctx, order.Pull)
 	if errors.Is(err, entity.ErrNotFound) {
 		return decision{}, nil
@@ -148,9 +148,9 @@ func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, followi
 	// known to have had before the order. The commit's own dates cannot show that, since
 	// its author chooses them.
 	if seen.Head == "" {
-		seen = storage.Sighting{Head: pull.Head, By: pull.UpdatedAt}
+		seen = storage.SeenHead{Head: pull.Head, At: pull.UpdatedAt}
 	}
-	if order.Overtaken || seen.Head != pull.Head || seen.By.After(order.At) {
+	if order.Overtaken || seen.Head != pull.Head || seen.At.After(order.At) {
 		return decision{refusal: fmt.Sprintf("the pull request changed at about the time that %s asked, so the queue cannot be sure that they meant its head, %s",
 			order.By, pull.Head.Short())}, nil
 	}
@@ -165,14 +165,14 @@ func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, followi
 // write. It fails while a cancel is still pending, so that later orders wait.
 // Otherwise a later order to land would be taken for a duplicate of the request that
 // is about to end.
-func (q queueHandler) cancelAll(ctx context.Context, order forge.Order, thread storage.Thread) (allowed bool, _ error) {
-	if len(thread.Requests) == 0 {
+func (q queueHandler) cancelAll(ctx context.Context, order forge.Order, record storage.PullRecord) (allowed bool, _ error) {
+	if len(record.Requests) == 0 {
 		return false, nil
 	}
 	if access, err := q.forge.Access(ctx, order.By); err != nil || access != forge.Write {
 		return false, err
 	}
-	active, err := q.activeOf(ctx, q.cfg.Name, thread)
+	active, err := q.activeOf(ctx, q.cfg.Name, record)
 	if err != nil {
 		return false, err
 	}

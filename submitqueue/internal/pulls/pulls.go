@@ -9,7 +9,7 @@
 //   - [Handler.Report] keeps one pull request's comment and status up to date, and
 //     closes the pull request when it has landed.
 //
-// They share a [storage.Thread] for each pull request. It holds the pull request's
+// They share a [storage.PullRecord] for each pull request. It holds the pull request's
 // requests, the orders that have been handled, and what was last written to the forge.
 package pulls
 

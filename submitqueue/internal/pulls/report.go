@@ -34,23 +34,23 @@ func (h Handler) Report(ctx context.Context, in consumer.Delivery) error {
 		if err != nil {
 			return err
 		}
-		thread, err := q.Requests.Thread(ctx, q.cfg.Name, pull)
+		record, err := q.Requests.PullRecord(ctx, q.cfg.Name, pull)
 		if err != nil {
 			return err
 		}
-		u, err := q.nextUpdate(ctx, pull, thread)
+		u, err := q.nextUpdate(ctx, pull, record)
 		if err != nil || u.Status == "" {
 			return err
 		}
-		reported := thread.Told
+		reported := record.LastReported
 		err = q.writeUpdate(ctx, u, &reported)
-		if reported != thread.Told {
-			save := func(_ context.Context, thread *storage.Thread) error { thread.Told = reported; return nil }
-			if err := q.editThread(ctx, q.cfg.Name, pull, save); err != nil {
+		if reported != record.LastReported {
+			save := func(_ context.Context, record *storage.PullRecord) error { record.LastReported = reported; return nil }
+			if err := q.editRecord(ctx, q.cfg.Name, pull, save); err != nil {
 				return err
 			}
 		}
-		if err == nil && thread.Refusal != "" && u.Request.Number != 0 {
+		if err == nil && record.Refusal != "" && u.Request.Number != 0 {
 			return consumer.Hold(q.cfg.Poll) // The ending is written, so the next run writes the refusal.
 		}
 		if _, held := consumer.HoldDelay(err); held || err == nil || ctx.Err() != nil {
@@ -65,7 +65,7 @@ func (h Handler) Report(ctx context.Context, in consumer.Delivery) error {
 
 // An update is what a pull request should show now.
 type update struct {
-	forge.Story
+	forge.PullStatus
 	pull int64
 	// at is when the request last changed, or when the refused order was given.
 	at time.Time
@@ -77,18 +77,18 @@ type update struct {
 // nextUpdate returns what to write next. A pull request has only one comment, so the
 // refusal of a new order waits until the end of the previous request has been
 // reported.
-func (q queueHandler) nextUpdate(ctx context.Context, pull int64, thread storage.Thread) (update, error) {
-	u, err := q.requestUpdate(ctx, pull, thread)
-	if err != nil || thread.Refusal == "" || u.Status != "" && u.Request.Number != thread.Told.Ended {
+func (q queueHandler) nextUpdate(ctx context.Context, pull int64, record storage.PullRecord) (update, error) {
+	u, err := q.requestUpdate(ctx, pull, record)
+	if err != nil || record.Refusal == "" || u.Status != "" && u.Request.Number != record.LastReported.Ended {
 		return u, err
 	}
-	return update{Story: forge.Story{Status: entity.Rejected, Reason: thread.Refusal}, pull: pull, at: thread.HeardAt}, nil
+	return update{PullStatus: forge.PullStatus{Status: entity.Rejected, Reason: record.Refusal}, pull: pull, at: record.LastOrderAt}, nil
 }
 
 // requestUpdate describes the request for the pull request's latest submitted head.
 // The update is empty if there is none.
-func (q queueHandler) requestUpdate(ctx context.Context, pull int64, thread storage.Thread) (update, error) {
-	requests, err := q.requestsOf(ctx, q.cfg.Name, thread)
+func (q queueHandler) requestUpdate(ctx context.Context, pull int64, record storage.PullRecord) (update, error) {
+	requests, err := q.requestsOf(ctx, q.cfg.Name, record)
 	if err != nil || len(requests) == 0 {
 		return update{}, err
 	}
@@ -101,7 +101,7 @@ func (q queueHandler) requestUpdate(ctx context.Context, pull int64, thread stor
 	current := func(c entity.Change) bool { return c.URI == newest[i].URI }
 	r := requestToReport(slices.DeleteFunc(requests, func(r entity.Request) bool { return !slices.ContainsFunc(r.Changes, current) }))
 	i = slices.IndexFunc(r.Changes, current)
-	u := update{pull: pull, at: r.UpdatedAt, Story: forge.Story{
+	u := update{pull: pull, at: r.UpdatedAt, PullStatus: forge.PullStatus{
 		Request: r.ID, Head: r.Changes[i].Head, Status: r.Status, Reason: r.Reason, Commit: r.Commit, Above: len(r.Changes) - 1 - i, Build: r.Build,
 	}}
 	if r.Build != 0 {
@@ -137,15 +137,15 @@ func requestToReport(requests []entity.Request) entity.Request {
 // writeUpdate writes the parts of an update that the forge does not have yet. It
 // records each successful write in reported, even if it then returns an error, so that
 // a retry does not repeat it.
-func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *storage.Told) error {
+func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *storage.Reported) error {
 	ended := u.Status.Terminal()
 	due := ended || reported.Request != u.Request.Number || time.Since(reported.At).Abs() >= u.interval
-	if content := digest(u.Story); due && reported.Story != content {
-		comment, err := q.forge.Comment(ctx, u.pull, reported.Comment, u.Story)
+	if content := digest(u.PullStatus); due && reported.Content != content {
+		comment, err := q.forge.Comment(ctx, u.pull, reported.Comment, u.PullStatus)
 		if err != nil {
 			return err
 		}
-		reported.Comment, reported.Story, reported.Request, reported.At = comment, content, u.Request.Number, time.Now().UTC()
+		reported.Comment, reported.Content, reported.Request, reported.At = comment, content, u.Request.Number, time.Now().UTC()
 	}
 
 	// A forge keeps every status that is set, so the queue sets one only at a request's
@@ -156,7 +156,7 @@ func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *stora
 	}
 	var statusErr error
 	if u.Request.Number != 0 && reported.Status != status {
-		if statusErr = q.forge.SetStatus(ctx, u.pull, reported.Comment, u.Story); statusErr == nil {
+		if statusErr = q.forge.SetStatus(ctx, u.pull, reported.Comment, u.PullStatus); statusErr == nil {
 			reported.Status = status
 		}
 	}
@@ -168,7 +168,7 @@ func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *stora
 		}
 		return cmp.Or(statusErr, consumer.Hold(wait))
 	}
-	if ending := digest(u.Story, u.at.Unix()); reported.Ending != ending {
+	if ending := digest(u.PullStatus, u.at.Unix()); reported.Ending != ending {
 		if err := q.finishPull(ctx, u); err != nil {
 			return cmp.Or(statusErr, err)
 		}

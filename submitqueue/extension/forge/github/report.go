@@ -18,9 +18,9 @@ import (
 const marker = "<!-- submitqueue -->\n"
 
 // Comment implements [forge.Forge].
-func (f *Forge) Comment(ctx context.Context, number, id int64, story forge.Story) (int64, error) {
+func (f *Forge) Comment(ctx context.Context, number, id int64, status forge.PullStatus) (int64, error) {
 	ctx = github.Deferrable(ctx)
-	body := gh.IssueCommentRequest{Body: marker + story.Markdown(f.api.WebURL("commit", string(story.Commit)), f.label)}
+	body := gh.IssueCommentRequest{Body: marker + status.Markdown(f.api.WebURL("commit", string(status.Commit)), f.label)}
 	update := func(id int64) error {
 		_, _, err := f.api.Issues.UpdateComment(ctx, f.api.Owner, f.api.Repo, id, body)
 		return err
@@ -57,11 +57,11 @@ func (f *Forge) findComment(ctx context.Context, number int64) (int64, error) {
 }
 
 // SetStatus implements [forge.Forge].
-func (f *Forge) SetStatus(ctx context.Context, number, comment int64, story forge.Story) error {
+func (f *Forge) SetStatus(ctx context.Context, number, comment int64, status forge.PullStatus) error {
 	state, description := "pending", "In the queue"
-	switch story.Status {
+	switch status.Status {
 	case entity.Landed:
-		state, description = "success", "Landed as "+story.Commit.Short()
+		state, description = "success", "Landed as "+status.Commit.Short()
 	case entity.Rejected:
 		state, description = "failure", "Rejected"
 	case entity.Cancelled:
@@ -70,7 +70,7 @@ func (f *Forge) SetStatus(ctx context.Context, number, comment int64, story forg
 		state, description = "error", "The queue could not land it"
 	default:
 	}
-	_, _, err := f.api.Repositories.CreateStatus(github.Deferrable(ctx), f.api.Owner, f.api.Repo, string(story.Head), gh.RepoStatus{
+	_, _, err := f.api.Repositories.CreateStatus(github.Deferrable(ctx), f.api.Owner, f.api.Repo, string(status.Head), gh.RepoStatus{
 		Context: new(github.StatusContext), State: &state, Description: &description,
 		TargetURL: new(fmt.Sprintf("%s#issuecomment-%d", f.api.WebURL("pull", fmt.Sprint(number)), comment)),
 	})

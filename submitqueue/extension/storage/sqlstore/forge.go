@@ -7,20 +7,20 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
-func (s gatewayStore) Thread(ctx context.Context, queue string, pull int64) (storage.Thread, error) {
-	return orZero(selectDoc[storage.Thread](ctx, s.tables, `SELECT doc FROM gateway_threads WHERE queue = ? AND pull = ?`, queue, pull))
+func (s gatewayStore) PullRecord(ctx context.Context, queue string, pull int64) (storage.PullRecord, error) {
+	return orZero(selectDoc[storage.PullRecord](ctx, s.tables, `SELECT doc FROM gateway_threads WHERE queue = ? AND pull = ?`, queue, pull))
 }
 
-func (s gatewayStore) SaveThread(ctx context.Context, queue string, pull int64, t storage.Thread) error {
+func (s gatewayStore) SavePullRecord(ctx context.Context, queue string, pull int64, t storage.PullRecord) error {
 	return s.exec(ctx, `INSERT INTO gateway_threads (queue, pull, doc) VALUES (?, ?, ?) `+s.db.Upsert([]string{"queue", "pull"}, "doc = ?"),
 		queue, pull, asDoc(&t), asDoc(&t))
 }
 
-func (s gatewayStore) Bookmark(ctx context.Context, queue string) (storage.Bookmark, error) {
-	return orZero(selectDoc[storage.Bookmark](ctx, s.tables, `SELECT doc FROM gateway_bookmarks WHERE queue = ?`, queue))
+func (s gatewayStore) PollState(ctx context.Context, queue string) (storage.PollState, error) {
+	return orZero(selectDoc[storage.PollState](ctx, s.tables, `SELECT doc FROM gateway_bookmarks WHERE queue = ?`, queue))
 }
 
-func (s gatewayStore) SaveBookmark(ctx context.Context, queue string, b storage.Bookmark) error {
+func (s gatewayStore) SavePollState(ctx context.Context, queue string, b storage.PollState) error {
 	return s.exec(ctx, `INSERT INTO gateway_bookmarks (queue, doc) VALUES (?, ?) `+s.db.Upsert([]string{"queue"}, "doc = ?"), queue, asDoc(&b), asDoc(&b))
 }
 

@@ -23,7 +23,7 @@ func Run(t *testing.T, open func(*testing.T) storage.Storage) {
 		"the log ignores stale progress":           ignoresStaleProgress,
 		"the log knows what is active":             tracksActive,
 		"concurrent events are numbered in order":  numbersEvents,
-		"threads and bookmarks are kept":           keepsThreads,
+		"pull request records are kept":            keepsPullRecords,
 		"requests are found by name and status":    searches,
 		"landings and builds are summed by period": sumsPeriods,
 		"the end of a log is read":                 readsOutputEnd,

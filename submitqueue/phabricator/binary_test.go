@@ -6,9 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestAHollowFileHasExactPathsOrIsRefused(t *testing.T) {
-	var refused hollowFile
-	for head, want := range map[string]hollowFile{
+func TestAMissingBinaryHasExactPathsOrIsRefused(t *testing.T) {
+	var refused missingBinary
+	for head, want := range map[string]missingBinary{
 		"a/x b/y b/x b/y":                               {written: "x b/y"},
 		`"a/\303\244\t" "b/\303\244\t"`:                 {written: "ä\t"},
 		"a/x b/x\ndeleted file mode 100644":             {removed: "x"},
@@ -20,14 +20,14 @@ func TestAHollowFileHasExactPathsOrIsRefused(t *testing.T) {
 		`"a/\q" "b/\q"`:                       refused,
 		"":                                    refused,
 	} {
-		got, err := parseHollowFile(head + "\nindex 0..0\nGIT binary patch\n")
+		got, err := parseMissingBinary(head + "\nindex 0..0\nGIT binary patch\n")
 		assert.Equal(t, want, got, head)
 		assert.Equal(t, want == refused, err != nil, head)
 	}
 }
 
 func TestAMovedFileMayOnlyLeaveItsOldPath(t *testing.T) {
-	moved := hollowFile{written: "new", removed: "old"}
+	moved := missingBinary{written: "new", removed: "old"}
 	assert.True(t, moved.allows("old", true))
 	assert.False(t, moved.allows("old", false))
 	assert.False(t, moved.allows("new", true))

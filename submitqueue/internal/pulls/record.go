@@ -13,27 +13,27 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// editThread changes a pull request's thread under the queue's lock.
-func (h Handler) editThread(ctx context.Context, queue string, pull int64, edit func(context.Context, *storage.Thread) error) error {
+// editRecord changes a pull request's record under the queue's lock.
+func (h Handler) editRecord(ctx context.Context, queue string, pull int64, edit func(context.Context, *storage.PullRecord) error) error {
 	return h.Storage.InTx(ctx, func(ctx context.Context) error {
 		if _, err := h.Requests.Lock(ctx, queue); err != nil {
 			return err
 		}
-		thread, err := h.Requests.Thread(ctx, queue, pull)
+		record, err := h.Requests.PullRecord(ctx, queue, pull)
 		if err != nil {
 			return err
 		}
-		if err := edit(ctx, &thread); err != nil {
+		if err := edit(ctx, &record); err != nil {
 			return err
 		}
-		return h.Requests.SaveThread(ctx, queue, pull, thread)
+		return h.Requests.SavePullRecord(ctx, queue, pull, record)
 	})
 }
 
-// requestsOf returns a thread's requests, oldest first.
-func (h Handler) requestsOf(ctx context.Context, queue string, thread storage.Thread) ([]entity.Request, error) {
+// requestsOf returns a record's requests, oldest first.
+func (h Handler) requestsOf(ctx context.Context, queue string, record storage.PullRecord) ([]entity.Request, error) {
 	var requests []entity.Request
-	for _, number := range thread.Requests {
+	for _, number := range record.Requests {
 		r, err := h.Requests.Request(ctx, entity.RequestID{Queue: queue, Number: number})
 		if errors.Is(err, entity.ErrNotFound) {
 			continue // It ended long ago, and was pruned.
@@ -45,8 +45,8 @@ func (h Handler) requestsOf(ctx context.Context, queue string, thread storage.Th
 	return requests, nil
 }
 
-func (h Handler) activeOf(ctx context.Context, queue string, thread storage.Thread) ([]entity.Request, error) {
-	requests, err := h.requestsOf(ctx, queue, thread)
+func (h Handler) activeOf(ctx context.Context, queue string, record storage.PullRecord) ([]entity.Request, error) {
+	requests, err := h.requestsOf(ctx, queue, record)
 	return slices.DeleteFunc(requests, func(r entity.Request) bool { return r.Status.Terminal() }), err
 }
 
@@ -64,7 +64,7 @@ func (h Handler) pullsOf(r entity.Request) (pulls []int64, _ error) {
 	return pulls, nil
 }
 
-// AddRequest records a new request in the threads of its pull requests, and has each
+// AddRequest records a new request in the records of its pull requests, and has each
 // of them updated. Call it in the transaction that accepts the request.
 func (h Handler) AddRequest(ctx context.Context, r entity.Request) error {
 	pulls, err := h.pullsOf(r)
@@ -72,11 +72,11 @@ func (h Handler) AddRequest(ctx context.Context, r entity.Request) error {
 		return err
 	}
 	for _, pull := range pulls {
-		err := h.editThread(ctx, r.ID.Queue, pull, func(ctx context.Context, thread *storage.Thread) error {
-			active, err := h.activeOf(ctx, r.ID.Queue, *thread)
-			thread.Requests, thread.Refusal, thread.Withdrawn = nil, "", false
+		err := h.editRecord(ctx, r.ID.Queue, pull, func(ctx context.Context, record *storage.PullRecord) error {
+			active, err := h.activeOf(ctx, r.ID.Queue, *record)
+			record.Requests, record.Refusal, record.Withdrawn = nil, "", false
 			for _, r := range append(active, r) {
-				thread.Requests = append(thread.Requests, r.ID.Number)
+				record.Requests = append(record.Requests, r.ID.Number)
 			}
 			return err
 		})

@@ -11,16 +11,16 @@ import (
 
 const fileHeader = "diff --git "
 
-// A hollowFile is a binary file whose content was never uploaded. Phabricator
+// A missingBinary is a binary file whose content was never uploaded. Phabricator
 // writes it into a patch as if it were empty.
-type hollowFile struct {
+type missingBinary struct {
 	// These are the paths that the patch writes and removes. One may be empty.
 	written, removed string
 }
 
-func (f hollowFile) String() string { return cmp.Or(f.written, f.removed) }
+func (f missingBinary) String() string { return cmp.Or(f.written, f.removed) }
 
-func (f hollowFile) allows(path string, deleted bool) bool {
+func (f missingBinary) allows(path string, deleted bool) bool {
 	if deleted {
 		return path == f.removed
 	}
@@ -34,7 +34,7 @@ var (
 
 const newFile, deletedFile = "\nnew file mode ", "\ndeleted file mode "
 
-func withoutHollowFiles(patch string) (rest string, hollow []hollowFile, _ error) {
+func withoutMissingBinaries(patch string) (rest string, missing []missingBinary, _ error) {
 	var kept strings.Builder
 	// No line of a file's content can start like a header.
 	for _, file := range strings.Split("\n"+patch, "\n"+fileHeader)[1:] {
@@ -42,21 +42,21 @@ func withoutHollowFiles(patch string) (rest string, hollow []hollowFile, _ error
 			return strings.Trim(id, "0") == "" && !strings.Contains(file, rightlyIf)
 		}
 		if ids := binaryIndex.FindStringSubmatch(file); ids != nil && (absent(ids[1], newFile) || absent(ids[2], deletedFile)) {
-			f, err := parseHollowFile(file)
+			f, err := parseMissingBinary(file)
 			if err != nil {
 				return "", nil, err
 			}
-			hollow = append(hollow, f)
+			missing = append(missing, f)
 		} else {
 			kept.WriteString(fileHeader + file + "\n")
 		}
 	}
-	return kept.String(), hollow, nil
+	return kept.String(), missing, nil
 }
 
-// parseHollowFile reads one file's part of a patch. A path may hold " b/", so the
+// parseMissingBinary reads one file's part of a patch. A path may hold " b/", so the
 // header is never split: it must be what the paths found otherwise would give.
-func parseHollowFile(file string) (hollowFile, error) {
+func parseMissingBinary(file string) (missingBinary, error) {
 	header, _, _ := strings.Cut(file, "\n")
 	from := strings.Replace(header[:len(header)/2], "a/", "", 1)
 	to := from
@@ -67,13 +67,13 @@ func parseHollowFile(file string) (hollowFile, error) {
 	source, target := unquote(from), unquote(to)
 	switch {
 	case len(moves) > 1 || source == "" || target == "" || header != prefixed("a/", from)+" "+prefixed("b/", to):
-		return hollowFile{}, entity.Errorf(entity.ErrInvalid, "cannot tell which binary file %.200q names; upload it with arc diff", header)
+		return missingBinary{}, entity.Errorf(entity.ErrInvalid, "cannot tell which binary file %.200q names; upload it with arc diff", header)
 	case strings.Contains(file, deletedFile):
-		return hollowFile{removed: source}, nil
+		return missingBinary{removed: source}, nil
 	case len(moves) > 0 && moves[0][1] == "rename":
-		return hollowFile{written: target, removed: source}, nil
+		return missingBinary{written: target, removed: source}, nil
 	}
-	return hollowFile{written: target}, nil
+	return missingBinary{written: target}, nil
 }
 
 // prefixed puts prefix before a path, inside its quotes if it has any.
