@@ -36,7 +36,7 @@ type memo struct {
 	patches  *lru.Cache[Diff, Digest]
 	trailers *lru.Cache[entity.SHA, []string]
 
-	line       line
+	forkIndex  forkIndex
 	attributes attributeFiles
 }
 

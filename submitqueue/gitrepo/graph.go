@@ -49,7 +49,7 @@ func (r *Repo) reaches(ctx context.Context, tip, commit entity.SHA) (bool, error
 		case err != nil:
 			return false, err
 		}
-		if own, err := r.beyond(ctx, m, tip, commit); err == nil {
+		if own, known := m.forkIndex.ownCommits(tip, commit, r.parentsIn(ctx, m)); known {
 			return len(own) == 0, nil
 		}
 		_, err = r.Git(ctx, "", "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip))
@@ -71,10 +71,11 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 	if _, err := r.readIn(ctx, m, base, head); err != nil {
 		return nil, err
 	}
-	if !m.forks.Contains(pair{base, head}) {
-		if ids, err := r.beyond(ctx, m, base, head); err == nil {
-			return r.readIn(ctx, m, ids...)
-		}
+	if err := m.forkIndex.follow(base, r.commitLister(ctx)); err != nil {
+		return nil, err
+	}
+	if ids, known := m.forkIndex.ownCommits(base, head, r.parentsIn(ctx, m)); known {
+		return r.readIn(ctx, m, ids...)
 	}
 	// Asked for base..head, rev-list trusts commit dates and may list what base
 	// contains. The queue's dates are those of submission, which are out of order.
@@ -85,6 +86,9 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 		}
 		return IDs(out), err
 	})
+	if err == nil {
+		err = m.forkIndex.addFork(base, forks[0], r.commitLister(ctx))
+	}
 	if err != nil || forks[0] == head {
 		return nil, err
 	}
@@ -105,6 +109,17 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 		return nil, err
 	}
 	return commits[len(forks):], nil
+}
+
+// parentsIn returns a function that gives a commit's parents, or none if it cannot be read.
+func (r *Repo) parentsIn(ctx context.Context, m *memo) func(entity.SHA) []entity.SHA {
+	return func(id entity.SHA) []entity.SHA {
+		commits, err := r.readIn(ctx, m, id)
+		if err != nil {
+			return nil // git is asked next, and reports the error
+		}
+		return commits[0].Parents
+	}
 }
 
 // Paths splits the output of a command that was given -z.

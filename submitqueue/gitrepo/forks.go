@@ -1,0 +1,128 @@
+package gitrepo
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+)
+
+const (
+	// maxWalk is how many commits of a change are read before the question is left to git.
+	maxWalk = 256
+	// maxIndexed bounds the memory that a forkIndex takes.
+	maxIndexed = 200_000
+)
+
+// A forkIndex finds where a change forked from trunk. Git does that by walking all that
+// has landed since the fork, every time, which makes a burst of changes take quadratic time.
+//
+// The index holds some of trunk's commits, and with each of them every commit of trunk that
+// descends from it. So a commit that descends from an indexed one, and is not indexed
+// itself, is not on trunk.
+type forkIndex struct {
+	mu sync.Mutex
+	// tip is the newest version of trunk. Each version descends from the one before.
+	tip entity.SHA
+	// versions numbers the commits that have been the tip.
+	versions map[entity.SHA]int
+	// since has, for each indexed commit, the number of the first version that contains it.
+	since map[entity.SHA]int
+}
+
+// A lister returns a row for each commit that tip has and from lacks, parents first. A row
+// is the commit and then its parents. It may also list some commits that from does have.
+type lister func(from, tip entity.SHA) ([][]entity.SHA, error)
+
+func (r *Repo) commitLister(ctx context.Context) lister {
+	return func(from, tip entity.SHA) (rows [][]entity.SHA, _ error) {
+		out, err := r.Git(ctx, "", "rev-list", "--parents", "--topo-order", "--reverse", "--end-of-options", string(tip), "^"+string(from))
+		for line := range strings.Lines(out) {
+			rows = append(rows, IDs(line))
+		}
+		return rows, err
+	}
+}
+
+// follow makes base the newest version of trunk, unless trunk has it already. If base does
+// not descend from the last version, as after a force push, the index starts again.
+func (x *forkIndex) follow(base entity.SHA, list lister) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if _, indexed := x.since[base]; indexed {
+		return nil
+	}
+	if x.tip != "" && len(x.since) < maxIndexed {
+		rows, err := list(x.tip, base)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(rows, func(row []entity.SHA) bool { return slices.Contains(row[1:], x.tip) }) {
+			x.tip, x.versions[base] = base, len(x.versions)
+			x.addDescendants(rows)
+			return nil
+		}
+	}
+	x.tip, x.versions, x.since = base, map[entity.SHA]int{base: 0}, map[entity.SHA]int{base: 0}
+	return nil
+}
+
+// addFork indexes a commit that base contains, and its descendants on trunk.
+func (x *forkIndex) addFork(base, fork entity.SHA, list lister) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	_, indexed := x.since[fork]
+	if _, onTrunk := x.since[base]; indexed || !onTrunk {
+		return nil
+	}
+	rows, err := list(fork, x.tip)
+	if err != nil {
+		return err
+	}
+	x.since[fork] = x.versions[x.tip]
+	x.addDescendants(rows)
+	// A commit came no later than the first of its children.
+	for _, row := range slices.Backward(rows) {
+		for _, parent := range row[1:] {
+			if version, indexed := x.since[parent]; indexed {
+				x.since[parent] = min(version, x.since[row[0]])
+			}
+		}
+	}
+	return nil
+}
+
+// addDescendants adds, as part of the newest version, the commits that have an indexed parent.
+func (x *forkIndex) addDescendants(rows [][]entity.SHA) {
+	indexed := func(id entity.SHA) bool {
+		_, ok := x.since[id]
+		return ok
+	}
+	for _, row := range rows {
+		if !indexed(row[0]) && slices.ContainsFunc(row[1:], indexed) {
+			x.since[row[0]] = x.versions[x.tip]
+		}
+	}
+}
+
+// ownCommits returns the commits of head that base does not contain, parents first. It knows
+// the answer only if base has been the tip, and if they lead without a merge to an indexed commit.
+func (x *forkIndex) ownCommits(base, head entity.SHA, parentsOf func(entity.SHA) []entity.SHA) (own []entity.SHA, known bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	version, wasTip := x.versions[base]
+	for wasTip && len(own) <= maxWalk {
+		if since, indexed := x.since[head]; indexed && since <= version {
+			slices.Reverse(own)
+			return own, true
+		}
+		parents := parentsOf(head)
+		if len(parents) != 1 {
+			break
+		}
+		own, head = append(own, head), parents[0]
+	}
+	return nil, false
+}
