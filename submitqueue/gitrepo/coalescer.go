@@ -17,8 +17,7 @@ type coalescer[Input, Result any] struct {
 }
 
 type sharedCall[Input, Result any] struct {
-	inputs  []Input
-	callers int
+	inputs []Input
 
 	done   chan struct{}
 	result Result
@@ -33,22 +32,21 @@ func newCoalescer[I, R any](limit int, run func(context.Context, []I) (R, error)
 	return &coalescer[I, R]{run: run, running: make(chan struct{}, limit)}
 }
 
-// Do returns the result of a call that was given inputs, and whether that call also had
-// other callers' inputs.
-func (c *coalescer[I, R]) Do(ctx context.Context, inputs []I) (result R, shared bool, err error) {
+// Do returns the result of a call that was given inputs, and perhaps other callers' too.
+func (c *coalescer[I, R]) Do(ctx context.Context, inputs []I) (result R, err error) {
 	for {
 		call, first := c.join(inputs)
 		if first {
 			c.execute(ctx, call)
-			return call.result, call.callers > 1, call.err
+			return call.result, call.err
 		}
 		select {
 		case <-call.done:
 		case <-ctx.Done():
-			return result, true, context.Cause(ctx)
+			return result, context.Cause(ctx)
 		}
 		if !call.cancelled {
-			return call.result, true, call.err
+			return call.result, call.err
 		}
 	}
 }
@@ -57,12 +55,11 @@ func (c *coalescer[I, R]) Do(ctx context.Context, inputs []I) (result R, shared 
 func (c *coalescer[I, R]) join(inputs []I) (call *sharedCall[I, R], first bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.next == nil {
+	if first = c.next == nil; first {
 		c.next = &sharedCall[I, R]{done: make(chan struct{})}
 	}
 	c.next.inputs = append(c.next.inputs, inputs...)
-	c.next.callers++
-	return c.next, c.next.callers == 1
+	return c.next, first
 }
 
 func (c *coalescer[I, R]) execute(ctx context.Context, call *sharedCall[I, R]) {

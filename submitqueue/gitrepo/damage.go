@@ -80,7 +80,7 @@ func (r *Repo) suspectDamage(ctx context.Context, err error) {
 	}
 	c.running.Go(func() {
 		defer close(done)
-		_, _, _ = c.walks.Do(c.ctx, nil) // if the walk fails, the next failure starts another
+		_, _ = c.walks.Do(c.ctx, nil) // if the walk fails, the next failure starts another
 	})
 }
 

@@ -39,6 +39,12 @@ type MissingError struct {
 func (e *MissingError) Error() string { return "commit " + e.Commit.Short() + " is not on the remote" }
 func (e *MissingError) Unwrap() error { return entity.ErrNotFound }
 
+// Has reports whether a commit is known to be in the cache, with all that it reaches.
+func (r *Repo) Has(commit entity.SHA) bool {
+	m, err := r.cache()
+	return err == nil && m.whole.Contains(commit)
+}
+
 // Fetch brings commits into the cache, in one round trip or none.
 func (r *Repo) Fetch(ctx context.Context, commits ...entity.SHA) error {
 	return r.FetchFrom(ctx, commits, nil)

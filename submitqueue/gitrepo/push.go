@@ -50,16 +50,6 @@ func (r *Repo) Force(ctx context.Context, updates ...Update) error {
 	return r.push(ctx, []string{"--force"}, updates)
 }
 
-// Offer is [Repo.Force] for a ref that may share a push with other callers'. Builds
-// that start together have most of their commits in common.
-func (r *Repo) Offer(ctx context.Context, update Update) error {
-	_, shared, err := r.offers.Do(ctx, []Update{update})
-	if err != nil && shared {
-		return r.Force(ctx, update) // another caller's ref may have caused the failure
-	}
-	return err
-}
-
 func (r *Repo) push(ctx context.Context, options []string, updates []Update) error {
 	args := slices.Concat([]string{"push", "--porcelain", "--progress"}, options, []string{"--end-of-options", remoteName})
 	for _, u := range updates {

@@ -45,7 +45,7 @@ func (r *Repo) Refs(ctx context.Context, patterns []string) (map[string]entity.S
 	if len(patterns) == 0 {
 		return map[string]entity.SHA{}, nil
 	}
-	refs, _, err := r.listings.Do(ctx, patterns)
+	refs, err := r.listings.Do(ctx, patterns)
 	if err != nil && ctx.Err() != nil {
 		return nil, r.outage(context.Cause(ctx))
 	}

@@ -149,12 +149,11 @@ func (r *Repo) Borrow(ctx context.Context, url, ref string) (Commit, error) {
 	if id == "" {
 		return Commit{}, entity.Errorf(entity.ErrNotFound, "%s has no %s", a.url, ref)
 	}
-	select {
-	case r.fetching <- struct{}{}:
-		defer func() { <-r.fetching }()
-	case <-ctx.Done():
-		return Commit{}, other.outage(context.Cause(ctx))
+	done, err := r.awaitFetching(ctx)
+	if err != nil {
+		return Commit{}, err
 	}
+	defer done()
 	if ok, err := other.fetchIDs(ctx, m, id); err != nil {
 		return Commit{}, err
 	} else if !ok {

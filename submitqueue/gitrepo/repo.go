@@ -89,7 +89,6 @@ type Repo struct {
 	negotiatesLogin atomic.Bool
 
 	listings *coalescer[string, map[string]entity.SHA]
-	offers   *coalescer[Update, struct{}]
 	damage   *damageCheck
 
 	// fetching is held by the one fetch that may run, and guards fetched.
@@ -108,9 +107,6 @@ func Open(c Config) (*Repo, error) {
 	}
 	r := &Repo{queue: c.Queue, patience: c.Patience, makeTree: c.MakeTree, depth: c.Depth, memo: newMemo(), fetching: make(chan struct{}, 1)}
 	r.listings, r.damage = newCoalescer(len(r.connections), r.list), newDamageCheck(r)
-	r.offers = newCoalescer(1, func(ctx context.Context, updates []Update) (struct{}, error) {
-		return struct{}{}, r.Force(ctx, updates...)
-	})
 	r.reader = newSession("cat-file", "--batch=%(objecttype) %(objectsize)")
 	r.differ = newSession("diff-tree", "--stdin", "-r", "-z", "--root", "--numstat", "--no-renames", "--no-commit-id")
 	r.lister = newSession("diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames")

@@ -16,13 +16,13 @@ import (
 // errForGit says that a shortcut does not cover this case, so git must be run.
 var errForGit = errors.New("only git can tell")
 
-// MergeApart merges two trees that changed different paths of base, without starting
+// MergeDisjoint merges two trees that changed different paths of base, without starting
 // git, and gives the tree that git would. It gives "" for any other two.
 //
 // Git looks for renames only to follow a file or directory that one side removed and
 // the other changed or removed too. That is a path which both changed, so no rename
 // can bear on a merge that is made here.
-func (r *Repo) MergeApart(ctx context.Context, base, ours, theirs entity.SHA) (entity.SHA, error) {
+func (r *Repo) MergeDisjoint(ctx context.Context, base, ours, theirs entity.SHA) (entity.SHA, error) {
 	m, err := r.cache()
 	if err != nil {
 		return "", err

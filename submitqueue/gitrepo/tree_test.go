@@ -79,7 +79,7 @@ func TestMergeApartAgreesWithGit(t *testing.T) {
 			c[i], err = repo.Read(t.Context(), id)
 			require.NoError(t, err)
 		}
-		tree, err := repo.MergeApart(t.Context(), c[0].Tree, c[1].Tree, c[2].Tree)
+		tree, err := repo.MergeDisjoint(t.Context(), c[0].Tree, c[1].Tree, c[2].Tree)
 		require.NoError(t, err)
 		if tree == "" {
 			continue

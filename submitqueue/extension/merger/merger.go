@@ -9,19 +9,35 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 )
 
-// A Merger combines requests and pushes the result to one repository. A remote
-// that cannot be reached is an outage, and one that will go on saying no is a
-// [*Refusal].
+// A Merger makes every write to one repository. A remote that cannot be reached is an
+// outage, and one that refuses a push for good gives a [*Refusal].
 type Merger interface {
+	Combiner
+	Lander
+	Publisher
+}
+
+// A Combiner makes commits, and pushes nothing.
+type Combiner interface {
+	// Combine applies requests to a base. The same recipe gives the same commits in any
+	// process at any time. A request that cannot be applied gives an [*Obstacle].
+	Combine(ctx context.Context, recipe Recipe) ([]Applied, error)
+}
+
+// A LocalCombiner makes its commits in the git cache that this process's builds are
+// checked out from, so those builds need no candidate branch on the remote.
+type LocalCombiner interface {
+	Combiner
+	// Has reports whether a commit is known to be in that cache.
+	Has(commit entity.SHA) bool
+}
+
+// A Lander moves trunk.
+type Lander interface {
 	// Observe asks the remote where trunk and the ticket are now.
 	Observe(ctx context.Context) (Remote, error)
 	// Contains reports whether commit is tip or an ancestor of it.
 	Contains(ctx context.Context, tip, commit entity.SHA) (bool, error)
-	// Combine applies requests to a base, and pushes nothing. The same recipe
-	// gives the same commits in any process at any time. A request that cannot be
-	// applied gives an [*Obstacle].
-	Combine(ctx context.Context, recipe Recipe) ([]Applied, error)
-
 	// Land moves trunk to commit and the ticket to a value that it never had, both
 	// or neither, provided that both are still as observed. After [ErrStale] or a
 	// [*Refusal] this push did not happen and never will. After any other error it
@@ -30,7 +46,10 @@ type Merger interface {
 	// Fence moves the ticket, so that no Land with an earlier observation can
 	// succeed once it returns.
 	Fence(ctx context.Context) error
+}
 
+// A Publisher keeps the candidate branches, from which an outside CI fetches what it builds.
+type Publisher interface {
 	// Candidate returns the commit that a build of tip is to test: tip itself, or
 	// a stand-in with the same tree. It gives the same answer each time.
 	Candidate(ctx context.Context, build entity.BuildID, base, tip entity.SHA) (entity.SHA, error)
@@ -49,7 +68,7 @@ type StandInMaker interface {
 	StandIn(ctx context.Context, build entity.BuildID, base, tip entity.SHA) (entity.SHA, error)
 }
 
-// Remote is what a push compares before it swaps.
+// Remote holds the values that trunk and the ticket must still have for a push to succeed.
 type Remote struct {
 	Trunk entity.SHA
 	// Ticket is empty before the queue's first push.
@@ -88,11 +107,11 @@ type Applied struct {
 // ErrStale says that trunk or the ticket was not where it had been observed.
 var ErrStale = errors.New("the remote has moved since it was observed")
 
-// A Refusal is the remote's lasting no.
+// A Refusal says that the remote refused a push, and would refuse it again.
 type Refusal struct {
 	// Words is what the remote said, on one line.
 	Words string
-	// Doubtful is set if the words may also be those of a passing trouble.
+	// Doubtful is set if a temporary fault could have produced the same message.
 	Doubtful bool
 }
 

@@ -3,8 +3,6 @@ package git
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -32,12 +30,11 @@ func (s *SourceControl) Revert(ctx context.Context, commits []sourcecontrol.Comm
 	if before.Tree == last.Tree {
 		return entity.Change{}, entity.Errorf(entity.ErrInvalid, "%s changed no file, so there is nothing to revert", last.ID.Short())
 	}
-	seconds, err := s.repo.Git(ctx, "", "rev-list", "-1", "--no-commit-header", "--format=%ct", "--end-of-options", string(last.ID))
+	newest, err := s.repo.Read(ctx, last.ID)
 	if err != nil {
 		return entity.Change{}, err
 	}
-	unix, _ := strconv.ParseInt(strings.TrimSpace(seconds), 10, 64) // any date will do for a commit that has none
-	at := time.Unix(unix, 0)
+	at := time.Unix(newest.Date, 0)
 	head, err := s.repo.Write(gitrepo.Commit{
 		Tree: before.Tree, Parents: []entity.SHA{last.ID}, Author: gitrepo.Stamp(gitrepo.QueueIdentity, at), Message: revertMessage(commits),
 	}, at)

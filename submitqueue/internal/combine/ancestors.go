@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"context"
@@ -10,12 +10,12 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// mostOwn is how far back a branch's own commits are followed once they are on trunk.
-const mostOwn = 1000
+// maxOwnCommits is how far back a branch's own commits are followed once they are on trunk.
+const maxOwnCommits = 1000
 
 // addAncestors adds the commits up to fork, which are on trunk themselves, if they
 // belong to the change. Usually they do not: the branch just started from trunk there.
-func (c *combiner) addAncestors(ctx context.Context, part *landedPart, s submitted, fork entity.SHA) error {
+func (c *combination) addAncestors(ctx context.Context, part *landedPart, s submitted, fork entity.SHA) error {
 	submittedFrom := func(ref string) bool {
 		return slices.ContainsFunc(c.recorded[fork], func(cp entity.Copy) bool { return cp.Ref == ref })
 	}
@@ -48,7 +48,7 @@ func (c *combiner) addAncestors(ctx context.Context, part *landedPart, s submitt
 
 // mergedWith returns the branch that ends at head, if a merge commit brought it to trunk.
 // It adds that merge to part.
-func (c *combiner) mergedWith(ctx context.Context, part *landedPart, head entity.SHA) ([]gitrepo.Commit, error) {
+func (c *combination) mergedWith(ctx context.Context, part *landedPart, head entity.SHA) ([]gitrepo.Commit, error) {
 	merges, err := c.history.mergesOf(ctx, head)
 	if err != nil || len(merges) == 0 {
 		return nil, err
@@ -69,10 +69,10 @@ func (c *combiner) mergedWith(ctx context.Context, part *landedPart, head entity
 
 // submittedWith returns last and those of its ancestors that were submitted from the
 // same ref, parents first.
-func (c *combiner) submittedWith(ctx context.Context, last entity.SHA) ([]gitrepo.Commit, error) {
+func (c *combination) submittedWith(ctx context.Context, last entity.SHA) ([]gitrepo.Commit, error) {
 	ids := []entity.SHA{last}
 	if len(c.recorded[last]) > 0 {
-		out, err := c.repo.Git(ctx, "", "rev-list", "--first-parent", fmt.Sprint("--max-count=", mostOwn), "--end-of-options", string(last))
+		out, err := c.repo.Git(ctx, "", "rev-list", "--first-parent", fmt.Sprint("--max-count=", maxOwnCommits), "--end-of-options", string(last))
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +97,7 @@ func (c *combiner) submittedWith(ctx context.Context, last entity.SHA) ([]gitrep
 // continuesReverted reports whether the change goes on with reverted work that landed
 // under another name. It must start at a reverted commit. Then it does if that commit was
 // never trunk's head, or if it has the same author and edits the same files.
-func (c *combiner) continuesReverted(ctx context.Context, s submitted, fork entity.SHA) (bool, error) {
+func (c *combination) continuesReverted(ctx context.Context, s submitted, fork entity.SHA) (bool, error) {
 	start, err := c.repo.Read(ctx, fork)
 	if err != nil || len(start.Parents) != 1 || revertsOne.MatchString(start.Message) {
 		return false, err
@@ -109,7 +109,7 @@ func (c *combiner) continuesReverted(ctx context.Context, s submitted, fork enti
 		return within, err
 	}
 	sameAuthor := func(commit gitrepo.Commit) bool {
-		return mailbox(identity(commit.Author)) == mailbox(identity(start.Author))
+		return emailKey(identity(commit.Author)) == emailKey(identity(start.Author))
 	}
 	if !slices.ContainsFunc(s.commits, sameAuthor) {
 		return false, nil
@@ -131,7 +131,7 @@ func (c *combiner) continuesReverted(ctx context.Context, s submitted, fork enti
 }
 
 // landedWithChild reports whether one request brought both a commit and the next on trunk.
-func (c *combiner) landedWithChild(ctx context.Context, id entity.SHA) (bool, error) {
+func (c *combination) landedWithChild(ctx context.Context, id entity.SHA) (bool, error) {
 	later, err := c.firstParentsSince(ctx, id)
 	if err != nil || len(later) == 0 {
 		return false, err
@@ -141,7 +141,7 @@ func (c *combiner) landedWithChild(ctx context.Context, id entity.SHA) (bool, er
 }
 
 // firstParentsSince returns the tip's first-parent commits that id lacks, newest first.
-func (c *combiner) firstParentsSince(ctx context.Context, id entity.SHA) ([]entity.SHA, error) {
+func (c *combination) firstParentsSince(ctx context.Context, id entity.SHA) ([]entity.SHA, error) {
 	out, err := c.repo.Git(ctx, "", "rev-list", "--first-parent", "--end-of-options", string(c.tip.ID), "^"+string(id))
 	return gitrepo.IDs(out), err
 }

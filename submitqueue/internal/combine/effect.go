@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"context"
@@ -19,11 +19,11 @@ type effect struct {
 
 func (e effect) whole() bool { return len(e.missing) == 0 && !e.rewritten }
 
-// mostCompared is how many files in conflict are compared line by line.
-const mostCompared = 100
+// maxComparedFiles is how many files in conflict are compared line by line.
+const maxComparedFiles = 100
 
 // effectOn applies what head adds to its forks to a commit, and sees what that changes.
-func (c *combiner) effectOn(ctx context.Context, on gitrepo.Commit, head entity.SHA, forks ...entity.SHA) (effect, error) {
+func (c *combination) effectOn(ctx context.Context, on gitrepo.Commit, head entity.SHA, forks ...entity.SHA) (effect, error) {
 	if patched, err := c.repo.Read(ctx, head); err != nil || patched.Tree == on.Tree {
 		return effect{}, err
 	}
@@ -51,7 +51,7 @@ func (c *combiner) effectOn(ctx context.Context, on gitrepo.Commit, head entity.
 		}
 	}
 	// Git sees a conflict also where the patch was undone and the next line was edited.
-	for _, path := range merged.Conflicts[:min(len(merged.Conflicts), mostCompared)] {
+	for _, path := range merged.Conflicts[:min(len(merged.Conflicts), maxComparedFiles)] {
 		texts, err := c.repo.Texts(ctx, path, forks[0], head, on.ID)
 		if err != nil {
 			return effect{}, err

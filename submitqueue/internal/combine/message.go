@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"cmp"
@@ -34,7 +34,7 @@ func (w writer) describeSquash(ctx context.Context, commits []gitrepo.Commit, me
 		if err != nil {
 			return commit, err
 		}
-		author, messages = cmp.Or(author, commit.Author), append(messages, tidy(commit.Message))
+		author, messages = cmp.Or(author, commit.Author), append(messages, trimMessage(commit.Message))
 		trailers = append(append(trailers, "Co-authored-by: "+identity(commit.Author)), trailersOf[i]...)
 		// People write this one anywhere in a message, and mean it.
 		for line := range strings.Lines(commit.Message) {
@@ -43,7 +43,7 @@ func (w writer) describeSquash(ctx context.Context, commits []gitrepo.Commit, me
 			}
 		}
 	}
-	message = tidy(cmp.Or(tidy(message), strings.Join(messages, "\n\n")))
+	message = trimMessage(cmp.Or(trimMessage(message), strings.Join(messages, "\n\n")))
 	present, err := w.repo.TrailersIn(ctx, message)
 	if len(present) == 0 {
 		message += "\n"
@@ -57,13 +57,13 @@ func (w writer) describeSquash(ctx context.Context, commits []gitrepo.Commit, me
 			seen[key], message = true, message+"\n"+trailer
 		}
 	}
-	return gitrepo.Commit{Author: author, Message: tidy(message) + "\n"}, err
+	return gitrepo.Commit{Author: author, Message: trimMessage(message) + "\n"}, err
 }
 
 // trailerKey returns what two spellings of one trailer have in common.
 func trailerKey(trailer string) string {
 	if coAuthor.MatchString(trailer) {
-		return mailbox(trailer)
+		return emailKey(trailer)
 	}
 	token, value, _ := strings.Cut(trailer, ":")
 	return strings.ToLower(token) + ":" + value
@@ -75,8 +75,8 @@ func trailerKey(trailer string) string {
 // an issue key or a sign-off in every commit finds it here too.
 func (w writer) describeMerge(ctx context.Context, s submitted) (gitrepo.Commit, error) {
 	head, err := w.inUTF8(ctx, s.pending[len(s.pending)-1])
-	like := gitrepo.Commit{Author: gitrepo.Stamp(identity(head.Author), w.request.AcceptedAt), Message: tidy(w.request.Message) + "\n"}
-	if err != nil || tidy(w.request.Message) != "" {
+	like := gitrepo.Commit{Author: gitrepo.Stamp(identity(head.Author), w.request.AcceptedAt), Message: trimMessage(w.request.Message) + "\n"}
+	if err != nil || trimMessage(w.request.Message) != "" {
 		return like, err
 	}
 	last := head
@@ -86,21 +86,21 @@ func (w writer) describeMerge(ctx context.Context, s submitted) (gitrepo.Commit,
 		}
 	}
 	last, err = w.inUTF8(ctx, last)
-	like.Message = tidy(gitrepo.WithoutSkipCI(fmt.Sprintf("Merge %s (%s)\n\n%s", s.Name, w.request.ID, tidy(last.Message)))) + "\n"
+	like.Message = trimMessage(gitrepo.WithoutSkipCI(fmt.Sprintf("Merge %s (%s)\n\n%s", s.Name, w.request.ID, trimMessage(last.Message)))) + "\n"
 	return like, err
 }
 
 // reauthor returns a revert that the queue has made, with the committer as its author. So
 // that it passes the rules that the reverted commit did, it is signed off if that was, and
 // it says what a reverted merge had brought.
-func (c *combiner) reauthor(ctx context.Context, id entity.SHA, at time.Time) (gitrepo.Commit, error) {
+func (c *combination) reauthor(ctx context.Context, id entity.SHA, at time.Time) (gitrepo.Commit, error) {
 	revert, err := c.repo.Read(ctx, id)
 	if err != nil {
 		return revert, err
 	}
 	reverted, err := c.repo.Read(ctx, revert.Parents[0])
 	revert.Author = gitrepo.Stamp(c.repo.Committer(), at)
-	if _, body, ok := strings.Cut(tidy(reverted.Message), "\n\n"); ok && len(reverted.Parents) > 1 {
+	if _, body, ok := strings.Cut(trimMessage(reverted.Message), "\n\n"); ok && len(reverted.Parents) > 1 {
 		revert.Message += fmt.Sprintf("It merged \"%.200s\".\n", subject(gitrepo.Commit{Message: body}))
 	}
 	if strings.Contains(reverted.Message, "\nSigned-off-by: ") {
@@ -111,7 +111,7 @@ func (c *combiner) reauthor(ctx context.Context, id entity.SHA, at time.Time) (g
 
 // subject returns the first line of a commit's message.
 func subject(commit gitrepo.Commit) string {
-	line, _, _ := strings.Cut(tidy(commit.Message), "\n")
+	line, _, _ := strings.Cut(trimMessage(commit.Message), "\n")
 	return strings.TrimSpace(line)
 }
 
@@ -131,8 +131,12 @@ func (w writer) inUTF8(ctx context.Context, commit gitrepo.Commit) (gitrepo.Comm
 // identity drops the date from a commit's author.
 func identity(author string) string { return author[:strings.LastIndex(author, ">")+1] }
 
-// mailbox returns what two spellings of one person have in common.
-func mailbox(person string) string { return strings.ToLower(person[strings.LastIndex(person, "<")+1:]) }
+// emailKey returns what two spellings of one person have in common.
+func emailKey(person string) string {
+	return strings.ToLower(person[strings.LastIndex(person, "<")+1:])
+}
 
-// tidy drops the space around a message, and the one byte that git forbids in it.
-func tidy(message string) string { return strings.TrimSpace(strings.ReplaceAll(message, "\x00", "")) }
+// trimMessage drops the space around a message, and the one byte that git forbids in it.
+func trimMessage(message string) string {
+	return strings.TrimSpace(strings.ReplaceAll(message, "\x00", ""))
+}

@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// mostGrowth is how many commits trunk may gain before its index is started afresh.
-const mostGrowth = 100_000
+// maxGrowth is how many commits trunk may gain before its index is started afresh.
+const maxGrowth = 100_000
 
 // A trunkIndex is an index of trunk's newest commits, back to the oldest fork of any
 // change that it was asked about. It may also hold commits that trunk has dropped.
@@ -51,7 +51,7 @@ func (t *trunkIndex) cover(ctx context.Context, trunk entity.SHA, forks []entity
 			}
 		}
 	}
-	return t.growth < mostGrowth, nil
+	return t.growth < maxGrowth, nil
 }
 
 // extend indexes the commits that trunk has and fork lacks, and counts the new ones.

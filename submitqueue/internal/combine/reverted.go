@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 // Git would either leave that part out or bring it back, depending on how it landed, and
 // would do so silently. Only the author knows which of the two is wanted.
 type revertCheck struct {
-	*combiner
+	*combination
 	writer writer
 	change submitted
 	part   landedPart
@@ -22,12 +22,12 @@ type revertCheck struct {
 	addsNothing bool
 }
 
-func (c *combiner) checkNotReverted(ctx context.Context, w writer, s submitted, addsNothing bool) error {
+func (c *combination) checkNotReverted(ctx context.Context, w writer, s submitted, addsNothing bool) error {
 	part, err := c.landedPartOf(ctx, s)
 	if err != nil {
 		return err
 	}
-	check := revertCheck{combiner: c, writer: w, change: s, part: part, addsNothing: addsNothing}
+	check := revertCheck{combination: c, writer: w, change: s, part: part, addsNothing: addsNothing}
 	for _, p := range part.pieces {
 		if err := check.piece(ctx, p); err != nil {
 			return err
@@ -71,12 +71,12 @@ func (k revertCheck) piece(ctx context.Context, p piece) error {
 // content looks for any of the landed part that trunk has undone, in whatever way.
 func (k revertCheck) content(ctx context.Context) error {
 	commits := k.part.commits
-	effect, err := k.effectOn(ctx, k.tip, commits[len(commits)-1].ID, footing(commits)...)
+	effect, err := k.effectOn(ctx, k.tip, commits[len(commits)-1].ID, forkPoints(commits)...)
 	if err != nil || len(effect.missing) == 0 {
 		return err
 	}
 	args := []string{"rev-list", "--first-parent", "--max-count=1", "--end-of-options", string(k.tip.ID), "--"}
-	for _, path := range effect.missing[:min(len(effect.missing), mostNamed)] {
+	for _, path := range effect.missing[:min(len(effect.missing), maxNamedFiles)] {
 		args = append(args, ":(literal)"+path)
 	}
 	out, err := k.repo.Git(ctx, "", args...)
@@ -100,12 +100,12 @@ func (k revertCheck) hasPatch(ctx context.Context, commits []gitrepo.Commit, dif
 }
 
 // cameFrom reports whether a commit of trunk is one of the change's commits, or is the
-// copy or the twin of one.
+// copy or the equivalent of one.
 func (k revertCheck) cameFrom(id entity.SHA, commits []gitrepo.Commit) bool {
 	isCopy := func(cp entity.Copy) bool { return cp.Landed == id && mayBeAdded(cp) }
 	return slices.ContainsFunc(commits, func(commit gitrepo.Commit) bool {
-		return commit.ID == id || isCopy(k.carrier[commit.ID]) || slices.ContainsFunc(k.recorded[commit.ID], isCopy)
-	}) || slices.ContainsFunc(k.change.twins, func(t twin) bool { return t.ID == id && holds(commits, t.diff.To) })
+		return commit.ID == id || isCopy(k.landedAs[commit.ID]) || slices.ContainsFunc(k.recorded[commit.ID], isCopy)
+	}) || slices.ContainsFunc(k.change.equivalents, func(t equivalent) bool { return t.ID == id && hasCommit(commits, t.diff.To) })
 }
 
 // mergedIn reports whether the change has merged a revert in and agrees with it. Then
@@ -122,7 +122,7 @@ func (k revertCheck) mergedIn(ctx context.Context, revert entity.SHA, without []
 	var trees [2]entity.SHA
 	for i, commits := range [][]gitrepo.Commit{without, k.change.commits} {
 		var err error
-		if trees[i], err = k.writer.graft(ctx, k.tip.Tree, commits...); err != nil && !isConflict(err) {
+		if trees[i], err = k.writer.mergeInto(ctx, k.tip.Tree, commits...); err != nil && !isConflict(err) {
 			return false, err
 		}
 	}
@@ -141,6 +141,6 @@ func (k revertCheck) reject(ctx context.Context, revert entity.SHA, what string)
 		k.change.Name, what, by, revert.Short()))
 }
 
-func holds(commits []gitrepo.Commit, id entity.SHA) bool {
+func hasCommit(commits []gitrepo.Commit, id entity.SHA) bool {
 	return slices.ContainsFunc(commits, func(commit gitrepo.Commit) bool { return commit.ID == id })
 }

@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"context"
@@ -15,13 +15,13 @@ import (
 type writer struct {
 	repo    *gitrepo.Repo
 	request entity.Submission
-	// skip has commits that a rebase leaves out, because trunk has their twins.
+	// skip has commits that a rebase leaves out, because trunk has their equivalents.
 	skip map[entity.SHA]bool
 	// alwaysCopy keeps a rebase from taking a commit as it is.
 	alwaysCopy bool
 }
 
-// A branch is where a strategy left the tip, and how each commit got there.
+// A branch is a strategy's result: the new tip, and how each submitted commit reached it.
 type branch struct {
 	tip    gitrepo.Commit
 	copies []entity.Copy
@@ -33,8 +33,8 @@ type branch struct {
 	merged bool
 }
 
-// carry moves b to tip, and ties commits to it.
-func (w writer) carry(b branch, tip gitrepo.Commit, commits ...gitrepo.Commit) branch {
+// moveTo moves b to tip, and records tip as the commit that brought the given commits.
+func (w writer) moveTo(b branch, tip gitrepo.Commit, commits ...gitrepo.Commit) branch {
 	if tip.ID != b.tip.ID {
 		b.tip, b.added = tip, append(b.added, tip)
 	}
@@ -54,25 +54,25 @@ func (w writer) write(like gitrepo.Commit, tree entity.SHA, onto gitrepo.Commit,
 	like.Tree, like.Parents = tree, []entity.SHA{onto.ID}
 	date := max(w.request.AcceptedAt.Unix(), onto.Date)
 	for _, parent := range merged {
-		if like.Parents = append(like.Parents, parent.ID); w.believes(parent) {
+		if like.Parents = append(like.Parents, parent.ID); w.hasPlausibleDate(parent) {
 			date = max(date, parent.Date)
 		}
 	}
 	return w.repo.Write(like, time.Unix(date, 0))
 }
 
-func (w writer) believes(commit gitrepo.Commit) bool {
+func (w writer) hasPlausibleDate(commit gitrepo.Commit) bool {
 	return commit.Date <= w.request.AcceptedAt.Add(clockSlack).Unix()
 }
 
-// keeps reports whether a rebase can put commit on tip as it is, with its own id.
-func (w writer) keeps(commit, tip gitrepo.Commit) bool {
+// canKeep reports whether a rebase can put commit on tip as it is, with its own id.
+func (w writer) canKeep(commit, tip gitrepo.Commit) bool {
 	return commit.Parents[0] == tip.ID && !w.alwaysCopy && (commit.Signed || !w.repo.Signs()) &&
-		commit.Date >= tip.Date && (commit.Date == tip.Date || w.believes(commit))
+		commit.Date >= tip.Date && (commit.Date == tip.Date || w.hasPlausibleDate(commit))
 }
 
-// footing returns the parents of commits that are not among them.
-func footing(commits []gitrepo.Commit) []entity.SHA {
+// forkPoints returns the commits that a set of commits starts from: their parents outside the set.
+func forkPoints(commits []gitrepo.Commit) []entity.SHA {
 	var parents []entity.SHA
 	seen := map[entity.SHA]bool{}
 	for _, commit := range commits {
@@ -86,19 +86,19 @@ func footing(commits []gitrepo.Commit) []entity.SHA {
 	return parents
 }
 
-// graft returns tree with the net effect of commits, or a [*conflict].
+// mergeInto returns tree with the net effect of commits, or a [*conflict].
 //
-// A scratch commit that has tree, and the commits' footing as its parents, makes
-// git take that footing as the merge base. So one commit is cherry-picked, and
-// several are merged, as if what they rest on had landed uncopied.
-func (w writer) graft(ctx context.Context, tree entity.SHA, commits ...gitrepo.Commit) (entity.SHA, error) {
-	head, parents := commits[len(commits)-1], footing(commits)
+// It merges the last commit with a scratch commit that has tree, and whose parents are the
+// commits' fork points. Git then takes those for the merge base, even if trunk has only
+// copies of them. For a single commit, that is a cherry-pick.
+func (w writer) mergeInto(ctx context.Context, tree entity.SHA, commits ...gitrepo.Commit) (entity.SHA, error) {
+	head, parents := commits[len(commits)-1], forkPoints(commits)
 	if len(parents) == 1 {
 		base, err := w.repo.Read(ctx, parents[0])
 		if err != nil || base.Tree == tree {
 			return head.Tree, err
 		}
-		if merged, err := w.repo.MergeApart(ctx, base.Tree, tree, head.Tree); err != nil || merged != "" {
+		if merged, err := w.repo.MergeDisjoint(ctx, base.Tree, tree, head.Tree); err != nil || merged != "" {
 			return merged, err
 		}
 	}
@@ -115,25 +115,25 @@ func (w writer) graft(ctx context.Context, tree entity.SHA, commits ...gitrepo.C
 
 // empty reports whether commits, taken together, never changed anything.
 func (w writer) empty(ctx context.Context, commits ...gitrepo.Commit) (bool, error) {
-	base, err := w.repo.Read(ctx, footing(commits)[0])
+	base, err := w.repo.Read(ctx, forkPoints(commits)[0])
 	return base.Tree == commits[len(commits)-1].Tree, err
 }
 
 func (w writer) squash(ctx context.Context, onto gitrepo.Commit, commits []gitrepo.Commit) (branch, error) {
-	tree, err := w.graft(ctx, onto.Tree, commits...)
+	tree, err := w.mergeInto(ctx, onto.Tree, commits...)
 	if err != nil {
 		return branch{}, err
 	}
-	return w.fold(ctx, onto, tree, commits, "")
+	return w.squashInto(ctx, onto, tree, commits, "")
 }
 
-// fold makes one commit of tree that stands for commits. It makes none if onto has that
+// squashInto makes one commit of tree that stands for commits. It makes none if onto has that
 // tree, unless one of the commits was empty to begin with, and so is there for its message.
-func (w writer) fold(ctx context.Context, onto gitrepo.Commit, tree entity.SHA, commits []gitrepo.Commit, message string) (branch, error) {
+func (w writer) squashInto(ctx context.Context, onto gitrepo.Commit, tree entity.SHA, commits []gitrepo.Commit, message string) (branch, error) {
 	b := branch{tip: onto}
 	if tree == onto.Tree {
 		if needed, err := w.hasEmptyCommit(ctx, commits); err != nil || !needed {
-			return w.carry(b, onto, commits...), err
+			return w.moveTo(b, onto, commits...), err
 		}
 	}
 	like, err := w.describeSquash(ctx, commits, message)
@@ -141,7 +141,7 @@ func (w writer) fold(ctx context.Context, onto gitrepo.Commit, tree entity.SHA, 
 		return branch{}, err
 	}
 	tip, err := w.write(like, tree, onto)
-	return w.carry(b, tip, commits...), err
+	return w.moveTo(b, tip, commits...), err
 }
 
 // hasEmptyCommit reports whether one of commits, other than a merge, changes no file.
@@ -168,14 +168,14 @@ func (w writer) merge(ctx context.Context, onto gitrepo.Commit, s submitted, res
 		side, err = w.rebase(ctx, onto, s.toApply)
 		tree = side.tip.Tree
 	default:
-		tree, err = w.graft(ctx, onto.Tree, s.toApply...)
+		tree, err = w.mergeInto(ctx, onto.Tree, s.toApply...)
 	}
 	if err != nil {
 		return branch{}, err
 	}
 	if tree == onto.Tree && !s.recordsHistory {
 		if needed, err := w.hasEmptyCommit(ctx, s.toApply); err != nil || !needed {
-			return w.carry(branch{tip: onto}, onto, s.toApply...), err
+			return w.moveTo(branch{tip: onto}, onto, s.toApply...), err
 		}
 	}
 	like, err := w.describeMerge(ctx, s)
@@ -183,29 +183,29 @@ func (w writer) merge(ctx context.Context, onto gitrepo.Commit, s submitted, res
 		return branch{}, err
 	}
 	tip, err := w.write(like, tree, onto, side.tip)
-	return w.carry(branch{added: slices.Clip(side.added), merged: side.merged}, tip, s.toApply...), err
+	return w.moveTo(branch{added: slices.Clip(side.added), merged: side.merged}, tip, s.toApply...), err
 }
 
 func (w writer) rebase(ctx context.Context, onto gitrepo.Commit, commits []gitrepo.Commit) (branch, error) {
-	// Up to its last merge a change is a knot, and after that a line.
-	knot := len(commits)
-	for knot > 0 && len(commits[knot-1].Parents) == 1 {
-		knot--
+	// The commits up to the last merge are put in a line first. The rest are cherry-picked.
+	merged := len(commits)
+	for merged > 0 && len(commits[merged-1].Parents) == 1 {
+		merged--
 	}
 	b, err := branch{tip: onto}, error(nil)
-	if knot > 0 {
-		b, err = w.untangle(ctx, onto, commits[:knot])
+	if merged > 0 {
+		b, err = w.linearize(ctx, onto, commits[:merged])
 	}
 	if err == nil {
-		b, err = w.replay(ctx, b, commits[knot:])
+		b, err = w.replay(ctx, b, commits[merged:])
 	}
 	if len(commits) > 1 && (isConflict(err) || err == nil && b.tip.Tree == onto.Tree) {
-		// Step by step, a change that is there already can seem to conflict, or to
-		// do something and undo it.
+		// If trunk already has the whole change, its commits taken one by one may conflict,
+		// or may do something and then undo it. So the change is also tried as a whole.
 		if redundant, err := w.redundant(ctx, onto, commits); err != nil {
 			return b, err
 		} else if redundant {
-			return w.fold(ctx, onto, onto.Tree, commits, "")
+			return w.squashInto(ctx, onto, onto.Tree, commits, "")
 		}
 	}
 	return b, err
@@ -216,7 +216,7 @@ func (w writer) redundant(ctx context.Context, onto gitrepo.Commit, commits []gi
 	if empty, err := w.empty(ctx, commits...); err != nil || empty {
 		return false, err
 	}
-	tree, err := w.graft(ctx, onto.Tree, commits...)
+	tree, err := w.mergeInto(ctx, onto.Tree, commits...)
 	if isConflict(err) {
 		return false, nil
 	}
@@ -227,14 +227,14 @@ func (w writer) redundant(ctx context.Context, onto gitrepo.Commit, commits []gi
 func (w writer) replay(ctx context.Context, b branch, commits []gitrepo.Commit) (branch, error) {
 	for _, commit := range commits {
 		if w.skip[commit.ID] {
-			b = w.carry(b, b.tip, commit)
+			b = w.moveTo(b, b.tip, commit)
 			continue
 		}
-		if w.keeps(commit, b.tip) {
-			b = w.carry(b, commit, commit)
+		if w.canKeep(commit, b.tip) {
+			b = w.moveTo(b, commit, commit)
 			continue
 		}
-		tree, err := w.graft(ctx, b.tip.Tree, commit)
+		tree, err := w.mergeInto(ctx, b.tip.Tree, commit)
 		if err != nil {
 			return b, err
 		}
@@ -248,16 +248,16 @@ func (w writer) replay(ctx context.Context, b branch, commits []gitrepo.Commit) 
 				return b, err
 			}
 		}
-		b = w.carry(b, tip, commit)
+		b = w.moveTo(b, tip, commit)
 	}
 	return b, nil
 }
 
-// untangle puts commits that end in a merge in a line, with the same content as
+// linearize puts commits that end in a merge in a line, with the same content as
 // merging them would give. What the merges added becomes a commit of its own. If
 // the others do not apply without the merges, all become one commit.
-func (w writer) untangle(ctx context.Context, onto gitrepo.Commit, commits []gitrepo.Commit) (branch, error) {
-	tree, err := w.graft(ctx, onto.Tree, commits...)
+func (w writer) linearize(ctx context.Context, onto gitrepo.Commit, commits []gitrepo.Commit) (branch, error) {
+	tree, err := w.mergeInto(ctx, onto.Tree, commits...)
 	if err != nil {
 		return branch{}, err
 	}
@@ -270,23 +270,23 @@ func (w writer) untangle(ctx context.Context, onto gitrepo.Commit, commits []git
 		}
 	}
 	if slices.ContainsFunc(plain, func(c gitrepo.Commit) bool { return len(c.Parents) == 0 }) {
-		return w.fold(ctx, onto, tree, commits, "")
+		return w.squashInto(ctx, onto, tree, commits, "")
 	}
 	b, err := w.replay(ctx, branch{tip: onto}, plain)
 	if isConflict(err) {
-		return w.fold(ctx, onto, tree, commits, "")
+		return w.squashInto(ctx, onto, tree, commits, "")
 	} else if err != nil {
 		return b, err
 	}
-	rest, err := w.fold(ctx, b.tip, tree, merges, "")
+	rest, err := w.squashInto(ctx, b.tip, tree, merges, "")
 	for i, cp := range b.copies {
-		// Tied to onto, a commit would vouch for its ancestors even if this push
-		// fails, and a merge among them is not on onto.
+		// A commit that is recorded as landed implies that its ancestors have landed. If it
+		// were recorded at onto, a merge among them would count even if this push failed.
 		if cp.Landed == onto.ID {
 			b.copies[i].Landed = rest.tip.ID
 		}
 	}
-	return w.carry(b, rest.tip, merges...), err
+	return w.moveTo(b, rest.tip, merges...), err
 }
 
 func isConflict(err error) bool {

@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"context"
@@ -14,32 +14,32 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// submitted is a change, with its commits sorted by how much of them the tip has. Each
-// list has parents first, and is part of the one before.
+// submitted is a change, with its commits classified by whether the tip already has them.
+// Each of the first three lists has parents first, and is part of the one before.
 type submitted struct {
 	entity.Change
 	// commits are those that are not ancestors of the recipe's base.
 	commits []gitrepo.Commit
 	// pending are those that neither the ledger nor an earlier request has brought.
 	pending []gitrepo.Commit
-	// toApply leaves out the first few of pending, if trunk has their twins.
+	// toApply leaves out the first few of pending, if trunk has their equivalents.
 	toApply []gitrepo.Commit
 
-	twins []twin
-	// twinned counts the first commits of pending that all have twins, exact or not.
-	twinned int
-	// skip has every pending commit that is not to be applied again because of a twin.
+	equivalents []equivalent
+	// equivalentPrefix counts the first commits of pending that all have equivalents, exact or not.
+	equivalentPrefix int
+	// skip has every pending commit that is not to be applied again because of an equivalent.
 	skip map[entity.SHA]bool
 	// recordsHistory is set if the change merges another branch and changes no file, as
 	// git merge -s ours does.
 	recordsHistory bool
 }
 
-// rest returns the pending commits from the first that has no twin.
-func (s submitted) rest() []gitrepo.Commit { return s.pending[s.twinned:] }
+// rest returns the pending commits from the first that has no equivalent.
+func (s submitted) rest() []gitrepo.Commit { return s.pending[s.equivalentPrefix:] }
 
 // apply puts one request on the tip.
-func (c *combiner) apply(ctx context.Context, request entity.Submission) (merger.Applied, error) {
+func (c *combination) apply(ctx context.Context, request entity.Submission) (merger.Applied, error) {
 	var applied merger.Applied
 	start, addedBefore := c.tip, len(c.history.added)
 	var all []gitrepo.Commit
@@ -50,7 +50,7 @@ func (c *combiner) apply(ctx context.Context, request entity.Submission) (merger
 		}
 		if len(b.copies) == 0 {
 			if applied.Last = change.Head; c.copied[change.Head] {
-				applied.Last = c.carrier[change.Head].Landed
+				applied.Last = c.landedAs[change.Head].Landed
 			}
 			continue
 		}
@@ -61,7 +61,7 @@ func (c *combiner) apply(ctx context.Context, request entity.Submission) (merger
 		all, applied.Copies = append(all, b.applied...), append(applied.Copies, b.copies...)
 	}
 	if request.Strategy == entity.Squash && request.Message != "" && c.tip.ID != start.ID {
-		b, err := writer{repo: c.repo, request: request}.fold(ctx, start, c.tip.Tree, all, request.Message)
+		b, err := writer{repo: c.repo, request: request}.squashInto(ctx, start, c.tip.Tree, all, request.Message)
 		if err != nil {
 			return applied, err
 		}
@@ -80,18 +80,18 @@ func (c *combiner) apply(ctx context.Context, request entity.Submission) (merger
 }
 
 // applyChange returns the tip with one change on it, or the obstacle to that.
-func (c *combiner) applyChange(ctx context.Context, request entity.Submission, change entity.Change) (branch, error) {
-	s, err := c.sort(ctx, change, request.AcceptedAt)
+func (c *combination) applyChange(ctx context.Context, request entity.Submission, change entity.Change) (branch, error) {
+	s, err := c.classify(ctx, change, request.AcceptedAt)
 	if err != nil {
 		return branch{}, err
 	}
 	// A revert gets a new author, so it cannot land as it is.
 	w := writer{repo: c.repo, request: request, skip: s.skip, alwaysCopy: change.IsRevert()}
-	b, err := c.follow(ctx, w, s)
+	b, err := c.applyStrategy(ctx, w, s)
 	if err == nil && change.IsRevert() {
 		err = c.checkRevertTookEffect(ctx, b.tip, s.commits[0])
 	}
-	clash, conflicts := errors.AsType[*conflict](err)
+	found, conflicts := errors.AsType[*conflict](err)
 	if err != nil && !conflicts {
 		return b, err
 	}
@@ -102,7 +102,7 @@ func (c *combiner) applyChange(ctx context.Context, request entity.Submission, c
 		}
 	}
 	if conflicts {
-		return b, c.explain(ctx, w, change, s.toApply, clash)
+		return b, c.explain(ctx, w, change, s.toApply, found)
 	}
 	b.applied = s.toApply
 	return b, nil
@@ -110,7 +110,7 @@ func (c *combiner) applyChange(ctx context.Context, request entity.Submission, c
 
 // checkRevertTookEffect gives a conflict if a revert was merged without removing what it
 // should, as happens in a file with merge=union.
-func (c *combiner) checkRevertTookEffect(ctx context.Context, tip, revert gitrepo.Commit) error {
+func (c *combination) checkRevertTookEffect(ctx context.Context, tip, revert gitrepo.Commit) error {
 	effect, err := c.effectOn(ctx, tip, revert.ID, revert.Parents[0])
 	if err == nil && len(effect.missing) > 0 {
 		return &conflict{commit: revert.ID, paths: effect.missing}
@@ -119,18 +119,18 @@ func (c *combiner) checkRevertTookEffect(ctx context.Context, tip, revert gitrep
 }
 
 // hasMovedSince reports whether the tip has any commit that head lacks or merged in.
-func (c *combiner) hasMovedSince(head entity.SHA) bool {
+func (c *combination) hasMovedSince(head entity.SHA) bool {
 	return !slices.Equal(c.forksOf(head), []entity.SHA{c.tip.ID})
 }
 
 var autosquash = regexp.MustCompile(`^(fixup|squash|amend)! `)
 
-// follow applies a change by the request's strategy.
-func (c *combiner) follow(ctx context.Context, w writer, s submitted) (branch, error) {
+// applyStrategy applies a change by the request's strategy.
+func (c *combination) applyStrategy(ctx context.Context, w writer, s submitted) (branch, error) {
 	strategy := w.request.Strategy
 	switch {
 	case len(s.toApply) == 0:
-		return w.carry(branch{tip: c.tip}, c.tip, s.pending...), nil
+		return w.moveTo(branch{tip: c.tip}, c.tip, s.pending...), nil
 	case s.recordsHistory && strategy != entity.Merge:
 		return branch{}, obstacle(w.request, entity.Rejected, fmt.Sprintf(
 			"%q changes no file and only records a merge, which %s would drop; land it with the merge strategy", s.Name, strategy))
@@ -146,7 +146,7 @@ func (c *combiner) follow(ctx context.Context, w writer, s submitted) (branch, e
 	case strategy == entity.Squash:
 		return w.squash(ctx, c.tip, s.toApply)
 	case strategy == entity.Merge:
-		restsOnCopy := slices.ContainsFunc(footing(s.pending), func(id entity.SHA) bool { return c.copied[id] })
+		restsOnCopy := slices.ContainsFunc(forkPoints(s.pending), func(id entity.SHA) bool { return c.copied[id] })
 		return w.merge(ctx, c.tip, s, restsOnCopy)
 	default:
 		return branch{}, errs.Permanent(fmt.Errorf("request %s has the unknown strategy %q", w.request.ID, strategy))
@@ -154,23 +154,23 @@ func (c *combiner) follow(ctx context.Context, w writer, s submitted) (branch, e
 }
 
 // advance moves the tip to where a strategy left it.
-func (c *combiner) advance(b branch) {
+func (c *combination) advance(b branch) {
 	for i := range b.copies {
 		cp := &b.copies[i]
 		if cp.Added = cp.Landed != c.tip.ID; cp.Added {
-			c.maker[cp.Landed] = cp.Request
+			c.addedBy[cp.Landed] = cp.Request
 		}
-		c.carrier[cp.Source] = *cp
+		c.landedAs[cp.Source] = *cp
 		c.copied[cp.Source] = cp.Source != cp.Landed && !b.merged
 	}
 	c.tip, c.history.added = b.tip, append(c.history.added, b.added...)
 }
 
-// sort finds out how much of a change the tip has.
-func (c *combiner) sort(ctx context.Context, change entity.Change, accepted time.Time) (s submitted, err error) {
+// classify finds out how much of a change the tip has.
+func (c *combination) classify(ctx context.Context, change entity.Change, accepted time.Time) (s submitted, err error) {
 	s = submitted{Change: change, commits: c.ranges[change.Head]}
 	if change.IsRevert() {
-		// Whatever came of an earlier one, this one is wanted now.
+		// A revert is always applied, even if trunk once had the same revert.
 		revert, err := c.reauthor(ctx, change.Head, accepted)
 		s.commits = []gitrepo.Commit{revert}
 		s.pending, s.toApply = s.commits, s.commits
@@ -180,7 +180,7 @@ func (c *combiner) sort(ctx context.Context, change entity.Change, accepted time
 		return s, err
 	}
 	if c.hasMovedSince(change.Head) {
-		if s.twins, s.twinned, err = c.findTwins(ctx, s.pending); err != nil {
+		if s.equivalents, s.equivalentPrefix, err = c.findEquivalents(ctx, s.pending); err != nil {
 			return s, err
 		}
 		if s.skip, err = c.alreadyApplied(ctx, s); err != nil {
@@ -196,9 +196,9 @@ func (c *combiner) sort(ctx context.Context, change entity.Change, accepted time
 
 // recordsHistory reports whether a change has a merge that takes nothing from another
 // branch, and would as a whole change no file of the tip.
-func (c *combiner) recordsHistory(ctx context.Context, s submitted) (bool, error) {
+func (c *combination) recordsHistory(ctx context.Context, s submitted) (bool, error) {
 	for _, commit := range s.pending {
-		if len(commit.Parents) < 2 || !holds(s.commits, commit.Parents[1]) {
+		if len(commit.Parents) < 2 || !hasCommit(s.commits, commit.Parents[1]) {
 			continue
 		}
 		ours, err := c.repo.Read(ctx, commit.Parents[0])
@@ -206,7 +206,7 @@ func (c *combiner) recordsHistory(ctx context.Context, s submitted) (bool, error
 			return false, err
 		}
 		if ours.Tree == commit.Tree {
-			tree, err := writer{repo: c.repo}.graft(ctx, c.tip.Tree, s.commits...)
+			tree, err := writer{repo: c.repo}.mergeInto(ctx, c.tip.Tree, s.commits...)
 			if isConflict(err) {
 				return false, nil
 			}
@@ -218,45 +218,46 @@ func (c *combiner) recordsHistory(ctx context.Context, s submitted) (bool, error
 
 // pending returns the commits of head that the tip does not hold, themselves or as a
 // recorded copy, parents first.
-func (c *combiner) pending(ctx context.Context, head entity.SHA) ([]gitrepo.Commit, error) {
+func (c *combination) pending(ctx context.Context, head entity.SHA) ([]gitrepo.Commit, error) {
 	var commits []gitrepo.Commit
 	// A commit never lands without its ancestors, even if the ledger has since
 	// forgotten them.
 	implied := map[entity.SHA]entity.Copy{}
 	for _, commit := range slices.Backward(c.ranges[head]) {
-		if err := c.recall(ctx, commit.ID, implied[commit.ID]); err != nil {
+		if err := c.findCopy(ctx, commit.ID, implied[commit.ID]); err != nil {
 			return nil, err
 		}
-		if c.carrier[commit.ID].Landed == "" {
+		if c.landedAs[commit.ID].Landed == "" {
 			commits = append(commits, commit)
 			continue
 		}
 		for _, parent := range commit.Parents {
-			implied[parent] = c.carrier[commit.ID]
+			implied[parent] = c.landedAs[commit.ID]
 		}
 	}
 	slices.Reverse(commits)
 	return commits, nil
 }
 
-// recall notes the carrier of a commit: a copy that the base contains, or else
-// the carrier of a child, if there is one.
-func (c *combiner) recall(ctx context.Context, id entity.SHA, inherited entity.Copy) error {
-	if c.carrier[id].Landed != "" {
+// findCopy sets landedAs for a commit. It prefers a recorded copy that the base contains.
+// Otherwise it takes inherited, which is the record of one of the commit's children or empty.
+func (c *combination) findCopy(ctx context.Context, id entity.SHA, inherited entity.Copy) error {
+	if c.landedAs[id].Landed != "" {
 		return nil
 	}
-	c.carrier[id] = inherited
-	// Each look costs a process, and only a head's own copy is ever reported.
+	c.landedAs[id] = inherited
+	// Each lookup may start git. An inherited record will do, except for a head, whose own
+	// copy is what the request reports as its commit.
 	if _, isHead := c.ranges[id]; inherited.Landed == "" || isHead {
 		for _, cp := range c.recorded[id] {
 			if ok, err := c.repo.Contains(ctx, c.recipe.Base, cp.Landed); err != nil {
 				return err
 			} else if ok {
-				c.carrier[id] = cp
+				c.landedAs[id] = cp
 				break
 			}
 		}
 	}
-	c.copied[id] = c.carrier[id].Landed != ""
+	c.copied[id] = c.landedAs[id].Landed != ""
 	return nil
 }

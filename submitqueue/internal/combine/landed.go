@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"context"
@@ -29,8 +29,8 @@ type piece struct {
 }
 
 // landedPartOf finds the commits of a change that trunk holds as they are, as copies
-// or as twins.
-func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, error) {
+// or as equivalents.
+func (c *combination) landedPartOf(ctx context.Context, s submitted) (landedPart, error) {
 	var part landedPart
 	for _, fork := range c.forksOf(s.Head) {
 		if err := c.addAncestors(ctx, &part, s, fork); err != nil {
@@ -38,11 +38,11 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 		}
 	}
 	for _, commit := range s.commits {
-		if carrier := c.carrier[commit.ID]; carrier.Landed != "" {
+		if carrier := c.landedAs[commit.ID]; carrier.Landed != "" {
 			part.commits, part.own = append(part.commits, commit), part.own || carrier.Ref == s.Ref
 		}
 	}
-	part.commits = append(part.commits, s.pending[:s.twinned]...)
+	part.commits = append(part.commits, s.pending[:s.equivalentPrefix]...)
 
 	if err := c.addCopies(ctx, &part); err != nil {
 		return part, err
@@ -53,7 +53,7 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 	if err := c.addOtherVersions(ctx, &part, s); err != nil {
 		return part, err
 	}
-	for _, t := range s.twins {
+	for _, t := range s.equivalents {
 		merges, err := c.history.mergesOf(ctx, t.ID)
 		if err != nil {
 			return part, err
@@ -64,7 +64,7 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 		}
 		part.pieces = append(part.pieces, piece{diff: t.diff, ids: ids, commit: t.diff.To})
 	}
-	if forks := footing(part.commits); len(part.commits) > 1 && len(forks) == 1 {
+	if forks := forkPoints(part.commits); len(part.commits) > 1 && len(forks) == 1 {
 		last := part.commits[len(part.commits)-1].ID
 		part.pieces = append(part.pieces, piece{diff: gitrepo.Diff{From: forks[0], To: last}, commit: last})
 	}
@@ -73,11 +73,11 @@ func (c *combiner) landedPartOf(ctx context.Context, s submitted) (landedPart, e
 
 // addCopies adds a piece for each of the part's commits, and for each commit that carried
 // some of them to trunk.
-func (c *combiner) addCopies(ctx context.Context, part *landedPart) error {
+func (c *combination) addCopies(ctx context.Context, part *landedPart) error {
 	carried := map[entity.SHA]entity.SHA{}
 	for _, commit := range slices.Backward(part.commits) {
 		ids := []entity.SHA{commit.ID}
-		for _, cp := range append(slices.Clip(c.recorded[commit.ID]), c.carrier[commit.ID]) {
+		for _, cp := range append(slices.Clip(c.recorded[commit.ID]), c.landedAs[commit.ID]) {
 			if cp.Source == commit.ID && cp.Landed != commit.ID && mayBeAdded(cp) {
 				ids, carried[cp.Landed] = append(ids, cp.Landed), commit.ID
 			}
@@ -96,10 +96,10 @@ func (c *combiner) addCopies(ctx context.Context, part *landedPart) error {
 	return err
 }
 
-// addEarlierLandings adds what landed from the same ref and was reverted after the branch
-// last took in trunk. A branch that was pulled after it landed holds that work only as
-// commits of trunk, which nothing but the ledger ties to it.
-func (c *combiner) addEarlierLandings(ctx context.Context, part *landedPart, s submitted) error {
+// addEarlierLandings adds the commits that landed from the same ref, and were reverted after
+// the branch last merged trunk. If a branch pulls trunk after it has landed, its earlier work
+// looks like any other part of trunk, and only the ledger shows that it came from this branch.
+func (c *combination) addEarlierLandings(ctx context.Context, part *landedPart, s submitted) error {
 	landings, err := c.history.find(ctx, func(x *index) (ids []entity.SHA, _ error) {
 		copies, err := x.revertedFrom(ctx, c.recipe.Ledger, s.Ref)
 		if err != nil {
@@ -140,7 +140,7 @@ func (c *combiner) addEarlierLandings(ctx context.Context, part *landedPart, s s
 // addOtherVersions adds the reverted commits that are amended versions of the change's
 // own, as when its parent branch was amended before it landed. A version that landed from
 // the change's own ref is left out: the change is then a new attempt, and lands whole.
-func (c *combiner) addOtherVersions(ctx context.Context, part *landedPart, s submitted) error {
+func (c *combination) addOtherVersions(ctx context.Context, part *landedPart, s submitted) error {
 	reverted, err := c.history.mentioned(ctx)
 	if err != nil {
 		return err
@@ -167,7 +167,7 @@ func (c *combiner) addOtherVersions(ctx context.Context, part *landedPart, s sub
 
 // addVersion adds landed as a version of commit, if it came later, from another ref, and
 // has all of commit's changes. If the two are alike, it need only edit the same lines.
-func (c *combiner) addVersion(ctx context.Context, part *landedPart, ref string, commit, landed gitrepo.Commit, alike bool) error {
+func (c *combination) addVersion(ctx context.Context, part *landedPart, ref string, commit, landed gitrepo.Commit, alike bool) error {
 	later, err := c.history.notIn(ctx, commit.ID, []gitrepo.Commit{landed})
 	if err == nil && len(later) > 0 {
 		later, err = c.history.find(ctx, func(x *index) ([]entity.SHA, error) { return x.only(landed.ID), nil })

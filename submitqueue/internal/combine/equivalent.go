@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"context"
@@ -11,34 +11,34 @@ import (
 // longestSquash is how many commits in a row are compared with one commit of trunk.
 const longestSquash = 100
 
-// A twin is a commit of trunk that the ledger does not tie to a change, though it has
-// the patch of some of the change's commits. They were cherry-picked, or were rebased
+// An equivalent is a commit of trunk that has the same patch as some of a change's commits,
+// though the ledger has no record of that. Those commits were cherry-picked, or were rebased
 // or squashed before they landed.
-type twin struct {
+type equivalent struct {
 	gitrepo.Commit
 	// of lists those commits, parents first, and diff is what they do together.
 	of   []gitrepo.Commit
 	diff gitrepo.Diff
-	// exact is set if the twin is known to have made its edits in the same places.
+	// exact is set if the equivalent is known to have made its edits in the same places.
 	exact bool
 }
 
-// findTwins looks for a twin of each pending commit. It also looks for one of each run
+// findEquivalents looks for an equivalent of each pending commit. It also looks for one of each run
 // of them that starts the change or follows such a run. It returns how many of the first
-// pending commits all have twins.
-func (c *combiner) findTwins(ctx context.Context, pending []gitrepo.Commit) (twins []twin, leading int, _ error) {
+// pending commits all have equivalents.
+func (c *combination) findEquivalents(ctx context.Context, pending []gitrepo.Commit) (equivalents []equivalent, leading int, _ error) {
 	// One call for all saves a call for each below.
 	if _, err := c.repo.PathSets(ctx, diffsOf(pending)...); err != nil {
 		return nil, 0, err
 	}
-	forks := footing(pending)
+	forks := forkPoints(pending)
 	for i, commit := range pending {
 		if len(commit.Parents) != 1 {
 			continue
 		}
-		found, err := c.twinOf(ctx, pending[i:i+1], forks, twins)
-		if run := pending[leading : i+1]; err == nil && found == nil && len(run) > 1 && len(run) <= longestSquash && isLine(run) {
-			found, err = c.twinOf(ctx, run, forks, twins)
+		found, err := c.equivalentOf(ctx, pending[i:i+1], forks, equivalents)
+		if run := pending[leading : i+1]; err == nil && found == nil && len(run) > 1 && len(run) <= longestSquash && isLinear(run) {
+			found, err = c.equivalentOf(ctx, run, forks, equivalents)
 		}
 		if err != nil {
 			return nil, 0, err
@@ -46,26 +46,26 @@ func (c *combiner) findTwins(ctx context.Context, pending []gitrepo.Commit) (twi
 		if found == nil {
 			continue
 		}
-		if twins = append(twins, *found); found.of[0].ID == pending[leading].ID {
+		if equivalents = append(equivalents, *found); found.of[0].ID == pending[leading].ID {
 			leading = i + 1
 		}
 	}
-	return twins, leading, nil
+	return equivalents, leading, nil
 }
 
-// twinOf returns the oldest twin of a run of commits, or nil. It passes over a
+// equivalentOf returns the oldest equivalent of a run of commits, or nil. It passes over a
 // commit that makes the same edit in another place.
 //
-// A change may do something, undo it and do it again. So a commit of trunk is no twin if
-// it is one already, or if it came no later than the copy of a commit that the change rests on.
-func (c *combiner) twinOf(ctx context.Context, run []gitrepo.Commit, forks []entity.SHA, taken []twin) (*twin, error) {
+// A change may do something, undo it and do it again. So a commit of trunk does not count if
+// it is already taken, or if it came no later than the copy of a commit that the change rests on.
+func (c *combination) equivalentOf(ctx context.Context, run []gitrepo.Commit, forks []entity.SHA, taken []equivalent) (*equivalent, error) {
 	diff := gitrepo.Diff{From: run[0].Parents[0], To: run[len(run)-1].ID}
 	candidates, err := c.history.withPatch(ctx, diff)
 	candidates = slices.DeleteFunc(candidates, func(commit gitrepo.Commit) bool {
-		return len(commit.Parents) > 1 || slices.ContainsFunc(taken, func(t twin) bool { return t.ID == commit.ID })
+		return len(commit.Parents) > 1 || slices.ContainsFunc(taken, func(t equivalent) bool { return t.ID == commit.ID })
 	})
 	for _, fork := range forks {
-		if copied := c.carrier[fork]; err == nil && copied.Landed != "" && mayBeAdded(copied) {
+		if copied := c.landedAs[fork]; err == nil && copied.Landed != "" && mayBeAdded(copied) {
 			candidates, err = c.history.notIn(ctx, copied.Landed, candidates)
 		}
 	}
@@ -78,18 +78,18 @@ func (c *combiner) twinOf(ctx context.Context, run []gitrepo.Commit, forks []ent
 			return nil, err
 		}
 		if len(effect.missing) == 0 {
-			return &twin{Commit: candidate, of: run, diff: diff, exact: effect.whole()}, nil
+			return &equivalent{Commit: candidate, of: run, diff: diff, exact: effect.whole()}, nil
 		}
 	}
 	return nil, nil
 }
 
 // alreadyApplied returns the pending commits that are not to be applied again, since
-// trunk has their exact twins. Git rebase drops the same ones, and also any that follow
+// trunk has their exact equivalents. Git rebase drops the same ones, and also any that follow
 // a commit that edits the same files. That could lose part of the change, so those stay.
-func (c *combiner) alreadyApplied(ctx context.Context, s submitted) (map[entity.SHA]bool, error) {
+func (c *combination) alreadyApplied(ctx context.Context, s submitted) (map[entity.SHA]bool, error) {
 	applied := map[entity.SHA]bool{}
-	for _, t := range s.twins {
+	for _, t := range s.equivalents {
 		if t.exact {
 			for _, commit := range t.of {
 				applied[commit.ID] = true
@@ -99,7 +99,7 @@ func (c *combiner) alreadyApplied(ctx context.Context, s submitted) (map[entity.
 	if len(applied) == 0 {
 		return nil, nil
 	}
-	if !isLine(s.pending) {
+	if !isLinear(s.pending) {
 		// What its merges did is known only as a whole, so the whole is merged.
 		return nil, nil
 	}
@@ -119,8 +119,8 @@ func (c *combiner) alreadyApplied(ctx context.Context, s submitted) (map[entity.
 	return applied, nil
 }
 
-// isLine reports whether each commit has one parent, which is the commit before it.
-func isLine(commits []gitrepo.Commit) bool {
+// isLinear reports whether each commit has one parent, which is the commit before it.
+func isLinear(commits []gitrepo.Commit) bool {
 	for i, commit := range commits {
 		if len(commit.Parents) != 1 || i > 0 && commit.Parents[0] != commits[i-1].ID {
 			return false

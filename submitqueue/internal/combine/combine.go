@@ -1,4 +1,11 @@
-package git
+// Package combine applies requests to a commit of trunk, without a work tree. It makes the
+// commits that are built and then landed, and pushes nothing. docs/git.md describes the
+// results.
+//
+// For each change it works out which commits trunk already has (apply.go, equivalent.go),
+// writes the others by the request's strategy (strategy.go, message.go), and checks that
+// nothing which was reverted comes back unnoticed (landed.go, reverted.go).
+package combine
 
 import (
 	"cmp"
@@ -6,44 +13,63 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// Combine implements [merger.Merger].
+// A Combiner makes commits in one repository's cache. It is safe for concurrent use.
+type Combiner struct {
+	repo  *gitrepo.Repo
+	trunk atomic.Pointer[trunkIndex]
+}
+
+var _ merger.LocalCombiner = (*Combiner)(nil)
+
+// New returns a combiner for repo.
+func New(repo *gitrepo.Repo) *Combiner {
+	cr := &Combiner{repo: repo}
+	cr.trunk.Store(newTrunkIndex(repo))
+	return cr
+}
+
+// Has implements [merger.LocalCombiner].
+func (cr *Combiner) Has(commit entity.SHA) bool { return cr.repo.Has(commit) }
+
+// Combine implements [merger.Combiner].
 //
 // It works through the whole recipe and asks the ledger every time. The repo
 // remembers each merge, so a prefix that was combined before starts no process.
-func (m *Merger) Combine(ctx context.Context, recipe merger.Recipe) ([]merger.Applied, error) {
-	c := &combiner{
-		repo:     m.repo,
+func (cr *Combiner) Combine(ctx context.Context, recipe merger.Recipe) ([]merger.Applied, error) {
+	c := &combination{
+		repo:     cr.repo,
 		recipe:   recipe,
 		ranges:   map[entity.SHA][]gitrepo.Commit{},
 		recorded: map[entity.SHA][]entity.Copy{},
-		carrier:  map[entity.SHA]entity.Copy{},
+		landedAs: map[entity.SHA]entity.Copy{},
 		copied:   map[entity.SHA]bool{},
-		maker:    map[entity.SHA]int64{},
+		addedBy:  map[entity.SHA]int64{},
 	}
 	if err := c.load(ctx); err != nil {
 		return nil, err
 	}
-	trunk := m.trunk.Load()
+	trunk := cr.trunk.Load()
 	keep, err := trunk.cover(ctx, recipe.Base, c.forks())
 	var applied []merger.Applied
 	if err == nil {
-		c.history = &history{repo: m.repo, base: recipe.Base, trunk: trunk.index, recent: newIndex(m.repo)}
+		c.history = &history{repo: cr.repo, base: recipe.Base, trunk: trunk.index, recent: newIndex(cr.repo)}
 		applied, err = c.applyAll(ctx)
 	}
 	// The cause of a failure may be a commit in the index that the cache has lost.
 	if _, obstacle := errors.AsType[*merger.Obstacle](err); ctx.Err() == nil && (!keep || err != nil && !obstacle) {
-		m.trunk.CompareAndSwap(trunk, newTrunkIndex(m.repo))
+		cr.trunk.CompareAndSwap(trunk, newTrunkIndex(cr.repo))
 	}
 	return applied, err
 }
 
-func (c *combiner) applyAll(ctx context.Context) ([]merger.Applied, error) {
+func (c *combination) applyAll(ctx context.Context) ([]merger.Applied, error) {
 	applied := make([]merger.Applied, len(c.recipe.Requests))
 	for i, request := range c.recipe.Requests {
 		var err error
@@ -59,7 +85,7 @@ func (c *combiner) applyAll(ctx context.Context) ([]merger.Applied, error) {
 }
 
 // commitsOf returns the request's commits that are not ancestors of the base.
-func (c *combiner) commitsOf(request entity.Submission) []entity.SHA {
+func (c *combination) commitsOf(request entity.Submission) []entity.SHA {
 	var ids []entity.SHA
 	for _, head := range request.Heads() {
 		for _, commit := range c.ranges[head] {
@@ -69,8 +95,8 @@ func (c *combiner) commitsOf(request entity.Submission) []entity.SHA {
 	return ids
 }
 
-// A combiner is one run through a recipe.
-type combiner struct {
+// A combination is the state of one call of [Combiner.Combine].
+type combination struct {
 	repo   *gitrepo.Repo
 	recipe merger.Recipe
 	// ranges maps each head to its commits that the base lacks, parents first.
@@ -80,17 +106,17 @@ type combiner struct {
 	history  *history
 
 	tip gitrepo.Commit
-	// carrier maps each commit of ranges that tip is known to hold to the copy
-	// by which it, or a child of it, came.
-	carrier map[entity.SHA]entity.Copy
-	// copied marks those of them that are not themselves ancestors of tip.
+	// landedAs has each submitted commit that tip is known to have, with the record of how
+	// it got there. The record may be that of a child, which never lands without it.
+	landedAs map[entity.SHA]entity.Copy
+	// copied marks those of them that tip has only as copies.
 	copied map[entity.SHA]bool
-	// maker maps the first-parent commits since the base to their requests.
-	maker map[entity.SHA]int64
+	// addedBy maps the first-parent commits since the base to their requests.
+	addedBy map[entity.SHA]int64
 }
 
 // load gathers what the recipe needs, with one fetch and one query of the ledger.
-func (c *combiner) load(ctx context.Context) error {
+func (c *combination) load(ctx context.Context) error {
 	wanted, refs := []entity.SHA{c.recipe.Base}, map[entity.SHA]string{}
 	var changes []entity.Change
 	for _, request := range c.recipe.Requests {
@@ -134,7 +160,7 @@ func (c *combiner) load(ctx context.Context) error {
 }
 
 // consultLedger fills in recorded for those commits that it has not been asked about.
-func (c *combiner) consultLedger(ctx context.Context, commits []entity.SHA) error {
+func (c *combination) consultLedger(ctx context.Context, commits []entity.SHA) error {
 	var sources []entity.SHA
 	for _, id := range commits {
 		if _, asked := c.recorded[id]; !asked {
@@ -153,24 +179,24 @@ func (c *combiner) consultLedger(ctx context.Context, commits []entity.SHA) erro
 }
 
 // forksOf returns the newest commits of a head that the base has too.
-func (c *combiner) forksOf(head entity.SHA) []entity.SHA {
+func (c *combination) forksOf(head entity.SHA) []entity.SHA {
 	if len(c.ranges[head]) == 0 {
 		return []entity.SHA{head}
 	}
-	return footing(c.ranges[head])
+	return forkPoints(c.ranges[head])
 }
 
 // forks returns the forks of all of the recipe's heads.
-func (c *combiner) forks() (forks []entity.SHA) {
+func (c *combination) forks() (forks []entity.SHA) {
 	for head := range c.ranges {
 		forks = append(forks, c.forksOf(head)...)
 	}
 	return forks
 }
 
-// checkReverts withdraws a revert of what a force-push has removed. It descends
-// from those commits, and would bring them all back.
-func (c *combiner) checkReverts() error {
+// checkReverts cancels a revert of commits that a force push has since removed from trunk.
+// The revert descends from those commits, so landing it would bring them all back.
+func (c *combination) checkReverts() error {
 	for _, request := range c.recipe.Requests {
 		for _, change := range request.Changes {
 			if change.IsRevert() && len(c.ranges[change.Head]) > 1 {
@@ -181,9 +207,9 @@ func (c *combiner) checkReverts() error {
 	return nil
 }
 
-// blame makes err an obstacle of the first request that has head, if the head is
-// at fault.
-func (c *combiner) blame(head entity.SHA, err error) error {
+// blame turns err into an obstacle for the first request that has head, if head is missing,
+// unrelated to trunk or too long. It returns any other error as it is.
+func (c *combination) blame(head entity.SHA, err error) error {
 	status := entity.Rejected
 	if isMissing(err, head) {
 		status = entity.Cancelled

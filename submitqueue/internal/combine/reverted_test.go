@@ -1,4 +1,4 @@
-package git_test
+package combine_test
 
 import (
 	"testing"

@@ -1,4 +1,4 @@
-package git
+package combine
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// A conflict is a commit that does not apply, before anyone is blamed for it.
+// A conflict says that a commit does not apply. [combination.explain] finds out what it collided with.
 type conflict struct {
 	commit entity.SHA
 	paths  []string
@@ -20,8 +20,8 @@ type conflict struct {
 
 func (c *conflict) Error() string { return "conflict" + inPaths(c.paths) }
 
-// mostNamed is how many files a reason names.
-const mostNamed = 5
+// maxNamedFiles is how many files a reason names.
+const maxNamedFiles = 5
 
 // inPaths returns the end of a sentence that names the first few paths.
 func inPaths(paths []string) string {
@@ -29,19 +29,19 @@ func inPaths(paths []string) string {
 		return ""
 	}
 	var quoted []string
-	for _, path := range paths[:min(mostNamed, len(paths))] {
+	for _, path := range paths[:min(maxNamedFiles, len(paths))] {
 		quoted = append(quoted, fmt.Sprintf("%.200q", path))
 	}
 	list := " in " + strings.Join(quoted, ", ")
-	if more := len(paths) - mostNamed; more > 0 {
+	if more := len(paths) - maxNamedFiles; more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
 	return list
 }
 
 // explain turns the conflict of one of commits with the tip into an obstacle.
-func (c *combiner) explain(ctx context.Context, w writer, change entity.Change, commits []gitrepo.Commit, clash *conflict) error {
-	last := slices.IndexFunc(commits, func(commit gitrepo.Commit) bool { return commit.ID == clash.commit })
+func (c *combination) explain(ctx context.Context, w writer, change entity.Change, commits []gitrepo.Commit, found *conflict) error {
+	last := slices.IndexFunc(commits, func(commit gitrepo.Commit) bool { return commit.ID == found.commit })
 	culprit, err := c.culprit(ctx, w, commits[:last+1])
 	if err != nil {
 		return err
@@ -51,15 +51,15 @@ func (c *combiner) explain(ctx context.Context, w writer, change entity.Change, 
 		return err
 	}
 	return obstacle(w.request, entity.Rejected,
-		fmt.Sprintf("%q conflicts with %s%s; rebase it and land it again", change.Name, other, inPaths(clash.paths)))
+		fmt.Sprintf("%q conflicts with %s%s; rebase it and land it again", change.Name, other, inPaths(found.paths)))
 }
 
 // culprit bisects the first-parent line for the commit from which on commits stop
 // applying. The last one to touch the same file may have touched other lines.
-func (c *combiner) culprit(ctx context.Context, w writer, commits []gitrepo.Commit) (entity.SHA, error) {
+func (c *combination) culprit(ctx context.Context, w writer, commits []gitrepo.Commit) (entity.SHA, error) {
 	revisions := string(c.tip.ID) + "\n"
-	for _, id := range footing(commits) {
-		revisions += "^" + string(cmp.Or(c.carrier[id].Landed, id)) + "\n"
+	for _, id := range forkPoints(commits) {
+		revisions += "^" + string(cmp.Or(c.landedAs[id].Landed, id)) + "\n"
 	}
 	out, err := c.repo.Git(ctx, revisions, "rev-list", "--first-parent", "--reverse", "--stdin")
 	line := gitrepo.IDs(out)
@@ -69,7 +69,7 @@ func (c *combiner) culprit(ctx context.Context, w writer, commits []gitrepo.Comm
 	first := sort.Search(len(line)-1, func(i int) bool {
 		suspect, probeErr := c.repo.Read(ctx, line[i])
 		if probeErr == nil {
-			_, probeErr = w.graft(ctx, suspect.Tree, commits...)
+			_, probeErr = w.mergeInto(ctx, suspect.Tree, commits...)
 		}
 		if !isConflict(probeErr) {
 			err = cmp.Or(err, probeErr)
@@ -79,8 +79,8 @@ func (c *combiner) culprit(ctx context.Context, w writer, commits []gitrepo.Comm
 	return line[first], err
 }
 
-// name says whose a first-parent commit is, to the request with the given id.
-func (c *combiner) name(ctx context.Context, id entity.RequestID, commit entity.SHA) (string, error) {
+// name describes a first-parent commit for the reason of request id: as a request, if one added it.
+func (c *combination) name(ctx context.Context, id entity.RequestID, commit entity.SHA) (string, error) {
 	switch number, err := c.requestOf(ctx, commit); {
 	case err != nil:
 		return "", err
@@ -94,8 +94,8 @@ func (c *combiner) name(ctx context.Context, id entity.RequestID, commit entity.
 }
 
 // requestOf returns the number of the request that added a first-parent commit, or 0.
-func (c *combiner) requestOf(ctx context.Context, commit entity.SHA) (int64, error) {
-	if number, ok := c.maker[commit]; ok || c.recipe.Ledger == nil {
+func (c *combination) requestOf(ctx context.Context, commit entity.SHA) (int64, error) {
+	if number, ok := c.addedBy[commit]; ok || c.recipe.Ledger == nil {
 		return number, nil
 	}
 	copies, err := c.recipe.Ledger.CopiesIn(ctx, []entity.SHA{commit})
