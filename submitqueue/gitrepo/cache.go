@@ -28,6 +28,7 @@ type memo struct {
 	commits  *lru.Cache[entity.SHA, Commit]
 	forks    *lru.Cache[pair, []entity.SHA]
 	ranges   *lru.Cache[string, []entity.SHA]
+	gains    *lru.Cache[pair, [][]entity.SHA]
 	merges   *lru.Cache[mergeKey, Merged]
 	contains *lru.Cache[pair, bool]
 	trees    *lru.Cache[entity.SHA, string]
@@ -48,6 +49,7 @@ func newMemo() *memo {
 		commits:  newLRU[entity.SHA, Commit](1 << 14),
 		forks:    newLRU[pair, []entity.SHA](1 << 12),
 		ranges:   newLRU[string, []entity.SHA](1 << 10),
+		gains:    newLRU[pair, [][]entity.SHA](4),
 		merges:   newLRU[mergeKey, Merged](1 << 14),
 		pathSets: newLRU[Diff, Digest](1 << 14),
 		patches:  newLRU[Diff, Digest](1 << 14),

@@ -1,9 +1,7 @@
 package gitrepo
 
 import (
-	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -32,19 +30,8 @@ type forkIndex struct {
 	since map[entity.SHA]int
 }
 
-// A lister returns a row for each commit that tip has and from lacks, parents first. A row
-// is the commit and then its parents. It may also list some commits that from does have.
+// A lister is [Repo.Gained] for one context.
 type lister func(from, tip entity.SHA) ([][]entity.SHA, error)
-
-func (r *Repo) commitLister(ctx context.Context) lister {
-	return func(from, tip entity.SHA) (rows [][]entity.SHA, _ error) {
-		out, err := r.Git(ctx, "", "rev-list", "--parents", "--topo-order", "--reverse", "--end-of-options", string(tip), "^"+string(from))
-		for line := range strings.Lines(out) {
-			rows = append(rows, IDs(line))
-		}
-		return rows, err
-	}
-}
 
 // follow makes base the newest version of trunk, unless trunk has it already. If base does
 // not descend from the last version, as after a force push, the index starts again.

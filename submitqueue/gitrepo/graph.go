@@ -71,7 +71,8 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 	if _, err := r.readIn(ctx, m, base, head); err != nil {
 		return nil, err
 	}
-	if err := m.forkIndex.follow(base, r.commitLister(ctx)); err != nil {
+	list := func(from, tip entity.SHA) ([][]entity.SHA, error) { return r.Gained(ctx, from, tip) }
+	if err := m.forkIndex.follow(base, list); err != nil {
 		return nil, err
 	}
 	if ids, known := m.forkIndex.ownCommits(base, head, r.parentsIn(ctx, m)); known {
@@ -87,7 +88,7 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 		return IDs(out), err
 	})
 	if err == nil {
-		err = m.forkIndex.addFork(base, forks[0], r.commitLister(ctx))
+		err = m.forkIndex.addFork(base, forks[0], list)
 	}
 	if err != nil || forks[0] == head {
 		return nil, err
@@ -109,6 +110,23 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 		return nil, err
 	}
 	return commits[len(forks):], nil
+}
+
+// Gained returns a row for each commit that tip has and from lacks, parents first. A row is
+// the commit and then its parents. If commit dates are out of order, it may also list some
+// commits that from has. Both must have been fetched, and the rows must not be changed.
+func (r *Repo) Gained(ctx context.Context, from, tip entity.SHA) ([][]entity.SHA, error) {
+	m, err := r.cache()
+	if err != nil || from == tip {
+		return nil, err
+	}
+	return remember(m.gains, pair{from, tip}, func() (rows [][]entity.SHA, _ error) {
+		out, err := r.Git(ctx, "", "rev-list", "--parents", "--topo-order", "--reverse", "--end-of-options", string(tip), "^"+string(from))
+		for line := range strings.Lines(out) {
+			rows = append(rows, IDs(line))
+		}
+		return rows, err
+	})
 }
 
 // parentsIn returns a function that gives a commit's parents, or none if it cannot be read.

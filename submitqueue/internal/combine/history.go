@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -56,18 +55,14 @@ func (t *trunkIndex) cover(ctx context.Context, trunk entity.SHA, forks []entity
 
 // extend indexes the commits that trunk has and fork lacks, and counts the new ones.
 func (t *trunkIndex) extend(ctx context.Context, fork, trunk entity.SHA) (int, error) {
-	var out string
-	if fork != trunk {
-		var err error
-		out, err = t.repo.Git(ctx, "", "rev-list", "--parents", "--topo-order", "--reverse", "--end-of-options", string(trunk), "^"+string(fork))
-		if err != nil {
-			return 0, err
-		}
+	rows, err := t.repo.Gained(ctx, fork, trunk)
+	if err != nil {
+		return 0, err
 	}
 	var unseen []entity.SHA
-	for line := range strings.Lines(out) {
-		if id := gitrepo.IDs(line)[0]; !t.has(id) {
-			unseen = append(unseen, id)
+	for _, row := range rows {
+		if !t.has(row[0]) {
+			unseen = append(unseen, row[0])
 		}
 	}
 	for ids := range slices.Chunk(unseen, 1000) {
@@ -81,9 +76,9 @@ func (t *trunkIndex) extend(ctx context.Context, fork, trunk entity.SHA) (int, e
 	}
 	// What trunk has gained since a commit, it has also gained since the commit's parent.
 	t.covered[fork] = true
-	for line := range strings.Lines(out) {
-		if ids := gitrepo.IDs(line); slices.ContainsFunc(ids[1:], func(parent entity.SHA) bool { return t.covered[parent] }) {
-			t.covered[ids[0]] = true
+	for _, row := range rows {
+		if slices.ContainsFunc(row[1:], func(parent entity.SHA) bool { return t.covered[parent] }) {
+			t.covered[row[0]] = true
 		}
 	}
 	return len(unseen), nil

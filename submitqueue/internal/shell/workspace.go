@@ -8,19 +8,23 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // Workspaces hands out the directories in Root whose names are Prefix and a number.
 // Processes may share them.
 type Workspaces struct {
 	Root, Prefix string
-	swept        sync.Once
+	cleaned      sync.Once
 }
 
 // A Workspace is a directory that is locked for as long as it is open. The lock
-// dies with its process, which tells a leftover from a neighbour's live command.
-type Workspace struct{ *os.File }
+// dies with its process, so a directory that is not locked was left by a killed server.
+type Workspace struct{ lock *flock.Flock }
+
+// Name returns the directory's path.
+func (w Workspace) Name() string { return w.lock.Path() }
 
 // Claim makes a workspace under the lowest free name. Names recur because the
 // caches of compilers are keyed by path.
@@ -32,58 +36,45 @@ func (ws *Workspaces) Claim() (Workspace, error) {
 	if err := os.MkdirAll(root, 0o755); err != nil {
 		return Workspace{}, err
 	}
-	// Nobody sweeps between the making of a workspace and its locking.
-	parent, err := lock(root, syscall.LOCK_EX)
-	if err != nil {
+	// This lock keeps other processes from removing the new directory before it is locked.
+	parent := lockOf(root)
+	if err := parent.Lock(); err != nil {
 		return Workspace{}, err
 	}
-	defer parent.unlock()
-	ws.swept.Do(func() { sweep(root, ws.Prefix) })
+	defer parent.Close()
+	ws.cleaned.Do(func() { removeLeftovers(root, ws.Prefix) })
 	for n := 0; ; n++ {
 		dir := filepath.Join(root, ws.Prefix+strconv.Itoa(n))
 		if err := os.Mkdir(dir, 0o755); err == nil {
-			return lock(dir, syscall.LOCK_EX)
+			w := Workspace{lockOf(dir)}
+			return w, w.lock.Lock()
 		} else if !errors.Is(err, fs.ErrExist) {
 			return Workspace{}, err
 		}
 	}
 }
 
-func sweep(root, prefix string) {
+// removeLeftovers removes the workspaces that no live process has locked.
+func removeLeftovers(root, prefix string) {
 	entries, _ := os.ReadDir(root)
 	for _, entry := range entries {
 		number, ours := strings.CutPrefix(entry.Name(), prefix)
 		if _, err := strconv.Atoi(number); !ours || err != nil {
 			continue
 		}
-		if leftover, err := lock(filepath.Join(root, entry.Name()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		leftover := Workspace{lockOf(filepath.Join(root, entry.Name()))}
+		if locked, _ := leftover.lock.TryLock(); locked {
 			leftover.Release()
 		}
 	}
 }
 
-func lock(dir string, how int) (Workspace, error) {
-	f, err := os.Open(dir)
-	if err != nil {
-		return Workspace{}, err
-	}
-	if err := syscall.Flock(int(f.Fd()), how); err != nil {
-		return Workspace{}, errors.Join(err, f.Close())
-	}
-	return Workspace{f}, nil
-}
-
-// unlock does not leave it to Close, since a child that is being forked just now
-// shares the descriptor.
-func (w Workspace) unlock() {
-	_ = syscall.Flock(int(w.Fd()), syscall.LOCK_UN)
-	w.Close()
-}
+func lockOf(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 
 // Release removes the workspace. What cannot be removed costs only disk, and is
 // tried again by the next process.
 func (w Workspace) Release() {
-	defer w.unlock()
+	defer w.lock.Close()
 	if os.RemoveAll(w.Name()) == nil {
 		return
 	}
