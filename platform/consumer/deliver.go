@@ -26,7 +26,7 @@ func (w *worker) deliver(ctx context.Context, c *messagequeue.Claim) {
 	d.Logger = w.log.WithLazy("partition", d.Partition, "key", d.Key, "message", d.ID, "attempt", d.Attempt)
 
 	started := time.Now()
-	err := w.processBatch(ctx, c, d)
+	err := w.processAll(ctx, c, d)
 	w.durations.Record(time.Since(started))
 
 	o := w.outcome(ctx, c, err)
@@ -41,6 +41,20 @@ func (w *worker) deliver(ctx context.Context, c *messagequeue.Claim) {
 		logOutcome(d.Logger, o)
 	}
 	deliveriesMetric.In(w.Scope, w.Group, w.Topic, result).Inc(int64(1 + len(c.Behind)))
+}
+
+// processAll gives the controller all the messages that c holds. A failure may be any one
+// message's, so it tries half as many until they pass or the head fails alone. The
+// messages that it cuts from c stay in the lane.
+func (w *worker) processAll(ctx context.Context, c *messagequeue.Claim, d Delivery) error {
+	for {
+		d.Behind = c.Behind
+		err := w.process(ctx, d)
+		if _, held := HoldDelay(err); err == nil || held || len(c.Behind) == 0 || ctx.Err() != nil || errs.IsOutage(w.classify(err)) {
+			return err
+		}
+		c.Behind = c.Behind[:len(c.Behind)/2]
+	}
 }
 
 func (w *worker) process(ctx context.Context, d Delivery) (err error) {
@@ -76,7 +90,7 @@ func (w *worker) settle(ctx context.Context, c *messagequeue.Claim, o messageque
 	for {
 		err := w.subscriber.Settle(call, c, o)
 		if !errors.Is(err, messagequeue.ErrLeaseLost) {
-			w.queueErrors.report(err)
+			w.queueFailed(err)
 		}
 		if !errs.IsOutage(err) || !sleep(ctx, settleRetry) {
 			return err
@@ -86,7 +100,7 @@ func (w *worker) settle(ctx context.Context, c *messagequeue.Claim, o messageque
 
 func (w *worker) enter(ctx context.Context, entry consumergate.Entry) bool {
 	open, err := w.Gate.Enter(ctx, entry)
-	w.gateErrors.report(err)
+	w.gateFailed(err)
 	return open
 }
 
@@ -95,7 +109,7 @@ func (w *worker) enter(ctx context.Context, entry consumergate.Entry) bool {
 func (w *worker) park(ctx context.Context, c *messagequeue.Claim, entry consumergate.Entry) {
 	for open := false; !open; open = w.enter(ctx, entry) {
 		if !sleep(ctx, consumergate.Recheck) {
-			w.gateErrors.report(w.Gate.Leave(context.WithoutCancel(ctx), entry))
+			w.gateFailed(w.Gate.Leave(context.WithoutCancel(ctx), entry))
 			break
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/uber-go/tally/v4"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/errs"
@@ -17,6 +18,9 @@ import (
 
 const (
 	defaultConcurrency = 16
+
+	// errorLogInterval keeps an outage of the queue or the gate from flooding the log.
+	errorLogInterval = 30 * time.Second
 
 	// stopGrace is how long a stopping engine waits for the queue before it
 	// leaves a lease to expire.
@@ -56,6 +60,9 @@ type Subscription struct {
 // them, and hands their lanes back at once.
 func New(cfg Config, subscriptions ...Subscription) *Engine {
 	cfg.Retry = cfg.Retry.withDefaults()
+	sampled := cfg.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, errorLogInterval, 1, 0)
+	}))
 	e := &Engine{}
 	for _, sub := range subscriptions {
 		if sub.Concurrency <= 0 {
@@ -66,7 +73,7 @@ func New(cfg Config, subscriptions ...Subscription) *Engine {
 	e.Component = lifecycle.Loop(func(ctx context.Context) {
 		var workers sync.WaitGroup
 		for i, sub := range e.subscriptions {
-			workers.Go(func() { newWorker(cfg, sub, e.meters[i]).run(ctx) })
+			workers.Go(func() { newWorker(cfg, sub, e.meters[i], sampled).run(ctx) })
 		}
 		workers.Wait()
 	}, nil)

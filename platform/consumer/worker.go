@@ -12,10 +12,11 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
+	"github.com/submitqueue/submitqueue/platform/metric"
 )
 
 const (
-	maxClaimBatch    = 64
+	maxClaims        = 64
 	renewalsPerLease = 4
 )
 
@@ -31,8 +32,8 @@ type worker struct {
 	panics      tally.Counter
 	inFlight    tally.Gauge
 	parked      tally.Gauge
-	queueErrors *errorReporter
-	gateErrors  *errorReporter
+	queueFailed func(error)
+	gateFailed  func(error)
 	meter       *meter
 	finished    chan *messagequeue.Claim
 
@@ -48,8 +49,17 @@ type activeClaim struct {
 	parked bool
 }
 
-func newWorker(cfg Config, sub Subscription, meter *meter) *worker {
-	log := cfg.Logger.With("group", sub.Group, "topic", sub.Topic)
+// newWorker counts every error of the queue and of the gate, and logs them to sampled.
+func newWorker(cfg Config, sub Subscription, meter *meter, sampled *zap.SugaredLogger) *worker {
+	reporter := func(message string, counter metric.Counter) func(error) {
+		count := counter.In(cfg.Scope, sub.Group, sub.Topic)
+		return func(err error) {
+			if err != nil {
+				count.Inc(1)
+				sampled.Warnw(message, "group", sub.Group, "topic", sub.Topic, "error", err)
+			}
+		}
+	}
 	deliveriesMetric.Zero(cfg.Scope, sub.Group, sub.Topic)
 	_, gated := cfg.Gate.(consumergate.InClaim)
 	return &worker{
@@ -59,13 +69,13 @@ func newWorker(cfg Config, sub Subscription, meter *meter) *worker {
 			Topic: sub.Topic, Group: sub.Group, Coalesce: sub.Coalesce, Batch: sub.Batch, Gated: gated,
 		}),
 		gated:       gated,
-		log:         log,
+		log:         cfg.Logger.With("group", sub.Group, "topic", sub.Topic),
 		durations:   processTimeMetric.In(cfg.Scope, sub.Group, sub.Topic),
 		panics:      panicsMetric.In(cfg.Scope, sub.Group, sub.Topic),
 		inFlight:    inFlightMetric.In(cfg.Scope, sub.Group, sub.Topic),
 		parked:      parkedMetric.In(cfg.Scope, sub.Group, sub.Topic),
-		queueErrors: newErrorReporter(log, "message queue failed; retrying", queueErrorsMetric.In(cfg.Scope, sub.Group, sub.Topic)),
-		gateErrors:  newErrorReporter(log, "consumer gate failed; an unreadable gate counts as open", gateErrorsMetric.In(cfg.Scope, sub.Group, sub.Topic)),
+		queueFailed: reporter("message queue failed; retrying", queueErrorsMetric),
+		gateFailed:  reporter("consumer gate failed; an unreadable gate counts as open", gateErrorsMetric),
 		meter:       meter,
 		finished:    make(chan *messagequeue.Claim),
 		active:      map[*messagequeue.Claim]activeClaim{},
@@ -111,15 +121,15 @@ func (w *worker) claim(ctx context.Context) bool {
 	if time.Since(w.renewedAt).Abs() > 2*w.renewEvery() && !w.renew(ctx) {
 		return false
 	}
-	limit := min(w.Concurrency-w.busy, maxClaimBatch)
+	limit := min(w.Concurrency-w.busy, maxClaims)
 	call, done := withStopGrace(ctx)
 	defer done()
 	claims, err := w.subscriber.Claim(call, limit, w.gated)
 	if errors.Is(err, messagequeue.ErrGatesUnreadable) {
-		w.gateErrors.report(err)
+		w.gateFailed(err)
 		claims, err = w.subscriber.Claim(call, limit, false)
 	}
-	w.queueErrors.report(err)
+	w.queueFailed(err)
 	for _, c := range claims {
 		w.start(ctx, c)
 	}
@@ -180,6 +190,6 @@ func (w *worker) renew(ctx context.Context) bool {
 		w.renewedAt = started
 		w.meter.renewed(started)
 	}
-	w.queueErrors.report(err)
+	w.queueFailed(err)
 	return err == nil
 }

@@ -124,6 +124,12 @@ func (db *DB) UseIndex(name string) string {
 	return db.pick(" INDEXED BY "+name, " FORCE INDEX ("+name+")")
 }
 
+// UsePrimaryKey is [DB.UseIndex] for the primary key. SQLite locks no rows, and is left to choose.
+func (db *DB) UsePrimaryKey() string { return db.pick("", " FORCE INDEX (PRIMARY)") }
+
+// JoinInOrder is a JOIN that always reads its left table first.
+func (db *DB) JoinInOrder() string { return db.pick(" CROSS JOIN ", " STRAIGHT_JOIN ") }
+
 // Upsert is the tail of an INSERT that applies assignments to the row that
 // already has the key. A bare column name means that row's value; for the new
 // one see [DB.Proposed]. No assignment may read a column that an

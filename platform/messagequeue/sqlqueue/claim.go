@@ -3,9 +3,9 @@ package sqlqueue
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/database"
@@ -40,7 +40,7 @@ func (s *subscriber) signal() {
 	}
 }
 
-// gateIsOpen is a condition on a row, named l, of mq_lanes or mq_messages.
+// gateIsOpen is a condition on a row of mq_lanes that is named l.
 const gateIsOpen = `NOT EXISTS (
 	SELECT 1 FROM consumer_topics t JOIN consumer_gates g ON g.consumer_group = t.consumer_group
 	WHERE t.topic = l.topic AND (g.part = '' OR g.part = l.part))`
@@ -55,9 +55,9 @@ func (s *subscriber) Claim(ctx context.Context, limit int, gated bool) ([]*messa
 		return nil, s.blameGates(ctx, err)
 	}
 	if !gated {
-		return s.claim(ctx, limit, "")
+		return s.claim(ctx, limit, "TRUE")
 	}
-	claims, err := s.claim(ctx, limit, " AND "+gateIsOpen)
+	claims, err := s.claim(ctx, limit, gateIsOpen)
 	return claims, s.blameGates(ctx, err)
 }
 
@@ -88,74 +88,66 @@ func (s *subscriber) blameGates(ctx context.Context, err error) error {
 	return fmt.Errorf("%w: %w", messagequeue.ErrGatesUnreadable, probe)
 }
 
-func newToken() int64 { return rand.Int64() | 1 }
-
-// claim leases the lanes that have been due for longest. gate is an SQL condition
-// that starts with AND, or is empty.
+// claim leases the lanes that have been due for longest, with one statement, and reads
+// their heads with another. gate is an SQL condition on a lane that may be claimed.
 func (s *subscriber) claim(ctx context.Context, limit int, gate string) ([]*messagequeue.Claim, error) {
-	var claims []*messagequeue.Claim
-	err := s.db.InUnsyncedTx(ctx, func(ctx context.Context) error {
-		claims = nil
-		due, err := s.lockDueLanes(ctx, limit, gate)
-		if err != nil {
-			return err
-		}
-		for _, c := range due {
-			err := s.readHead(ctx, c, gate)
-			if errors.Is(err, sql.ErrNoRows) {
-				continue
-			}
-			if err != nil {
-				return err
-			}
-			if err := s.readFollowers(ctx, c); err != nil {
-				return err
-			}
-			c.Token = newToken()
-			if _, err := s.db.Exec(ctx, "UPDATE mq_lanes SET token = ?, "+s.fullLease()+inLane, lane(c.Message, c.Token)...); err != nil {
-				return err
-			}
-			claims = append(claims, c)
-		}
-		return nil
-	})
+	token, now := rand.Int64()|1, s.db.NowMicros()
+	// The order must come from the index, since a sort would lock every candidate.
+	due := s.db.UseIndex("mq_lanes_due") + " WHERE topic = ? AND due_at <= " + now + " AND " + gate + " ORDER BY due_at"
+	set := fmt.Sprintf("token = %d, claimed_late = %s - was_due, ", token, now) + s.fullLease()
+	leased, err := s.queues.updateUnlocked(ctx, due, limit, set, s.Topic)
+	if err != nil || leased == 0 {
+		return nil, err
+	}
+	// After an error from here on, the leases run out and the lanes are claimed again.
+	heads, err := s.readHeads(ctx, token, leased, gate)
 	if err != nil {
 		return nil, err
+	}
+	var claims []*messagequeue.Claim
+	for _, h := range heads {
+		if h.gateOpen {
+			claims, err = append(claims, h.Claim), s.readFollowers(ctx, h.Claim)
+		} else {
+			err = s.unlease(ctx, h.Claim, "", 0, "")
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	return claims, nil
 }
 
-// lockDueLanes takes its order from mq_lanes_due; a sort would lock every candidate.
-func (s *subscriber) lockDueLanes(ctx context.Context, limit int, gate string) ([]*messagequeue.Claim, error) {
-	now := s.db.NowMicros()
-	return database.Select(ctx, s.db, func(rows *sql.Rows) (*messagequeue.Claim, error) {
-		c := &messagequeue.Claim{Message: messagequeue.Message{Topic: s.Topic}}
-		var failingMicros, lateMicros int64
-		err := rows.Scan(&c.Partition, &c.Key, &c.Depth, &c.Attempts, &failingMicros, &lateMicros)
-		c.Late = time.Duration(lateMicros) * time.Microsecond
-		c.FailingFor = time.Duration(failingMicros) * time.Microsecond
-		return c, err
-	}, `SELECT part, lane_key, depth, attempts, `+s.queues.failingFor()+`, `+now+` - due_at
-		FROM mq_lanes l`+s.db.UseIndex("mq_lanes_due")+`
-		WHERE topic = ? AND due_at <= `+now+gate+` ORDER BY due_at LIMIT ?`+s.db.SkipLocked(),
-		s.Topic, limit)
+// A head is the message to deliver from a lane that has just been leased.
+type head struct {
+	*messagequeue.Claim
+	// gateOpen is read together with the message. The gate may have closed since the
+	// lease began, and a message that was published after that must not pass.
+	gateOpen bool
 }
 
-// readHead looks at the gate again because a locking read can find a lane
-// that is newer than its view of the gates. Here one snapshot has both, so a
-// message published after its gate closed is never seen without the gate.
-func (s *subscriber) readHead(ctx context.Context, c *messagequeue.Claim, gate string) error {
-	order := " ORDER BY id LIMIT 1"
+// readHeads reads the n lanes that have the token. A new lease is among the last to fall
+// due, so searching backwards finds them without visiting a backlog.
+func (s *subscriber) readHeads(ctx context.Context, token, n int64, gate string) ([]head, error) {
+	order := "id"
 	if s.Coalesce {
-		order = " ORDER BY id DESC LIMIT 1"
+		order = "id DESC"
 	}
-	return s.db.QueryRow(ctx,
-		"SELECT id, payload, cause FROM mq_messages l"+s.db.UseIndex("mq_messages_lane")+inLane+gate+order,
-		lane(c.Message)...).Scan(&c.ID, &c.Payload, &c.Cause)
+	return database.Select(ctx, s.db, func(rows *sql.Rows) (head, error) {
+		h := head{Claim: &messagequeue.Claim{Message: messagequeue.Message{Topic: s.Topic}, Token: token}}
+		var failing, late int64
+		err := rows.Scan(&h.Partition, &h.Key, &h.Depth, &h.Attempts, &failing, &late, &h.ID, &h.Payload, &h.Cause, &h.gateOpen)
+		h.FailingFor, h.Late = time.Duration(failing)*time.Microsecond, time.Duration(late)*time.Microsecond
+		return h, err
+	}, `SELECT l.part, l.lane_key, depth, attempts, `+s.queues.failingFor()+`, claimed_late, m.id, payload, cause, `+gate+`
+		FROM mq_lanes l`+s.db.UseIndex("mq_lanes_due")+s.db.JoinInOrder()+`mq_messages m ON m.id = (
+			SELECT id FROM mq_messages`+s.db.UseIndex("mq_messages_lane")+`
+			WHERE topic = l.topic AND part = l.part AND lane_key = l.lane_key ORDER BY `+order+` LIMIT 1)
+		WHERE l.topic = ? AND token = ? ORDER BY due_at DESC LIMIT ?`, s.Topic, token, n)
 }
 
-// readFollowers reads the rest of a batch. It need not check the gate again, since
-// no message can join a lane that is locked.
+// readFollowers reads the further messages of a delivery. It need not check the gate
+// again, since it reads no more messages than the lane had when the gate was seen open.
 func (s *subscriber) readFollowers(ctx context.Context, c *messagequeue.Claim) (err error) {
 	limit := min(s.Batch, c.Depth) - 1
 	if limit <= 0 || c.FailingFor > 0 || c.Attempts > 0 {
@@ -170,4 +162,42 @@ func (s *subscriber) readFollowers(ctx context.Context, c *messagequeue.Claim) (
 // fullLease is the SQL assignments that make a lane's lease start now.
 func (s *subscriber) fullLease() string {
 	return fmt.Sprintf("wakeable = 0, wait_length = %[1]d, due_at = %[2]s + %[1]d", s.Lease().Microseconds(), s.db.NowMicros())
+}
+
+// A leaseID names the lease of one claim within a topic.
+type leaseID struct {
+	partition, key string
+	token          int64
+}
+
+func (s *subscriber) Renew(ctx context.Context, claims []*messagequeue.Claim) (lost []*messagequeue.Claim, _ error) {
+	for some := range slices.Chunk(claims, rowsPerStatement) {
+		// Naming the lanes keeps MySQL from locking the topic's others as it searches.
+		which := s.db.UsePrimaryKey() + " WHERE topic = ? AND (" + repeated("(part = ? AND lane_key = ? AND token = ?)", " OR ", len(some)) + ")"
+		args := []any{s.Topic}
+		for _, c := range some {
+			args = append(args, c.Partition, c.Key, c.Token)
+		}
+		renewed, err := s.queues.updateUnlocked(ctx, which, len(some), s.fullLease(), args...)
+		if err != nil {
+			return lost, err
+		}
+		if renewed == int64(len(some)) {
+			continue
+		}
+		// A lease that was passed over is not lost: nobody can claim a lane while it is locked.
+		held, err := database.Select(ctx, s.db, func(rows *sql.Rows) (l leaseID, err error) {
+			err = rows.Scan(&l.partition, &l.key, &l.token)
+			return l, err
+		}, "SELECT part, lane_key, token FROM mq_lanes"+which, args...)
+		if err != nil {
+			return lost, err
+		}
+		for _, c := range some {
+			if !slices.Contains(held, leaseID{c.Partition, c.Key, c.Token}) {
+				lost = append(lost, c)
+			}
+		}
+	}
+	return lost, nil
 }

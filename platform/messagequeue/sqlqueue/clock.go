@@ -2,11 +2,8 @@ package sqlqueue
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"time"
-
-	"github.com/submitqueue/submitqueue/platform/database"
 )
 
 // Due times are on the database's clock, so setting that clock back by an hour would
@@ -20,8 +17,6 @@ const (
 	clockCheckEvery = time.Second
 	// clockSlack allows for a lane that is written after a query has read the clock.
 	clockSlack = 100 * time.Millisecond
-	// restartBatch bounds the lanes that are locked at once.
-	restartBatch = 200
 )
 
 // waitLength is an SQL expression for the length of a lane's wait. A process of an
@@ -38,30 +33,13 @@ func (q *Queues) waitsTooLong() string {
 // restartWaits starts every wait that is too long again from now, in all topics. A
 // lane that is locked is left for the next check.
 func (q *Queues) restartWaits(ctx context.Context) error {
-	for more := true; more; {
-		err := q.db.InUnsyncedTx(ctx, func(ctx context.Context) error {
-			lanes, err := database.Select(ctx, q.db, func(rows *sql.Rows) (l laneID, err error) {
-				err = rows.Scan(&l.topic, &l.partition, &l.key)
-				return l, err
-			}, "SELECT topic, part, lane_key FROM mq_lanes"+q.db.UseIndex("mq_lanes_due")+
-				" WHERE "+q.waitsTooLong()+" ORDER BY topic, due_at LIMIT ?"+q.db.SkipLocked(), restartBatch)
-			if err != nil {
-				return err
-			}
-			more = len(lanes) == restartBatch
-			restart := "UPDATE mq_lanes SET due_at = " + q.db.NowMicros() + " + " + q.waitLength() + inLane
-			for _, l := range lanes {
-				if _, err := q.db.Exec(ctx, restart, l.topic, l.partition, l.key); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
+	which := q.db.UseIndex("mq_lanes_due") + " WHERE " + q.waitsTooLong()
+	for {
+		n, err := q.updateUnlocked(ctx, which, rowsPerStatement, "due_at = "+q.db.NowMicros()+" + "+q.waitLength())
+		if n < rowsPerStatement {
 			return err
 		}
 	}
-	return nil
 }
 
 // failingFor is an SQL expression for how long a lane has been failing. It is positive

@@ -40,10 +40,10 @@ func (q *Queues) Append(ctx context.Context, messages ...messagequeue.Message) e
 // fitting returns how many of the messages, at least one, a statement may hold
 // within every dialect's limits on arguments and on size.
 func fitting(messages []messagequeue.Message) int {
-	const maxRows, maxBytes = 200, 1 << 20
+	const maxBytes = 1 << 20
 	size := 0
 	for i, m := range messages {
-		if size += len(m.Payload); i == maxRows || i > 0 && size > maxBytes {
+		if size += len(m.Payload); i == rowsPerStatement || i > 0 && size > maxBytes {
 			return i
 		}
 	}
@@ -68,7 +68,7 @@ func (q *Queues) enqueue(ctx context.Context, cause string, messages ...messageq
 		return err
 	}
 	_, err := q.db.Exec(ctx,
-		"INSERT INTO mq_messages (payload, cause, topic, part, lane_key) VALUES "+repeated("(?, ?, ?, ?, ?)", len(messages)), args...)
+		"INSERT INTO mq_messages (payload, cause, topic, part, lane_key) VALUES "+repeated("(?, ?, ?, ?, ?)", ", ", len(messages)), args...)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (q *Queues) growLanes(ctx context.Context, lanes []laneID, added map[laneID
 		args = append(args, l.topic, l.partition, l.key, added[l], stamp)
 	}
 	_, err := q.db.Exec(ctx,
-		"INSERT INTO mq_lanes (topic, part, lane_key, depth, stamp, due_at) VALUES "+repeated("(?, ?, ?, ?, ?, "+now+")", len(lanes))+
+		"INSERT INTO mq_lanes (topic, part, lane_key, depth, stamp, due_at) VALUES "+repeated("(?, ?, ?, ?, ?, "+now+")", ", ", len(lanes))+
 			q.db.Upsert([]string{"topic", "part", "lane_key"}, "depth = depth + "+q.db.Proposed("depth")+", stamp = "+q.db.Proposed("stamp")+
 				", wait_length = CASE WHEN wakeable = 1 THEN 0 ELSE wait_length END"+
 				", due_at = CASE WHEN wakeable = 1 THEN "+now+" ELSE due_at END, wakeable = 0"), args...)
@@ -103,4 +103,4 @@ type stamps struct{ last atomic.Int64 }
 func (s *stamps) next() int64             { return s.last.Add(1) }
 func (s *stamps) issued(stamp int64) bool { return stamp>>32 == s.last.Load()>>32 }
 
-func repeated(row string, n int) string { return row + strings.Repeat(", "+row, n-1) }
+func repeated(sql, separator string, n int) string { return sql + strings.Repeat(separator+sql, n-1) }

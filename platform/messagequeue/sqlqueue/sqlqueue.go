@@ -6,10 +6,12 @@
 package sqlqueue
 
 import (
+	"context"
 	"database/sql"
 	"embed"
 	"io/fs"
 	"math/rand/v2"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +19,11 @@ import (
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 )
 
-const defaultLease = 5 * time.Second
+const (
+	defaultLease = 5 * time.Second
+	// rowsPerStatement keeps a statement within every dialect's limit on arguments.
+	rowsPerStatement = 200
+)
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -68,6 +74,12 @@ func New(db *database.DB, opts ...Option) *Queues {
 	return q
 }
 
+// Migrate applies [Schema]. Any number of processes may call it at once.
+func (q *Queues) Migrate(ctx context.Context) error { return q.db.Migrate(ctx, Schema) }
+
+// CheckSchema fails unless the queue's tables are up to date. It only reads.
+func (q *Queues) CheckSchema(ctx context.Context) error { return q.db.CheckSchema(ctx, Schema) }
+
 // Database implements [messagequeue.Stores].
 func (q *Queues) Database() *database.DB { return q.db }
 
@@ -84,11 +96,27 @@ func lane(m messagequeue.Message, leading ...any) []any {
 	return append(leading, m.Topic, m.Partition, m.Key)
 }
 
-// matched reports whether a statement found a row.
-func matched(result sql.Result, err error) (bool, error) {
-	if err != nil {
-		return false, err
+// updateUnlocked applies the SQL assignments in set to up to limit lanes, and returns how
+// many it found. The SQL in which follows "FROM mq_lanes l", and takes the arguments. An
+// assignment may read the lane's earlier due time as was_due.
+//
+// It passes over a lane that a publisher has locked, so that one slow transaction does
+// not hold up the others.
+func (q *Queues) updateUnlocked(ctx context.Context, which string, limit int, set string, args ...any) (int64, error) {
+	picked := "(SELECT topic, part, lane_key, due_at AS was_due FROM mq_lanes l" + which + " LIMIT " + strconv.Itoa(limit) + q.db.SkipLocked() + ") p"
+	const same = "u.topic = p.topic AND u.part = p.part AND u.lane_key = p.lane_key"
+	update := "UPDATE mq_lanes AS u SET " + set + " FROM " + picked + " WHERE " + same
+	if q.db.Dialect() == database.MySQL {
+		// Only a SELECT can skip locked rows. Its LIMIT keeps the server from merging it
+		// into the UPDATE.
+		update = "UPDATE " + picked + " STRAIGHT_JOIN mq_lanes u" + q.db.UsePrimaryKey() + " ON " + same + " SET " + set
 	}
-	rows, err := result.RowsAffected()
-	return rows > 0, err
+	return rowsMatched(q.db.ExecUnsynced(ctx, update, args...))
+}
+
+func rowsMatched(result sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
