@@ -91,7 +91,8 @@ func (q *queue) worthOvertaking(changes []*change) bool {
 		}
 	}
 	for _, c := range inLineOrder(overtaken) {
-		if c.lineBuild == nil || slices.Contains(changes, c) {
+		// A change that is outranked is about to lose its place anyway.
+		if c.lineBuild == nil || slices.Contains(changes, c) || q.outranks(changes[0], c) {
 			continue
 		}
 		if q.overdue(c) || c.priority > changes[0].priority {

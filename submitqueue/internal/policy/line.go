@@ -104,14 +104,18 @@ func (q *queue) stackedOnExcluded(c *change) bool {
 }
 
 // waitsForOthers reports whether c has to wait for other changes in the line to land
-// or leave. That is so if it could not be applied on top of them, or if it passes
+// or leave. That is so if it could not be applied together with them, or if it passes
 // alone and has failed on top of them.
+//
+// Under FIFO, c waits only for changes that are earlier in the queue. A later one may be
+// waiting for c, and then neither would ever land.
 func (q *queue) waitsForOthers(c *change) bool {
-	if slices.ContainsFunc(c.failedToApplyOn, func(beneath []*change) bool { return every(beneath, (*change).inLine) }) {
+	if slices.ContainsFunc(c.collidesWith, func(beneath []*change) bool { return every(beneath, (*change).inLine) }) {
 		return true
 	}
+	landsFirst := func(other *change) bool { return other.inLine() && (!q.in.FIFO || other.index < c.index) }
 	return c.suspect && !c.worthProbing() && slices.ContainsFunc(c.clues, func(k *clue) bool {
-		return slices.ContainsFunc(q.lookUp(k.Beneath(c.ID)), (*change).inLine)
+		return slices.ContainsFunc(q.lookUp(k.Beneath(c.ID)), landsFirst)
 	})
 }
 

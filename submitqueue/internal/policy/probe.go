@@ -55,7 +55,7 @@ func (q *queue) probe(c *change, others []*change, size int) int {
 	}
 	group := []*change{c}
 	for _, m := range others {
-		if len(group) < size && open(m) && len(m.failedToApplyOn) == 0 && q.fitsBatch(group, m) {
+		if len(group) < size && open(m) && len(m.collidesWith) == 0 && q.fitsBatch(group, m) {
 			group = append(group, m)
 		}
 	}
@@ -69,7 +69,7 @@ func (q *queue) probe(c *change, others []*change, size int) int {
 func (q *queue) probeStack(c *change) int {
 	ids := q.state.Stack(c.ID)
 	stack := q.lookUp(ids)
-	if !stack[0].outOfRetries || len(stack) > q.in.MaxBatch || !every(stack, func(m *change) bool { return len(m.failedToApplyOn) == 0 }) {
+	if !stack[0].outOfRetries || len(stack) > q.in.MaxBatch || !every(stack, func(m *change) bool { return len(m.collidesWith) == 0 }) {
 		return 0
 	}
 	tries := where(q.state.Builds, func(b planner.Build) bool { return slices.Equal(b.Applied, ids) })

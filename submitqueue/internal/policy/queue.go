@@ -41,9 +41,9 @@ type change struct {
 
 	risk  float64 // the chance of being bad
 	clues []*clue
-	// failedToApplyOn holds each list of pending changes on top of which the change
-	// could not be applied.
-	failedToApplyOn [][]*change
+	// collidesWith holds each list of pending changes that this one could not be applied
+	// together with, and has to give way to.
+	collidesWith [][]*change
 	// outOfRetries means that it has failed alone 1 + Retries times, so another such
 	// build would add nothing. The rule has not rejected it yet, for example because
 	// trunk is red.
@@ -98,8 +98,12 @@ func newQueue(s *planner.State, in planner.Input) *queue {
 		case b.Bare || b.Outcome == planner.Failed:
 		case b.Outcome == planner.Unbuildable:
 			applied := q.lookUp(b.Applied)
+			if in.FIFO {
+				// A change must not wait for one behind it, which may not land first.
+				slices.SortFunc(applied, q.byDue)
+			}
 			last := len(applied) - 1
-			applied[last].failedToApplyOn = append(applied[last].failedToApplyOn, applied[:last])
+			applied[last].collidesWith = append(applied[last].collidesWith, applied[:last])
 		default:
 			q.builds = append(q.builds, q.newBuild(b))
 		}

@@ -112,7 +112,7 @@ func (s *story) add(t *testing.T, d *datadriven.TestData, name string) {
 	d.MaybeScanArgs(t, "priority", &c.Priority)
 	d.MaybeScanArgs(t, "targets", &targets)
 	for _, target := range targets {
-		c.Targets = append(c.Targets, planner.Target(target))
+		c.Targets = planner.NewTargets(append(c.Targets, planner.Target(target))...)
 	}
 	if d.MaybeScanArgs(t, "on", &below) {
 		c.StackedOn = []planner.ChangeID{s.id(below)}
