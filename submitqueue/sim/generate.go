@@ -75,7 +75,7 @@ func invent(rng *rand.Rand, median, spread, broken float64) Change {
 }
 
 // drawTargets picks a geometric number of targets, target n with a weight of
-// about 1/(n+5): a few are hot and most are cold.
+// about 1/(n+5): a few change often, and most rarely.
 func (k Kind) drawTargets(rng *rand.Rand) planner.Targets {
 	const offset, another = 4.5, 0.46
 	var targets []planner.Target

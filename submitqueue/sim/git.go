@@ -18,10 +18,10 @@ import (
 
 // A History says how to turn a repository's history into a trace. Git knows when
 // changes came and what they touched. It does not know how long they built or
-// which were turned away, so those are drawn at random.
+// which were rejected, so those are drawn at random.
 type History struct {
 	Repo string
-	// Commits is how many of the latest on the first-parent line to take.
+	// Commits is how many of the latest commits of the first-parent history to take.
 	Commits int
 	// Depth is how many directories of a file's path name its target. With 0, and
 	// for a file at the top, the target is the whole repository.
@@ -45,11 +45,11 @@ func (h History) Trace(ctx context.Context, seed uint64) (Trace, error) {
 	git := exec.CommandContext(ctx, "git", "-C", h.Repo, "log", "-z", "--first-parent", "--diff-merges=first-parent",
 		"--root", "--name-only", "--no-renames", "--no-relative", "--no-show-signature", "--format=/%h %ct",
 		"--max-count", strconv.Itoa(h.Commits), "HEAD", "--")
-	var complaint bytes.Buffer
-	git.Stderr = &complaint
+	var stderr bytes.Buffer
+	git.Stderr = &stderr
 	log, err := git.Output()
 	if err != nil {
-		why, _, _ := strings.Cut(complaint.String(), "\n")
+		why, _, _ := strings.Cut(stderr.String(), "\n")
 		return nil, fmt.Errorf("cannot read the history of %s: %s", h.Repo, cmp.Or(why, err.Error()))
 	}
 	return h.parse(string(log), rand.New(rand.NewPCG(seed, 1)))

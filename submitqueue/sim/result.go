@@ -36,13 +36,13 @@ func (r Result) WriteLog(w io.Writer) error { return writeLines(w, r.Log) }
 
 // An Event is one line of the log.
 type Event struct {
-	T       float64  `json:"t"`
-	Event   Action   `json:"event"`
-	Build   string   `json:"build,omitempty"`
-	Applied []string `json:"applied,omitempty"`
-	Scope   []string `json:"scope,omitempty"`
-	Outcome Ending   `json:"outcome,omitempty"`
-	Changes []string `json:"changes,omitempty"`
+	T       float64         `json:"t"`
+	Event   Action          `json:"event"`
+	Build   string          `json:"build,omitempty"`
+	Applied []string        `json:"applied,omitempty"`
+	Scope   []string        `json:"scope,omitempty"`
+	Outcome planner.Outcome `json:"outcome,omitempty"`
+	Changes []string        `json:"changes,omitempty"`
 }
 
 // An Action is what an Event records.
@@ -56,29 +56,12 @@ const (
 	Reject Action = "reject"
 )
 
-// An Ending is how a build ended.
-type Ending string
-
-// The endings of a build.
-const (
-	Passed           = Ending(planner.Passed)
-	Failed           = Ending(planner.Failed)
-	Cancelled Ending = "cancelled"
-)
-
-// A tally holds the counts from which a Result is computed.
-type tally struct {
-	waits      []float64
-	landedTime float64
-	workerTime float64
-	builds     int
-	wronged    int
-	log        []Event
-}
+// Cancelled is the outcome in the log of a build that the planner stopped.
+const Cancelled planner.Outcome = "cancelled"
 
 func (w *world) record(e Event) {
 	e.T = w.now
-	w.log = append(w.log, e)
+	w.result.Log = append(w.result.Log, e)
 }
 
 func (w *world) names(ids []planner.ChangeID) []string {
@@ -91,12 +74,11 @@ func (w *world) names(ids []planner.ChangeID) []string {
 
 func buildName(id planner.BuildID) string { return fmt.Sprintf("b%d", id) }
 
-func (w *world) result() Result {
-	landed := len(w.waits)
-	r := Result{
-		Policy: w.opts.Policy, Workers: w.opts.Workers, Builds: w.builds,
-		Landed: landed, Rejected: w.ended - landed, Wronged: w.wronged, Log: w.log,
-	}
+func (w *world) ended() int { return w.result.Landed + w.result.Rejected }
+
+// finalResult adds to the counts the figures that need the whole run.
+func (w *world) finalResult() Result {
+	r, landed := w.result, w.result.Landed
 	var needed float64
 	for _, c := range w.trace {
 		needed += c.Duration

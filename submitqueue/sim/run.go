@@ -33,7 +33,7 @@ func (p Policy) variants() []planner.Policy {
 	case Planner:
 		return []planner.Policy{policy.Policy{}}
 	case Serial:
-		return []planner.Policy{baseline.Serial{}}
+		return []planner.Policy{baseline.Chain{Batch: 1, Serial: true}}
 	case Chain:
 		return []planner.Policy{baseline.Chain{Batch: 1}}
 	case Batch:
@@ -53,7 +53,7 @@ type Options struct {
 	// Flake is the chance that a build of good changes fails.
 	Flake float64
 	Seed  uint64
-	// Progress, if set, is told the share of the run that is done.
+	// Progress, if set, is called with the share of the run that is done.
 	Progress func(done float64)
 }
 
@@ -82,15 +82,15 @@ func Run(ctx context.Context, trace Trace, opts Options) (Result, error) {
 	variants := opts.Policy.variants()
 	for i, variant := range variants {
 		w := newWorld(trace, opts, variant)
-		for w.ended < len(trace) {
+		for w.ended() < len(trace) {
 			if err := errors.Join(ctx.Err(), w.advance()); err != nil {
 				return Result{}, fmt.Errorf("policy %s: %w", opts.Policy, err)
 			}
 			if opts.Progress != nil {
-				opts.Progress(float64(i*len(trace)+w.ended) / float64(len(variants)*len(trace)))
+				opts.Progress(float64(i*len(trace)+w.ended()) / float64(len(variants)*len(trace)))
 			}
 		}
-		if result := w.result(); i == 0 || result.Wait < best.Wait {
+		if result := w.finalResult(); i == 0 || result.Wait < best.Wait {
 			best = result
 		}
 	}

@@ -114,7 +114,7 @@ func audit(t *testing.T, trace sim.Trace, workers int, log []sim.Event) {
 			require.False(t, slices.ContainsFunc(e.Applied, func(id string) bool { return changes[id].At > e.T }), "%v", e)
 		case sim.End:
 			for _, f := range verifies[e.Build] {
-				evidence[f] = evidence[f] || e.Outcome == sim.Passed
+				evidence[f] = evidence[f] || e.Outcome == planner.Passed
 			}
 			for _, id := range scopes[e.Build] {
 				paid[id] = paid[id] || e.Outcome != sim.Cancelled

@@ -27,13 +27,17 @@ type world struct {
 	state   planner.State
 	now     float64
 	arrived int
-	ended   int
 	onTrunk map[planner.ChangeID]bool
-	running []job // by end
+	running []job // sorted by end
 
-	tally
+	result Result
+	// These are in seconds: each landed change's wait, the sum of their durations, and the
+	// sum of all builds' running times.
+	waits                  []float64
+	landedTime, workerTime float64
 }
 
+// A job is a running build. Its end and outcome are drawn when it starts.
 type job struct {
 	id         planner.BuildID
 	start, end float64
@@ -43,6 +47,7 @@ type job struct {
 func newWorld(trace Trace, opts Options, policy planner.Policy) *world {
 	w := &world{
 		trace: trace, opts: opts, policy: policy, flakes: rand.New(rand.NewPCG(opts.Seed, 0)),
+		result:  Result{Policy: opts.Policy, Workers: opts.Workers},
 		clashes: map[planner.ChangeID][]planner.ChangeID{}, onTrunk: map[planner.ChangeID]bool{},
 	}
 	ids := make(map[string]planner.ChangeID, len(trace))
@@ -76,7 +81,7 @@ func (w *world) advance() error {
 	}
 	for len(w.running) > 0 && w.running[0].end <= w.now {
 		j := w.running[0]
-		w.release(j.id, Ending(j.outcome))
+		w.release(j.id, j.outcome)
 		w.state.Apply(planner.Event{Finished: &planner.Result{Build: j.id, Outcome: j.outcome}})
 	}
 	for w.arrived < len(w.trace) && w.trace[w.arrived].At <= w.now {
@@ -106,9 +111,9 @@ func (w *world) carryOut(d planner.Decision) {
 	for _, e := range d.Ended {
 		ids := []planner.ChangeID{e.Change}
 		if !w.breaks(ids, w.change(e.Change).Targets) {
-			w.wronged++
+			w.result.Wronged++
 		}
-		w.ended++
+		w.result.Rejected++
 		w.record(Event{Event: Reject, Changes: w.names(ids)})
 	}
 	for _, group := range d.Land {
@@ -117,7 +122,7 @@ func (w *world) carryOut(d planner.Decision) {
 			w.waits = append(w.waits, w.now-w.change(id).At)
 			w.landedTime += w.change(id).Duration
 		}
-		w.ended += len(group.Changes)
+		w.result.Landed += len(group.Changes)
 		w.record(Event{Event: Land, Changes: w.names(group.Changes)})
 	}
 	for _, id := range d.Stop {
@@ -142,15 +147,15 @@ func (w *world) start(b planner.Build) {
 		return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.id, b.id))
 	})
 	w.running = slices.Insert(w.running, at, j)
-	w.builds++
+	w.result.Builds++
 	w.record(Event{Event: Start, Build: buildName(b.ID), Applied: w.names(applied), Scope: w.names(b.Scope)})
 }
 
-func (w *world) release(id planner.BuildID, ending Ending) {
+func (w *world) release(id planner.BuildID, outcome planner.Outcome) {
 	i := slices.IndexFunc(w.running, func(j job) bool { return j.id == id })
 	w.workerTime += w.now - w.running[i].start
 	w.running = slices.Delete(w.running, i, i+1)
-	w.record(Event{Event: End, Build: buildName(id), Outcome: ending})
+	w.record(Event{Event: End, Build: buildName(id), Outcome: outcome})
 }
 
 // breaks reports whether any of the verified targets is really broken on trunk

@@ -13,8 +13,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe/search"
 )
 
-// checkConfig returns the config in force, which is this process's own, after putting
-// it in force if it may. Otherwise it gives [configcheck.HandBack].
+// checkConfig stores this process's config as the queue's current one if it may, and returns
+// it. If another process's config is to stay, the error is [configcheck.HandBack].
 func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 	runner, runnerErr := d.BuildRunner.For(buildrunner.Config{QueueName: j.Partition})
 	analyzer, analyzerErr := d.analyzer(j)
@@ -31,9 +31,9 @@ func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 	if own.InForce(known.Config) {
 		return known.Config, nil
 	}
-	tip, carriedOn := known.Tip(), false
+	tip, sameHistory := known.Tip(), false
 	if own.SameSettings(known.Config) && own.Destination.Contradicts(known.Config.Destination) {
-		if carriedOn, err = d.carriesOn(ctx, j, tip); err != nil {
+		if sameHistory, err = d.trunkContains(ctx, j, tip); err != nil {
 			return storage.Config{}, err
 		}
 	}
@@ -46,7 +46,7 @@ func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 		before := s.Config
 		if verdict = own.Judge(&s.Config, s.now); verdict == configcheck.Replace {
 			s.Config = own.Replacing(before, s.now)
-			if !carriedOn || s.Tip() != tip || !own.SameSettings(before) {
+			if !sameHistory || s.Tip() != tip || !own.SameSettings(before) {
 				err = s.discardEvidence(ctx, before)
 			}
 		}
@@ -61,9 +61,9 @@ func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 	return known.Config, err
 }
 
-// carriesOn reports whether trunk contains the tip of the one that was watched before, as
-// it does if the repository has moved or the branch was renamed. The verdicts then stand.
-func (d Deps) carriesOn(ctx context.Context, j job, oldTip entity.SHA) (bool, error) {
+// trunkContains reports whether the newly configured trunk contains the old trunk's tip, as
+// it does if the repository has moved or the branch was renamed. The verdicts are then kept.
+func (d Deps) trunkContains(ctx context.Context, j job, oldTip entity.SHA) (bool, error) {
 	source, err := d.SourceControl.For(sourcecontrol.Config{QueueName: j.Partition})
 	if err != nil || oldTip == "" {
 		return false, err

@@ -21,33 +21,33 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe/search"
 )
 
-// maxAnalyzed is how many commits of one look are analyzed, from the newest. The
-// others affect everything.
+// maxAnalyzed is how many of the commits that one poll finds are analyzed, from the newest.
+// The others affect everything.
 const maxAnalyzed = 256
 
-// process asks the remote where trunk is, and takes in the commits that are new.
-// Its messages carry nothing, so they may be repeated, reordered or lost.
+// process polls the remote for trunk, and stores the commits that are new. Its messages
+// carry nothing, so they may be repeated, reordered or lost.
 func (d Deps) process(ctx context.Context, j job, _ *pb.Nudge) error {
 	known, err := d.Storage.Stovepipe().Trunk(ctx, j.Partition)
 	if err != nil {
 		return err
 	}
 	tip := known.Tip()
-	seen, err := d.look(ctx, j, &known.State)
+	move, err := d.readTrunk(ctx, j, &known.State)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	trouble := describe("cannot read trunk", err)
-	if seen == nil && trouble == known.Troubles.Reading && idle(j, known) {
+	if move == nil && trouble == known.Troubles.Reading && nothingToDo(j, known) {
 		return consumer.Hold(j.queue.Poll)
 	}
 	if err != nil {
 		j.Logger.Warnw("cannot read trunk", "error", err)
 	}
 	err = d.step(ctx, j, func(_ context.Context, s *step) error {
-		// If the tip has changed, this process was frozen and its look is stale.
-		if seen != nil && s.Tip() == tip {
-			s.Follow(seen.parent, slices.Clone(seen.commits), seen.rewritten)
+		// If the stored tip has changed, this process was frozen and what it read is stale.
+		if move != nil && s.Tip() == tip {
+			s.Follow(move.parent, slices.Clone(move.commits), move.rewritten)
 		}
 		s.Troubles.Reading = trouble
 		return nil
@@ -55,30 +55,31 @@ func (d Deps) process(ctx context.Context, j job, _ *pb.Nudge) error {
 	return cmp.Or(err, consumer.Hold(j.queue.Poll))
 }
 
-// idle reports whether a step would do nothing, so that most polls write nothing.
-// It uses up its copy of the trunk.
-func idle(j job, t storage.Trunk) bool {
-	decision := t.Pass(searchConfig(j.queue.Stovepipe))
+// nothingToDo reports whether a step would change nothing, so that most polls can skip the
+// transaction. It modifies the state in t, which the caller must not use afterwards.
+func nothingToDo(j job, t storage.Trunk) bool {
+	decision := t.Plan(searchConfig(j.queue.Stovepipe))
 	return len(decision.Start)+len(decision.Reverts) == 0 && t.Promotion == promotion(j, &t.State) &&
 		!retryBlockedDue(j, t, time.Now())
 }
 
-// retryBlockedDue reports whether builds that could not be run are to be tried again. A time
-// that is further off than the interval was set before the clock went back.
+// retryBlockedDue reports whether it is time to retry the builds that could not be run. A
+// time that is further off than the interval was set before the clock went back.
 func retryBlockedDue(j job, t storage.Trunk, now time.Time) bool {
 	left := t.RetryBlockedAt.Sub(now)
 	return !t.RetryBlockedAt.IsZero() && (left < 0 || left > j.queue.Recheck)
 }
 
-// A sighting holds the arguments of [search.State.Follow].
-type sighting struct {
+// A trunkMove holds the arguments of [search.State.Follow].
+type trunkMove struct {
 	parent    entity.SHA
 	commits   []search.Commit
 	rewritten bool
 }
 
-// look returns nil if trunk has not moved, and with any error.
-func (d Deps) look(ctx context.Context, j job, known *search.State) (*sighting, error) {
+// readTrunk returns how trunk has moved from the known tip. It returns nil if trunk has not
+// moved, and with any error.
+func (d Deps) readTrunk(ctx context.Context, j job, known *search.State) (*trunkMove, error) {
 	source, err := d.SourceControl.For(sourcecontrol.Config{QueueName: j.Partition})
 	if err != nil {
 		return nil, err
@@ -87,71 +88,75 @@ func (d Deps) look(ctx context.Context, j job, known *search.State) (*sighting, 
 	if err != nil || tip == known.Tip() {
 		return nil, err
 	}
-	line, joined, err := newCommits(ctx, source, tip, known)
+	added, reachesKnown, err := newCommits(ctx, source, tip, known)
 	if err != nil {
 		return nil, err
 	}
-	seen := &sighting{parent: tip}
-	if len(line) > 0 {
-		seen.parent = line[len(line)-1].Parent
+	move := &trunkMove{parent: tip}
+	if len(added) > 0 {
+		move.parent = added[len(added)-1].Parent
 	}
-	var heirs int
-	if known.Tip() != "" && seen.parent != known.Tip() {
-		if heirs, err = containing(ctx, source, line, known.Tip()); err != nil {
+	// If the new commits do not start from the old tip, then either a merge among them
+	// contains it, or trunk was rewritten.
+	var withOldTip int
+	if known.Tip() != "" && move.parent != known.Tip() {
+		if withOldTip, err = countContaining(ctx, source, added, known.Tip()); err != nil {
 			return nil, err
 		}
-		seen.rewritten = heirs == 0
-		if !joined {
-			line = line[:max(1, heirs)] // as on a first start, what lies behind is left alone
+		move.rewritten = withOldTip == 0
+		if !reachesKnown {
+			added = added[:max(1, withOldTip)] // as on a first start, older commits are not built
 		}
 	}
-	if seen.commits, err = d.study(ctx, j, source, line); err != nil {
+	if move.commits, err = d.describeCommits(ctx, j, source, added); err != nil {
 		return nil, err
 	}
-	if heirs > 0 {
-		seen.commits[len(line)-heirs].Rejoins = true
+	if withOldTip > 0 {
+		move.commits[len(added)-withOldTip].PullMerge = true
 	}
-	return seen, nil
+	return move, nil
 }
 
-// containing counts the commits of a line, newest first, that contain old.
-func containing(ctx context.Context, source sourcecontrol.SourceControl, line []sourcecontrol.Commit, old entity.SHA) (n int, err error) {
-	n = sort.Search(len(line), func(i int) bool {
+// countContaining counts the commits of a first-parent history, newest first, that contain old.
+func countContaining(ctx context.Context, source sourcecontrol.SourceControl, history []sourcecontrol.Commit, old entity.SHA) (n int, err error) {
+	n = sort.Search(len(history), func(i int) bool {
 		var has bool
 		if err == nil {
-			has, err = source.Contains(ctx, line[i].ID, old)
+			has, err = source.Contains(ctx, history[i].ID, old)
 		}
 		return !has
 	})
 	return n, err
 }
 
-// newCommits walks back from tip, newest first, and reports whether it came to a
-// known commit. With none known it takes only the tip, whatever lies behind.
+// newCommits returns the first-parent history from tip back to a known commit, newest first,
+// and whether it found such a commit. If no commit is known yet, it returns only the tip.
 func newCommits(ctx context.Context, source sourcecontrol.SourceControl, tip entity.SHA, known *search.State) ([]sourcecontrol.Commit, bool, error) {
 	if known.Tip() == "" {
-		line, err := source.Line(ctx, tip, 1)
-		return line, false, err
+		history, err := source.Line(ctx, tip, 1)
+		return history, false, err
 	}
+	// A short read comes first, since a long one makes a shallow git cache fetch more history.
 	for limit := 64; ; limit = search.Window {
-		line, err := source.Line(ctx, tip, limit)
-		if i := slices.IndexFunc(line, func(c sourcecontrol.Commit) bool { return known.Index(c.ID) >= 0 }); i >= 0 {
-			return line[:i], true, nil
+		history, err := source.Line(ctx, tip, limit)
+		if i := slices.IndexFunc(history, func(c sourcecontrol.Commit) bool { return known.Index(c.ID) >= 0 }); i >= 0 {
+			return history[:i], true, nil
 		}
-		if err != nil || len(line) < limit || limit == search.Window {
-			return line, false, err
+		if err != nil || len(history) < limit || limit == search.Window {
+			return history, false, err
 		}
 	}
 }
 
-// study finds who landed each commit and what it affects. It returns the oldest first.
-func (d Deps) study(ctx context.Context, j job, source sourcecontrol.SourceControl, line []sourcecontrol.Commit) ([]search.Commit, error) {
-	requests, err := landing.Requests(ctx, d.Storage.Runway(), j.Partition, line)
+// describeCommits finds which request landed each commit, and which targets it affects. It
+// takes the newest commit first, and returns the oldest first.
+func (d Deps) describeCommits(ctx context.Context, j job, source sourcecontrol.SourceControl, history []sourcecontrol.Commit) ([]search.Commit, error) {
+	requests, err := landing.Requests(ctx, d.Storage.Runway(), j.Partition, history)
 	if err != nil {
 		return nil, err
 	}
-	commits := make([]search.Commit, len(line))
-	for i, c := range line {
+	commits := make([]search.Commit, len(history))
+	for i, c := range history {
 		commits[i] = search.Commit{ID: c.ID, Author: fmt.Sprintf("%.200s", c.Author), Subject: fmt.Sprintf("%.200s", c.Subject), Request: requests[i]}
 		if i < maxAnalyzed && c.Parent != "" {
 			if commits[i].Affects, err = d.affects(ctx, j, sourcecontrol.Diff{Source: source, Base: c.Parent, Heads: []entity.SHA{c.ID}}); err != nil {

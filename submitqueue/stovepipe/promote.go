@@ -12,7 +12,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe/search"
 )
 
-// promotion is zero if there is no branch to promote, or nothing green.
+// promotion returns where the promoted branch should be. It is zero if the queue has no such
+// branch, or no commit is green.
 func promotion(j job, s *search.State) storage.Promotion {
 	branch, green := j.queue.Stovepipe.Promote, s.GreenFor(planner.Everything)
 	if branch == "" || green == "" {
@@ -21,8 +22,8 @@ func promotion(j job, s *search.State) storage.Promotion {
 	return storage.Promotion{Branch: branch, Commit: green}
 }
 
-// promote moves the promoted branch to the newest green commit. If it cannot, it
-// says why and goes on trying, since the cure lies with someone else.
+// promote moves the promoted branch to the newest green commit. If the remote refuses,
+// it stores the reason for users to see and goes on trying, since only a person can mend that.
 func (d Deps) promote(ctx context.Context, j job, _ *pb.Nudge) error {
 	known, err := d.Storage.Stovepipe().Trunk(ctx, j.Partition)
 	if err != nil {

@@ -89,7 +89,7 @@ func (s *server) Trunk(ctx context.Context, call *pb.TrunkRequest) (_ *pb.TrunkR
 	if err != nil {
 		return nil, err
 	}
-	// In this order, no build is shown as ended without what followed from it.
+	// The builds are read first, so that the state includes the result of any that has ended.
 	builds, buildsErr := s.Storage.Stovepipe().LatestBuilds(ctx, q.Name, limit)
 	t, trunkErr := s.Storage.Stovepipe().Trunk(ctx, q.Name)
 	if err := cmp.Or(buildsErr, trunkErr); err != nil {
@@ -125,21 +125,8 @@ func (s *server) Trunk(ctx context.Context, call *pb.TrunkRequest) (_ *pb.TrunkR
 }
 
 func commitToWire(q queueconfig.Queue, s *search.State, c search.Commit) *pb.TrunkCommit {
-	tally := c.Tallies[planner.Everything]
-	m := &pb.TrunkCommit{
-		Commit: string(c.ID), Author: c.Author, Subject: c.Subject, Request: requestID(q.Name, c), Verdict: "untested", Build: tally.Build,
-	}
-	running := slices.IndexFunc(s.Running, func(b search.Build) bool { return b.Commit == c.ID && b.Target == planner.Everything })
-	switch {
-	case tally.Passed:
-		m.Verdict = "green"
-	case c.Failed(planner.Everything, q.Stovepipe.Retries):
-		m.Verdict = "red"
-	case running >= 0:
-		m.Verdict, m.Build = "building", s.Running[running].Number
-	case tally.Failures > 0:
-		m.Verdict = "doubted"
-	}
+	m := &pb.TrunkCommit{Commit: string(c.ID), Author: c.Author, Subject: c.Subject, Request: requestID(q.Name, c)}
+	m.Verdict, m.Build = s.Verdict(c, planner.Everything, q.Stovepipe.Retries)
 	return m
 }
 

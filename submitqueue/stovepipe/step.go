@@ -28,9 +28,9 @@ type step struct {
 	now   time.Time
 }
 
-// step locks the trunk and calls take, perhaps more than once. It then runs the
-// search, and commits the state together with all that the search asks for.
-func (d Deps) step(ctx context.Context, j job, take func(context.Context, *step) error) error {
+// step locks the trunk's state and calls update, perhaps more than once. It then runs the
+// search, and commits the state together with the messages that the search causes.
+func (d Deps) step(ctx context.Context, j job, update func(context.Context, *step) error) error {
 	return d.Storage.InTx(ctx, func(ctx context.Context) (err error) {
 		s := &step{job: j, store: d.Storage.Stovepipe()}
 		if s.Trunk, s.now, err = s.store.Lock(ctx, j.Partition); err != nil {
@@ -43,17 +43,17 @@ func (d Deps) step(ctx context.Context, j job, take func(context.Context, *step)
 			s.RetryBlockedAt = time.Time{}
 			s.RetryBlocked()
 		}
-		if err := take(ctx, s); err != nil {
+		if err := update(ctx, s); err != nil {
 			return err
 		}
-		decision := s.Pass(searchConfig(j.queue.Stovepipe))
+		decision := s.Plan(searchConfig(j.queue.Stovepipe))
 		if err := s.carryOut(ctx, decision); err != nil {
 			return err
 		}
 		if err := s.store.SaveTrunk(ctx, j.Partition, s.Trunk); err != nil {
 			return err
 		}
-		return announce.Publish(ctx, j.Publisher, topickey.Announce, d.Hooks, s.news(decision)...)
+		return announce.Publish(ctx, j.Publisher, topickey.Announce, d.Hooks, s.hookEvents(decision)...)
 	})
 }
 
@@ -67,28 +67,29 @@ func (s *step) carryOut(ctx context.Context, decision search.Decision) error {
 			return err
 		}
 	}
-	var letters []stage.Message
-	for _, order := range decision.Start {
+	var messages []stage.Message
+	for _, b := range decision.Start {
 		err := s.store.SaveBuild(ctx, entity.Build{
-			ID: s.job.build(order.Number), Trunk: order.Commit, Commit: order.Commit, Base: order.Base,
-			Targets: planner.Targets{order.Target}, Status: entity.BuildRunning, StartedAt: s.now, Settings: s.Config.Settings,
+			ID: s.job.build(b.Number), Trunk: b.Commit, Commit: b.Commit, Base: b.Base,
+			Targets: planner.Targets{b.Target}, Status: entity.BuildRunning, StartedAt: s.now, Settings: s.Config.Settings,
 		})
 		if err != nil {
 			return err
 		}
-		letters = append(letters, stage.Message{Topic: topickey.Verify, Key: strconv.FormatInt(order.Number, 10), Body: &pb.BuildOrder{Build: order.Number}})
+		messages = append(messages, stage.Message{Topic: topickey.Verify, Key: strconv.FormatInt(b.Number, 10), Body: &pb.BuildOrder{Build: b.Number}})
 	}
 	for _, c := range decision.Reverts {
-		letters = append(letters, stage.Message{Topic: topickey.Revert, Body: &pb.RevertOrder{Commit: string(c.ID), Key: revertKey(c)}})
+		messages = append(messages, stage.Message{Topic: topickey.Revert, Body: &pb.RevertOrder{Commit: string(c.ID), Key: revertKey(c)}})
 	}
 	if wanted := promotion(s.job, &s.State); wanted != s.Promotion {
 		s.Promotion = wanted
-		letters = append(letters, stage.Message{Topic: topickey.Promote, Body: &pb.Nudge{}})
+		messages = append(messages, stage.Message{Topic: topickey.Promote, Body: &pb.Nudge{}})
 	}
-	return stage.Send(ctx, s.job.Publisher, s.job.Partition, letters...)
+	return stage.Send(ctx, s.job.Publisher, s.job.Partition, messages...)
 }
 
-// revertKey is shared by the culprits of one request, which one revert undoes.
+// revertKey returns the idempotency key of a culprit's revert. The culprits of one request
+// have the same key, because one revert undoes them all.
 func revertKey(c search.Commit) string {
 	if c.Request != 0 {
 		return fmt.Sprint("auto_revert of request ", c.Request)
@@ -105,9 +106,9 @@ func (s *step) endBuild(ctx context.Context, number int64, status entity.BuildSt
 	return s.store.SaveBuild(ctx, b)
 }
 
-// news returns what the hooks are to hear of a decision.
-func (s *step) news(decision search.Decision) (events []hook.Event) {
-	tell := func(kind hook.Type, c search.Commit, target planner.Target, reason string) {
+// hookEvents returns the events that a decision causes.
+func (s *step) hookEvents(decision search.Decision) (events []hook.Event) {
+	add := func(kind hook.Type, c search.Commit, target planner.Target, reason string) {
 		events = append(events, hook.Event{
 			Type: kind, At: s.now, Source: topickey.Stovepipe, Queue: s.job.Partition,
 			Trunk: &hook.Trunk{
@@ -117,13 +118,13 @@ func (s *step) news(decision search.Decision) (events []hook.Event) {
 		})
 	}
 	if c := decision.Red; c != nil {
-		tell(hook.TrunkRed, *c, planner.Everything, "it fails, though the cause may be an earlier commit")
+		add(hook.TrunkRed, *c, planner.Everything, "it fails, though the cause may be an earlier commit")
 	}
 	for _, c := range decision.Culprits {
-		tell(hook.TrunkCulprit, c, c.Blame.Target, "it fails, and its parent passed")
+		add(hook.TrunkCulprit, c, c.Blame.Target, "it fails, and its parent passed")
 	}
 	if c := decision.Recovered; c != nil {
-		tell(hook.TrunkGreen, *c, planner.Everything, "")
+		add(hook.TrunkGreen, *c, planner.Everything, "")
 	}
 	return events
 }
@@ -139,7 +140,7 @@ func requestID(queue string, c search.Commit) string {
 	return entity.RequestID{Queue: queue, Number: c.Request}.String()
 }
 
-// describe returns one of the [storage.Troubles], or "" if there is no error.
+// describe returns the text for a field of [storage.Troubles], or "" if there is no error.
 func describe(what string, err error) string {
 	if err == nil {
 		return ""

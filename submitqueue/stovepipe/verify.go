@@ -22,7 +22,8 @@ import (
 // up its worker. An outage uses no attempt.
 const buildAttempts = 3
 
-// verify sees one build to its end, under the delivery's lease.
+// verify runs one build and records its result. If this process dies, the delivery's lease
+// runs out and another process takes the build over.
 func (d Deps) verify(ctx context.Context, j job, m *pb.BuildOrder) error {
 	runner, err := d.BuildRunner.For(buildrunner.Config{QueueName: j.Partition})
 	if err != nil {
@@ -55,7 +56,7 @@ func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b 
 		_, err = source.Contains(ctx, b.Commit, b.Base)
 	}
 	if graph, ok := analyzer.(conflict.GraphAnalyzer); ok && err == nil {
-		// With an empty diff it spells the targets for the runner, and adds none.
+		// Given an empty diff, Resolve adds no target. It only translates them for the runner.
 		b.Targets, err = graph.Resolve(ctx, sourcecontrol.Diff{Source: source, Base: b.Commit, Heads: []entity.SHA{b.Commit}}, b.Targets)
 	}
 	if err != nil {
@@ -67,12 +68,12 @@ func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b 
 	}, j.queue.Stovepipe.Timeout)
 }
 
-// record stores what came of a run, and returns the run's error if it is to be
+// record stores the result of a run, and returns the run's error if the run is to be
 // repeated. No error ever counts against a commit.
 func (d Deps) record(ctx context.Context, j job, number int64, result buildrunner.Result, runErr error) error {
 	hopeless := errs.IsPermanent(runErr) || errors.Is(runErr, buildrunner.ErrSpent)
 	again := runErr != nil && !hopeless && (errs.IsOutage(runErr) || j.Attempt < buildAttempts)
-	take := func(ctx context.Context, s *step) error {
+	update := func(ctx context.Context, s *step) error {
 		s.Troubles.Building = describe(fmt.Sprintf("cannot run build %d", number), runErr)
 		switch {
 		case again:
@@ -89,14 +90,14 @@ func (d Deps) record(ctx context.Context, j job, number int64, result buildrunne
 			return s.endBuild(ctx, number, entity.BuildFailed, result.Summary)
 		}
 	}
-	err := buildrun.Persist(ctx, func() error { return d.step(ctx, j, take) })
+	err := buildrun.Persist(ctx, func() error { return d.step(ctx, j, update) })
 	if err == nil && again {
 		return runErr
 	}
 	return err
 }
 
-// link stores the page of a build. The build's log has it too, so a failure is only logged.
+// link stores the URL of a build on an outside CI. The build's log has it too, so a failure is only logged.
 func (d Deps) link(ctx context.Context, j job, id entity.BuildID, url string) {
 	err := d.step(ctx, j, func(ctx context.Context, s *step) error {
 		b, err := s.store.Build(ctx, id)

@@ -74,7 +74,8 @@ func (c *console) trunkPage(ctx context.Context, at visit) (page, error) {
 			built = known.Commits[i]
 		}
 		for _, t := range d.Columns {
-			row.Cells = append(row.Cells, known.at(built, t.Name))
+			verdict, build := known.Verdict(built, t.Name, known.retries)
+			row.Cells = append(row.Cells, cell{verdict, build})
 		}
 		d.Commits = append(d.Commits, row)
 	}
@@ -85,24 +86,6 @@ func (c *console) trunkPage(ctx context.Context, at visit) (page, error) {
 type verdicts struct {
 	*search.State
 	retries int
-}
-
-func (v verdicts) at(c search.Commit, t planner.Target) cell {
-	running := slices.IndexFunc(v.Running, func(b search.Build) bool { return b.Commit == c.ID && b.Target == t })
-	switch tally := c.Tallies[t]; {
-	case tally.Passed:
-		return cell{"green", tally.Build}
-	case c.Passed(t):
-		return cell{"green", c.Tallies[planner.Everything].Build}
-	case c.Failed(t, v.retries):
-		return cell{"red", tally.Build}
-	case running >= 0:
-		return cell{"building", v.Running[running].Number}
-	case tally.Failures > 0:
-		return cell{"doubted", tally.Build}
-	default:
-		return cell{Verdict: "untested"}
-	}
 }
 
 func (v verdicts) targets(declared planner.Targets) (states []targetState) {

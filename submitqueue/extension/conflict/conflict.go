@@ -11,7 +11,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// An Analyzer maps a request to targets.
+// An Analyzer says which targets a request affects. It must be safe for concurrent use.
 type Analyzer interface {
 	// Analyze returns the affected targets. With none, or after an error, the
 	// request affects everything. After an outage or an [ErrInterrupted] it is

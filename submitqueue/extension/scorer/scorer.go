@@ -36,7 +36,7 @@ type Forecast struct {
 	Good     float64
 	Duration time.Duration
 	// Prior is what Good was before the queue's history corrected it. It is stored
-	// with the request, whose outcome then joins that history.
+	// with the request, so that the history can compare it with how the request ended.
 	Prior float64
 }
 

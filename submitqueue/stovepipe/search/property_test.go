@@ -115,7 +115,7 @@ func (w *world) push(drop int, pulled bool, flips ...planner.Target) {
 			}
 		}
 		w.all[c.id] = c
-		w.trunk, added, last = append(w.trunk, c), append(added, search.Commit{ID: c.id, Affects: c.affects, Request: request, Rejoins: c.rejoins}), c
+		w.trunk, added, last = append(w.trunk, c), append(added, search.Commit{ID: c.id, Affects: c.affects, Request: request, PullMerge: c.rejoins}), c
 	}
 	w.state.Follow(parent.id, added, drop > 0 && !pulled)
 	w.pass()
@@ -137,14 +137,14 @@ func (w *world) end(b search.Build, outcome search.Outcome) {
 }
 
 func (w *world) pass() {
-	t, d := w.t, w.state.Pass(w.config)
+	t, d := w.t, w.state.Plan(w.config)
 	w.running = slices.DeleteFunc(w.running, func(b search.Build) bool { return slices.Contains(d.Stop, b) })
 	for _, o := range d.Start {
 		i := w.at(o.Commit)
 		require.Zero(t, w.count(i, o.Target, true), "%v has passed already", o)
 		require.LessOrEqual(t, w.count(i, o.Target, false), w.config.Retries, "%v has failed enough", o)
 		require.False(t, slices.ContainsFunc(w.running, func(b search.Build) bool { return b.Commit == o.Commit && b.Target == o.Target }))
-		w.running = append(w.running, o.Build)
+		w.running = append(w.running, o)
 	}
 	require.LessOrEqual(t, len(w.running), w.config.Workers)
 
@@ -229,7 +229,7 @@ func (w *world) stir() {
 		require.NoError(w.t, err)
 		w.state = search.State{}
 		require.NoError(w.t, json.Unmarshal(stored, &w.state))
-		require.Zero(w.t, w.state.Pass(w.config), "a second pass has nothing to add")
+		require.Zero(w.t, w.state.Plan(w.config), "a second pass has nothing to add")
 	case len(w.running) == 0:
 	case n == 6:
 		w.end(w.running[0], search.Impossible)
@@ -278,12 +278,12 @@ func TestOneOf64IsFoundInFewBuildsWhereverItIs(t *testing.T) {
 			var s search.State
 			config, id := search.Config{Workers: workers, Retries: 1}, func(i int) entity.SHA { return entity.SHA(fmt.Sprint(i)) }
 			s.Follow("", []search.Commit{{ID: "base"}}, false)
-			s.Finish(s.Pass(config).Start[0].Number, search.Passed)
+			s.Finish(s.Plan(config).Start[0].Number, search.Passed)
 			for i := range 64 {
 				s.Follow(s.Tip(), []search.Commit{{ID: id(i)}}, false)
 			}
-			n, d := 0, s.Pass(config)
-			for ; len(d.Start) > 0; n, d = n+1, s.Pass(config) {
+			n, d := 0, s.Plan(config)
+			for ; len(d.Start) > 0; n, d = n+1, s.Plan(config) {
 				for _, o := range d.Start {
 					s.Finish(o.Number, map[bool]search.Outcome{true: search.Failed, false: search.Passed}[s.Index(o.Commit) > bad])
 				}
@@ -301,23 +301,23 @@ func TestTheStateStaysWithinItsWindow(t *testing.T) {
 	var s search.State
 	config := search.Config{Workers: 1}
 	s.Follow("", []search.Commit{{ID: "green"}}, false)
-	s.Finish(s.Pass(config).Start[0].Number, search.Passed)
-	s.Pass(config)
+	s.Finish(s.Plan(config).Start[0].Number, search.Passed)
+	s.Plan(config)
 	flood := make([]search.Commit, 2*search.Window)
 	for i := range flood {
 		flood[i].ID = entity.SHA(fmt.Sprint(i))
 	}
 	s.Follow("green", flood, false)
-	for d := s.Pass(config); len(d.Start) > 0; {
+	for d := s.Plan(config); len(d.Start) > 0; {
 		s.Finish(d.Start[0].Number, search.Failed)
-		d = s.Pass(config)
+		d = s.Plan(config)
 		assert.Empty(t, d.Culprits, "the culprit is out of sight")
 	}
 	assert.Len(t, s.Commits, search.Window)
 	assert.EqualValues(t, "green", s.GreenFor(whole))
 
 	s.Follow(s.Tip(), []search.Commit{{ID: "fix"}}, false)
-	s.Finish(s.Pass(config).Start[0].Number, search.Passed)
-	assert.NotNil(t, s.Pass(config).Recovered)
+	s.Finish(s.Plan(config).Start[0].Number, search.Passed)
+	assert.NotNil(t, s.Plan(config).Recovered)
 	assert.Less(t, len(s.Commits), 200)
 }

@@ -1,8 +1,11 @@
-// Package search decides which trunk commits to build, and what the results
-// prove. It is pure: a [State] goes in, and builds to start and to stop come out.
+// Package search decides which of trunk's commits stovepipe builds, and what the results
+// prove. It has no clock or I/O. The caller gives a [State] trunk's new commits
+// ([State.Follow]) and the results of builds ([State.Finish]), and then calls [State.Plan],
+// which returns the builds to start and to stop.
 //
-// The whole suite has a track along trunk's first-parent line. While that track is
-// red, each target that has changed since it was last green has one too.
+// The search builds the whole suite at trunk's newest commit. If that fails, it bisects the
+// commits since the last one that passed. While the whole suite is red, it does the same for
+// each target that has changed since it last passed.
 package search
 
 import (
@@ -15,22 +18,22 @@ import (
 const (
 	// Window is the most commits that a state holds.
 	Window = 4096
-	// memory is how many commits are kept from before the newest green one, to be
-	// shown and to fall back on after a force-push.
-	memory = 100
+	// keptBeforeGreen is how many commits are kept from before the newest green one, to
+	// be shown and to fall back on after a force-push.
+	keptBeforeGreen = 100
 )
 
 // State is all that is known of one trunk. Its zero value knows nothing.
 type State struct {
-	// Commits is the end of trunk's first-parent line, oldest first, with no gaps.
+	// Commits is the end of trunk's first-parent history, oldest first, with no gaps.
 	Commits   []Commit `json:"commits,omitempty"`
 	Running   []Build  `json:"running,omitempty"`
 	LastBuild int64    `json:"last_build,omitempty"`
-	// Green has the newest green commit, or "", of [planner.Everything] and of
-	// every target that has been heard of. Trunk contains each, though perhaps
-	// not on its first-parent line.
+	// Green has the newest green commit, or "", of [planner.Everything] and of every
+	// target that is declared or that a commit has affected. Trunk contains each of these
+	// commits, though perhaps not in its first-parent history.
 	Green map[planner.Target]entity.SHA `json:"green,omitempty"`
-	// Red is set from when a failure is believed until trunk recovers.
+	// Red is set from when a failure is confirmed until trunk recovers.
 	Red bool `json:"red,omitempty"`
 }
 
@@ -41,9 +44,9 @@ type Commit struct {
 	Subject string     `json:"subject,omitempty"`
 	// Request is the number of the request that landed it, or 0.
 	Request int64 `json:"request,omitempty"`
-	// Rejoins marks a merge that has an earlier tip of trunk behind a later parent,
-	// as "git pull" makes. To revert it would undo what trunk already had.
-	Rejoins bool `json:"rejoins,omitempty"`
+	// PullMerge marks a merge that contains trunk's earlier tip through a parent other than
+	// its first, as "git pull" makes. Reverting it would undo what trunk already had.
+	PullMerge bool `json:"rejoins,omitempty"`
 	// Affects is what it changes from its parent. None means everything.
 	Affects planner.Targets          `json:"affects,omitempty"`
 	Tallies map[planner.Target]Tally `json:"tallies,omitempty"`
@@ -55,7 +58,7 @@ type Tally struct {
 	// Passed outweighs any number of failures, which were then flakes.
 	Passed   bool `json:"passed,omitempty"`
 	Failures int  `json:"failures,omitempty"`
-	// Build is the latest to have passed or failed.
+	// Build is the number of the latest build that passed or failed.
 	Build int64 `json:"build,omitempty"`
 	// Blocked is set from when a build could not be run until [State.RetryBlocked].
 	Blocked bool `json:"shelved,omitempty"`
@@ -63,9 +66,9 @@ type Tally struct {
 
 // Blame marks a commit at which a target fails, and at whose parent it passed.
 type Blame struct {
-	// Target is the first that was seen to.
+	// Target is the first target that was found to be broken by the commit.
 	Target planner.Target `json:"target"`
-	// Later counts the commits that followed it by then. Any of them may be a fix.
+	// Later counts the commits that had followed it when it was blamed. Any of them may be a fix.
 	Later int `json:"later,omitempty"`
 	// Reverted is set once its revert has been asked for.
 	Reverted bool `json:"reverted,omitempty"`
@@ -76,6 +79,8 @@ type Build struct {
 	Number int64          `json:"number"`
 	Commit entity.SHA     `json:"commit"`
 	Target planner.Target `json:"target"`
+	// Base is the commit at which the target last passed, or Commit if it never has.
+	Base entity.SHA `json:"base,omitempty"`
 }
 
 // Passed reports whether a build of c that covers the target has passed.
@@ -100,23 +105,13 @@ func (s *State) Tip() entity.SHA {
 	return s.Commits[len(s.Commits)-1].ID
 }
 
-// Index returns a commit's place in Commits, or -1.
+// Index returns a commit's index in Commits, or -1.
 func (s *State) Index(id entity.SHA) int {
 	return slices.IndexFunc(s.Commits, func(c Commit) bool { return c.ID == id })
 }
 
-// rejoined returns the place of the newest commit that rejoins, or none.
-func (s *State) rejoined() int {
-	for i, c := range slices.Backward(s.Commits) {
-		if c.Rejoins {
-			return i
-		}
-	}
-	return none
-}
-
-// GreenFor returns the newest commit at which the target is green, or "". One that
-// was never heard of may be a misspelling, so it is green only where everything is.
+// GreenFor returns the newest commit at which the target is green, or "". An unknown
+// target may be a misspelling, so it is green only where the whole suite is.
 func (s *State) GreenFor(t planner.Target) entity.SHA {
 	if id, known := s.Green[t]; known {
 		return id
@@ -124,10 +119,31 @@ func (s *State) GreenFor(t planner.Target) entity.SHA {
 	return s.Green[planner.Everything]
 }
 
-// Follow makes the line go on from parent with these commits, oldest first. If
-// parent is not in the line, they replace it. Rewritten says that trunk no longer
-// contains the old tip. If it does, and parent is another, then the first commit to
-// contain it must be marked as one that rejoins.
+// Verdict returns the word that users see for a target at a commit, and the number of the
+// build that it rests on.
+func (s *State) Verdict(c Commit, t planner.Target, retries int) (verdict string, build int64) {
+	running := slices.IndexFunc(s.Running, func(b Build) bool { return b.Commit == c.ID && b.Target == t })
+	switch tally := c.Tallies[t]; {
+	case tally.Passed:
+		return "green", tally.Build
+	case c.Passed(t):
+		return "green", c.Tallies[planner.Everything].Build
+	case c.Failed(t, retries):
+		return "red", tally.Build
+	case running >= 0:
+		return "building", s.Running[running].Number
+	case tally.Failures > 0:
+		return "doubted", tally.Build
+	default:
+		return "untested", 0
+	}
+}
+
+// Follow records that trunk has moved. The commits, oldest first, replace those after
+// parent, or all of them if parent is not among them.
+//
+// If parent is not the old tip, then either rewritten must be set, to say that trunk no
+// longer contains that tip, or the first commit that contains it must be a PullMerge.
 func (s *State) Follow(parent entity.SHA, commits []Commit, rewritten bool) {
 	s.Commits = slices.Concat(s.Commits[:s.Index(parent)+1], commits)
 	s.Commits = s.Commits[max(0, len(s.Commits)-Window):]
@@ -145,11 +161,11 @@ type Outcome int
 const (
 	Passed Outcome = iota
 	Failed
-	// Impossible says nothing of the commit.
+	// Impossible means that the build could not be run, which says nothing about the commit.
 	Impossible
 )
 
-// Finish takes in a build's outcome, unless the build is no longer running.
+// Finish records a build's outcome, unless the build is no longer running.
 func (s *State) Finish(number int64, outcome Outcome) {
 	i := slices.IndexFunc(s.Running, func(b Build) bool { return b.Number == number })
 	if i < 0 {

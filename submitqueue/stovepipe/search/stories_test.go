@@ -15,8 +15,8 @@ import (
 func after(config search.Config, commits ...search.Commit) *search.State {
 	s := &search.State{}
 	s.Follow("", []search.Commit{{ID: "base"}}, false)
-	s.Finish(s.Pass(config).Start[0].Number, search.Passed)
-	s.Pass(config)
+	s.Finish(s.Plan(config).Start[0].Number, search.Passed)
+	s.Plan(config)
 	s.Follow("base", commits, false)
 	return s
 }
@@ -25,7 +25,7 @@ func after(config search.Config, commits ...search.Commit) *search.State {
 // commit passes once it has used up its outcomes.
 func run(s *search.State, config search.Config, outcomes map[entity.SHA][]search.Outcome) (reverts []entity.SHA) {
 	for {
-		for _, c := range s.Pass(config).Reverts {
+		for _, c := range s.Plan(config).Reverts {
 			reverts = append(reverts, c.ID)
 		}
 		if len(s.Running) == 0 {
@@ -63,7 +63,7 @@ func TestSteadyCommitsDoNotPutOffARevert(t *testing.T) {
 	var reverts []search.Commit
 	for round := range 12 {
 		s.Follow(s.Tip(), []search.Commit{{ID: entity.SHA(fmt.Sprint(round))}}, false)
-		reverts = append(reverts, s.Pass(config).Reverts...)
+		reverts = append(reverts, s.Plan(config).Reverts...)
 		for len(s.Running) > 0 {
 			s.Finish(s.Running[0].Number, search.Failed)
 		}

@@ -97,8 +97,8 @@ func (a *Analyzer) run(ctx context.Context, dir string, env ...string) (string, 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var (
-		output    []byte
-		complaint []byte
+		output []byte
+		stderr []byte
 	)
 	state, err := shell.Command{
 		Line: a.config.Command, Dir: dir, Env: slices.Concat(a.config.Inherit, a.config.Env, env),
@@ -110,8 +110,8 @@ func (a *Analyzer) run(ctx context.Context, dir string, env ...string) (string, 
 			output = append(output, p...)
 		}),
 		Errors: sink(func(p []byte) {
-			complaint = append(complaint, p...)
-			complaint = complaint[max(0, len(complaint)-maxErrors):]
+			stderr = append(stderr, p...)
+			stderr = stderr[max(0, len(stderr)-maxErrors):]
 		}),
 	}.Run(ctx)
 	// The command may have exited before its output was found to be too long.
@@ -121,7 +121,7 @@ func (a *Analyzer) run(ctx context.Context, dir string, env ...string) (string, 
 	case shell.Interrupted(state):
 		return "", fmt.Errorf("%w (%s)", conflict.ErrInterrupted, state)
 	case !state.Success():
-		return "", fmt.Errorf("the command failed (%s): %q", state, strings.TrimSpace(string(complaint)))
+		return "", fmt.Errorf("the command failed (%s): %q", state, strings.TrimSpace(string(stderr)))
 	}
 	return string(output), nil
 }

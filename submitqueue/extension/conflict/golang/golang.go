@@ -1,8 +1,8 @@
 // Package golang is the analyzer whose targets are Go packages.
 //
-// It reads imports and embeds straight from git's objects. It starts no go
-// command, which would see one platform's files only, and could download modules
-// and toolchains at a request's bidding.
+// It reads imports and embeds straight from git's objects. It starts no go command,
+// which would see only one platform's files, and which a request could make download
+// modules and toolchains.
 package golang
 
 import (
@@ -27,8 +27,8 @@ const cachedGraphs, cachedSources = 16, 500_000
 // An Analyzer serves one repository. It is safe for concurrent use.
 type Analyzer struct {
 	repo *gitrepo.Repo
-	// graphs is keyed by tree, so that a preview serves again as a build's commit
-	// and then as trunk. sources is keyed by blob.
+	// graphs is keyed by tree, because the same tree is seen as a request's preview, as a
+	// build's commit and then as trunk. sources is keyed by blob.
 	graphs  *lru.Cache[entity.SHA, *graph]
 	sources *lru.Cache[entity.SHA, source]
 }
@@ -44,10 +44,10 @@ func New(repo *gitrepo.Repo) *Analyzer {
 	return a
 }
 
-// Analyze returns the packages that hold the request's files, and all whose code
-// or tests come to import those, with the request applied or without.
+// Analyze returns the packages that hold the request's files, and all whose code or tests
+// import those, directly or not, before or after the request.
 func (a *Analyzer) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planner.Targets, error) {
-	before, after, err := a.sides(ctx, diff)
+	before, after, err := a.beforeAndAfter(ctx, diff)
 	if err != nil {
 		return nil, err
 	}
@@ -64,17 +64,18 @@ func (a *Analyzer) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planne
 		}
 		changed = append(append(changed, was...), is...)
 	}
-	return targetsOf(reach(changed, before, after)), nil
+	return targetsOf(withImporters(changed, before, after)), nil
 }
 
-// Link implements [conflict.GraphAnalyzer].
+// Link implements [conflict.GraphAnalyzer]. It returns the imports and embeds that the
+// request adds.
 func (a *Analyzer) Link(ctx context.Context, diff sourcecontrol.Diff) (planner.Link, error) {
-	before, after, err := a.sides(ctx, diff)
+	before, after, err := a.beforeAndAfter(ctx, diff)
 	if err != nil {
 		return planner.Link{}, err
 	}
 	var on, by []unit
-	// File by file, since another request may be taking the same import out of the
+	// Imports are compared file by file, since another request may be taking the same import out of the
 	// package's other files.
 	for file := range after.sources {
 		had := before.imports(file)
@@ -94,7 +95,7 @@ func (a *Analyzer) Link(ctx context.Context, diff sourcecontrol.Diff) (planner.L
 			}
 		}
 	}
-	return planner.Link{On: targetsOf(on), By: targetsOf(reach(by, before, after))}, nil
+	return planner.Link{On: targetsOf(on), By: targetsOf(withImporters(by, before, after))}, nil
 }
 
 // Resolve implements [conflict.GraphAnalyzer]. It adds what the diff affects on
@@ -118,8 +119,8 @@ func (a *Analyzer) Resolve(ctx context.Context, diff sourcecontrol.Diff, targets
 	return nil, err
 }
 
-// sides returns the graphs of trunk and of the request's preview.
-func (a *Analyzer) sides(ctx context.Context, diff sourcecontrol.Diff) (before, after *graph, err error) {
+// beforeAndAfter returns the graphs of trunk, and of trunk with the request merged in.
+func (a *Analyzer) beforeAndAfter(ctx context.Context, diff sourcecontrol.Diff) (before, after *graph, err error) {
 	// A preview exists only in the cache that made it.
 	preview, err := gitsource.New(a.repo).Preview(ctx, diff.Base, diff.Heads)
 	if err != nil {
@@ -132,8 +133,8 @@ func (a *Analyzer) sides(ctx context.Context, diff sourcecontrol.Diff) (before, 
 	return before, after, err
 }
 
-// reach returns the units, and all that come to import them by way of any graph.
-func reach(units []unit, graphs ...*graph) []unit {
+// withImporters returns the units, and all that import them, directly or not, in any graph.
+func withImporters(units []unit, graphs ...*graph) []unit {
 	seen := map[unit]bool{}
 	for todo := slices.Clone(units); len(todo) > 0; {
 		u := todo[len(todo)-1]

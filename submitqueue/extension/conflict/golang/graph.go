@@ -16,7 +16,8 @@ type unit struct {
 	tests bool
 }
 
-// contents says what a package is sure to have, whatever the platform and the tags.
+// contents says what a package has on every platform and under all build tags. Each value
+// outranks those before it.
 type contents int
 
 const (
@@ -44,7 +45,7 @@ type graph struct {
 	// packages has each directory with Go files.
 	packages  map[string]contents
 	importers map[unit]map[unit]bool
-	// embedders is keyed by file.
+	// embedders has, for each file, the units that embed it.
 	embedders map[string][]unit
 }
 
@@ -95,8 +96,8 @@ func (g *graph) imports(file string) []unit {
 	return units
 }
 
-// readers returns the units that a file is part of, or would be if it were there.
-// With none, there is no telling who reads it.
+// readers returns the units that a file is part of, or would be if it existed. If it
+// returns none, any package may depend on the file.
 func (g *graph) readers(file string) []unit {
 	name := path.Base(file)
 	isManifest := slices.Contains([]string{"go.mod", "go.sum", "go.work", "go.work.sum"}, name) && !within(file, "testdata")
@@ -115,8 +116,8 @@ func (g *graph) readers(file string) []unit {
 	return slices.Concat(g.testers(file), g.embedders[file])
 }
 
-// compilers returns the units that may compile a source file. Tests do build the
-// programs in their testdata.
+// compilers returns the units that may compile a source file. Those include tests, if
+// the file is in their testdata, because some tests build the programs there.
 func (g *graph) compilers(file string) []unit {
 	units := g.testers(file)
 	if _, ok := g.packages[path.Dir(file)]; ok {
@@ -158,7 +159,7 @@ func (g *graph) under(dir string) []string {
 
 // embeds reports whether a pattern in dir names a file, or a directory above it.
 func embeds(dir, pattern, file string) bool {
-	for name := range lineage(strings.TrimPrefix(file, dir+"/")) {
+	for name := range prefixes(strings.TrimPrefix(file, dir+"/")) {
 		if ok, _ := path.Match(pattern, name); ok {
 			return true
 		}
@@ -166,15 +167,15 @@ func embeds(dir, pattern, file string) bool {
 	return false
 }
 
-// importable reports whether dir can be part of an import path. No such name means
-// anything to a shell.
+// importable reports whether dir can be part of an import path. Such a name has no
+// character that is special to a shell, so it is safe to give to a build.
 func importable(dir string) bool { return dir == "." || module.CheckImportPath("m/"+dir) == nil }
 
-// within reports whether a directory of that name lies on the way to file.
+// within reports whether file is under a directory of that name, at any depth.
 func within(file, name string) bool { return strings.Contains("/"+file, "/"+name+"/") }
 
-// lineage yields a/b/c, a/b and a.
-func lineage(name string) iter.Seq[string] {
+// prefixes yields a path and each directory above it: a/b/c, a/b and a.
+func prefixes(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for end := len(name); end > 0 && yield(name[:end]); {
 			end = strings.LastIndexByte(name[:end], '/')

@@ -11,8 +11,8 @@ import (
 
 // modules is what a tree's go.mod and go.work files say.
 type modules struct {
-	// dirs has every directory that a module path may stand for. It is not worked
-	// out which one a given build picks.
+	// dirs has, for each module path, every directory that a module or replace directive
+	// gives it. The analyzer assumes that a build may pick any of them.
 	dirs map[string][]string
 	// roots are the directories that have a go.mod, and used those that the
 	// go.work at the top names.
@@ -60,7 +60,7 @@ func (m *modules) add(file, text string) error {
 // there yet: another request may be about to add it.
 func (m *modules) locate(imported string) []string {
 	var found []string
-	for prefix := range lineage(imported) {
+	for prefix := range prefixes(imported) {
 		for _, dir := range m.dirs[prefix] {
 			found = append(found, path.Join(dir, imported[len(prefix):]))
 		}
@@ -70,7 +70,7 @@ func (m *modules) locate(imported string) []string {
 
 // rootOf returns the directory of the module that holds dir.
 func (m *modules) rootOf(dir string) (string, bool) {
-	for above := range lineage(dir) {
+	for above := range prefixes(dir) {
 		if slices.Contains(m.roots, above) {
 			return above, true
 		}
@@ -78,8 +78,8 @@ func (m *modules) rootOf(dir string) (string, bool) {
 	return ".", slices.Contains(m.roots, ".")
 }
 
-// inReach reports whether a go command at the top of the tree can name dir. If no
-// go command can run there, the build has to find its own way to every module.
+// inReach reports whether a go command at the top of the tree can name dir. If the top has
+// no go.mod or go.work, the build must enter each module by itself, so every dir counts.
 func (m *modules) inReach(dir string) bool {
 	root, _ := m.rootOf(dir)
 	if len(m.used) > 0 {

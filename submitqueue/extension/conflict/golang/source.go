@@ -11,7 +11,8 @@ import (
 // A source is what the graph needs of one Go file.
 type source struct {
 	imports, embeds []string
-	// conditional means that some builds leave the file out for what it says.
+	// conditional means that some builds leave the file out, for example because of a
+	// build constraint.
 	conditional bool
 }
 

@@ -28,26 +28,27 @@ const (
 	// maxTargets is small because a request's targets are part of the plan, which
 	// every pass of the planner reads and writes.
 	maxTargets = 20_000
-	// restFactor keeps a Tango that hangs from taking over a fifth of the time of
-	// the requests that wait in line for it.
-	restFactor = 4
+	// After a call that got no answer, Tango is not called for backoffFactor times as long
+	// as that call took. So waiting for a Tango that hangs takes at most a fifth of the time.
+	backoffFactor = 4
 )
 
-// An answer is a whole stream.
+// An answer collects the messages of one response stream.
 type answer struct {
 	differences []*tangopb.Difference
-	// names is nil until some have come.
+	// names has the label for each target id. It is nil until a message with labels arrives.
 	names map[int32]string
 }
 
+// ask calls Tango, unless it has recently failed to answer.
 func (a *Analyzer) ask(ctx context.Context, q *tangopb.Question) (answer, error) {
 	start := time.Now()
-	if until := a.restUntil.Load(); until != nil && start.Before(*until) {
+	if until := a.backoffUntil.Load(); until != nil && start.Before(*until) {
 		return answer{}, fmt.Errorf("it did not answer, and is left alone for another %s", until.Sub(start).Round(time.Second))
 	}
 	got, err := a.call(ctx, q)
 	if code := status.Code(err); ctx.Err() == nil && (code == codes.Unavailable || code == codes.DeadlineExceeded) {
-		a.restUntil.Store(new(time.Now().Add(restFactor * time.Since(start))))
+		a.backoffUntil.Store(new(time.Now().Add(backoffFactor * time.Since(start))))
 	}
 	return got, err
 }
@@ -90,8 +91,8 @@ func (a *Analyzer) call(ctx context.Context, q *tangopb.Question) (got answer, e
 	}
 }
 
-// addTo fails unless every target has a name. Names come last, so that shows the
-// stream to be whole.
+// addTo adds the answer's targets to found. It fails unless every target has a name. Tango
+// sends the names last, so this also detects a stream that was cut short.
 func (a answer) addTo(found *findings) (err error) {
 	if a.names == nil {
 		return errors.New("its stream was cut short before the targets' names")

@@ -43,8 +43,8 @@ type Config struct {
 type Analyzer struct {
 	config   Config
 	security credentials.TransportCredentials
-	// restUntil is when Tango may be asked again, after it kept a request waiting in vain.
-	restUntil atomic.Pointer[time.Time]
+	// backoffUntil is when Tango may be asked again, after a call that got no answer.
+	backoffUntil atomic.Pointer[time.Time]
 }
 
 var _ conflict.GraphAnalyzer = (*Analyzer)(nil)
@@ -97,7 +97,7 @@ func (a *Analyzer) Resolve(ctx context.Context, diff sourcecontrol.Diff, targets
 	return slices.DeleteFunc(planner.NewTargets(slices.Concat(targets, found.changed)...), planner.NewTargets(found.deleted...).Covers), nil
 }
 
-// findings may hold a target more than once.
+// findings are the targets that Tango reported for one diff. The lists may have repeats.
 type findings struct {
 	changed, deleted []planner.Target
 	// gained are the targets that something newly depends on.

@@ -47,18 +47,18 @@ func (Scorer) Score(ctx context.Context, r scorer.Request) (scorer.Forecast, err
 
 // weight says how many lines of code one line of a file is as risky as.
 func weight(file string) float64 {
-	const prose, code, plumbing = 0.02, 1, 4
+	const prose, code, buildConfig = 0.02, 1, 4
 	name := strings.ToLower(path.Base(file))
 	switch name {
 	case "go.mod", "go.work", "package.json", "cargo.toml", "pyproject.toml", "requirements.txt", "gemfile",
 		"pom.xml", "makefile", "cmakelists.txt", "dockerfile", "build", "workspace":
-		return plumbing
+		return buildConfig
 	case "license", "notice", "authors", "codeowners":
 		return prose
 	}
 	switch path.Ext(name) {
 	case ".bazel", ".bzl", ".gradle", ".mk", ".cmake", ".proto":
-		return plumbing
+		return buildConfig
 	case ".md", ".rst", ".adoc", ".png", ".jpg", ".gif", ".svg":
 		return prose
 	}

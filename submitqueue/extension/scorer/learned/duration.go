@@ -8,8 +8,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// samples is enough for a median that one cold cache does not move.
-const samples = 5
+// medianOf is enough for a median that one cold cache does not move.
+const medianOf = 5
 
 // estimate returns the median duration of the latest passing builds whose targets
 // are most like these, or 0 if none has passed. Builds come newest first.
@@ -26,7 +26,7 @@ func estimate(builds []entity.Build, targets planner.Targets) time.Duration {
 		if like > best {
 			best, durations = like, nil
 		}
-		if like == best && len(durations) < samples {
+		if like == best && len(durations) < medianOf {
 			durations = append(durations, b.EndedAt.Sub(b.StartedAt))
 		}
 	}

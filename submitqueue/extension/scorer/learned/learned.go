@@ -1,5 +1,5 @@
-// Package learned is the scorer that corrects the heuristic by what became of the
-// queue's own requests, and takes durations from its passing builds.
+// Package learned is the scorer that corrects the heuristic by how the queue's own
+// requests ended, and takes durations from its passing builds.
 //
 // It holds no state. Each forecast is derived afresh from the database, so it is
 // the same on every replica and after a restart.
@@ -14,7 +14,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
-// The windows bound the cost of a forecast, and let a queue outgrow its past.
+// Only this many of the latest requests and builds are read. That bounds the cost of a
+// forecast, and lets it follow a queue whose habits change.
 const (
 	requestWindow = 400
 	buildWindow   = 100
@@ -50,19 +51,19 @@ func (s Scorer) Learn(ctx context.Context) (scorer.Scorer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lesson{calibration: fit(ended), builds: builds}, nil
+	return snapshot{calibration: fit(ended), builds: builds}, nil
 }
 
-// A lesson is what the history had to teach at one moment.
-type lesson struct {
+// A snapshot is a scorer that uses the history as Learn read it.
+type snapshot struct {
 	calibration
 	builds []entity.Build
 }
 
-func (l lesson) Score(ctx context.Context, r scorer.Request) (scorer.Forecast, error) {
+func (s snapshot) Score(ctx context.Context, r scorer.Request) (scorer.Forecast, error) {
 	guess, err := heuristic.New().Score(ctx, r)
 	if err != nil {
 		return scorer.Forecast{}, err
 	}
-	return scorer.Forecast{Good: l.correct(guess.Prior), Duration: estimate(l.builds, r.Targets), Prior: guess.Prior}, nil
+	return scorer.Forecast{Good: s.correct(guess.Prior), Duration: estimate(s.builds, r.Targets), Prior: guess.Prior}, nil
 }

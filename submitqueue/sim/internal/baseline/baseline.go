@@ -51,20 +51,20 @@ func (l lanes) conflicting(targets planner.Targets) []planner.ChangeID {
 	return slices.Compact(ids)
 }
 
-// A board is a baseline's working state for one call of Schedule. It indexes the
+// A scheduler is a baseline's working state for one call of Schedule. It indexes the
 // builds that are still current by the first change in their scope, and collects the
 // builds that the baseline wants.
-type board struct {
-	state    *planner.State
-	builds   map[planner.ChangeID][]*planner.Build
-	kept     map[planner.BuildID]bool
-	start    []planner.Proposal
-	retries  int
-	unfilled int // workers
+type scheduler struct {
+	state   *planner.State
+	builds  map[planner.ChangeID][]*planner.Build
+	kept    map[planner.BuildID]bool
+	start   []planner.Proposal
+	retries int
+	free    int // workers
 }
 
-func newBoard(s *planner.State, cfg planner.Config) *board {
-	b := &board{state: s, builds: map[planner.ChangeID][]*planner.Build{}, kept: map[planner.BuildID]bool{}, unfilled: cfg.Workers, retries: cfg.Retries}
+func newScheduler(s *planner.State, cfg planner.Config) *scheduler {
+	b := &scheduler{state: s, builds: map[planner.ChangeID][]*planner.Build{}, kept: map[planner.BuildID]bool{}, free: cfg.Workers, retries: cfg.Retries}
 	for i := range s.Builds {
 		if build := &s.Builds[i]; build.Current() && len(build.Scope) > 0 {
 			b.builds[build.Scope[0]] = append(b.builds[build.Scope[0]], build)
@@ -75,7 +75,7 @@ func newBoard(s *planner.State, cfg planner.Config) *board {
 
 // tries counts the builds of scope on top of base by outcome, and returns the one
 // that is running, if any.
-func (b *board) tries(base, scope []planner.ChangeID) (passed, failed int, running planner.BuildID) {
+func (b *scheduler) tries(base, scope []planner.ChangeID) (passed, failed int, running planner.BuildID) {
 	for _, build := range b.builds[scope[0]] {
 		if !slices.Equal(build.Scope, scope) || !slices.Equal(build.Applied[:len(build.Applied)-len(scope)], base) {
 			continue
@@ -94,32 +94,19 @@ func (b *board) tries(base, scope []planner.ChangeID) (passed, failed int, runni
 
 // want gives a worker to scope on top of base, unless that has passed or has
 // used up its retries.
-func (b *board) want(base, scope []planner.ChangeID) {
+func (b *scheduler) want(base, scope []planner.ChangeID) {
 	switch passed, failed, running := b.tries(base, scope); {
 	case running != 0:
 		b.kept[running] = true
-		b.unfilled--
+		b.free--
 	case passed == 0 && failed <= b.retries:
 		b.start = append(b.start, planner.Proposal{Applied: slices.Concat(base, scope), Scope: len(scope)})
-		b.unfilled--
+		b.free--
 	}
 }
 
 // schedule stops whatever was not wanted.
-func (b *board) schedule() planner.Schedule {
+func (b *scheduler) schedule() planner.Schedule {
 	stop := slices.DeleteFunc(b.state.Running(), func(id planner.BuildID) bool { return b.kept[id] })
 	return planner.Schedule{Start: b.start, Stop: stop}
-}
-
-// Serial builds the oldest change by itself, however many workers there are.
-type Serial struct{ inOrder }
-
-// Schedule implements [planner.Policy].
-func (Serial) Schedule(s *planner.State, in planner.Input) planner.Schedule {
-	in.Workers = 1
-	b := newBoard(s, in.Config)
-	if len(s.Changes) > 0 {
-		b.want(nil, []planner.ChangeID{s.Changes[0].ID})
-	}
-	return b.schedule()
 }

@@ -16,15 +16,15 @@ type BestFirst struct{ inOrder }
 const (
 	// unscored stands in for a missing score.
 	unscored = 0.9
-	// cleared is the score of a change that has passed under some guess.
-	cleared = 0.99
+	// afterPass is the score of a change that has passed under some guess.
+	afterPass = 0.99
 	// negligible is the chance of being needed below which no build starts.
 	negligible = 0.01
 )
 
-// A subject is a change to build, with the conflicting changes ahead of it, each of
+// A changeToBuild is a change to build, with the conflicting changes ahead of it, each of
 // which may land or not.
-type subject struct {
+type changeToBuild struct {
 	change planner.ChangeID
 	ahead  []planner.ChangeID
 	// byUncertainty is ahead with the least certain first.
@@ -34,7 +34,7 @@ type subject struct {
 // A guess says which of the changes ahead will land. It takes the likelier outcome for
 // each, except for those in flips.
 type guess struct {
-	*subject
+	*changeToBuild
 	flips  []int // indexes into byUncertainty, ascending
 	chance float64
 }
@@ -44,25 +44,25 @@ type landingChances map[planner.ChangeID]float64
 
 // Schedule implements [planner.Policy].
 func (BestFirst) Schedule(s *planner.State, in planner.Input) planner.Schedule {
-	b := newBoard(s, in.Config)
-	fate, all := landingChances{}, lanes{}
+	b := newScheduler(s, in.Config)
+	chances, all := landingChances{}, lanes{}
 	var open guesses
 	for _, c := range s.Changes {
-		f := &subject{change: c.ID, ahead: all.conflicting(c.Targets)}
+		f := &changeToBuild{change: c.ID, ahead: all.conflicting(c.Targets)}
 		all.add(c)
-		fate[c.ID] = fate.forecast(s, f, b.builds[c.ID])
-		likeliest := guess{subject: f, chance: 1}
+		chances[c.ID] = chances.forecast(s, f, b.builds[c.ID])
+		likeliest := guess{changeToBuild: f, chance: 1}
 		for _, id := range f.ahead {
-			likeliest.chance *= max(fate[id], 1-fate[id])
+			likeliest.chance *= max(chances[id], 1-chances[id])
 		}
 		open = append(open, likeliest)
 	}
 	heap.Init(&open)
-	for len(open) > 0 && b.unfilled > 0 && open[0].chance >= negligible {
+	for len(open) > 0 && b.free > 0 && open[0].chance >= negligible {
 		g := open[0]
 		heap.Pop(&open)
-		b.want(fate.base(g), []planner.ChangeID{g.change})
-		for _, next := range fate.after(g) {
+		b.want(chances.base(g), []planner.ChangeID{g.change})
+		for _, next := range chances.after(g) {
 			heap.Push(&open, next)
 		}
 	}
@@ -71,10 +71,10 @@ func (BestFirst) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 
 // forecast returns a change's chance of landing: its score, except under the
 // guesses whose builds have ended.
-func (f landingChances) forecast(s *planner.State, at *subject, builds []*planner.Build) float64 {
+func (f landingChances) forecast(s *planner.State, at *changeToBuild, builds []*planner.Build) float64 {
 	score, flake := cmp.Or(s.Change(at.change).Score, unscored), s.History.FlakeRate()
 	if s.Change(at.change).HasPassed {
-		score = max(score, cleared)
+		score = max(score, afterPass)
 	}
 	forecast := score
 	for _, b := range builds {
@@ -120,12 +120,12 @@ func (f landingChances) after(g guess) []guess {
 	if last+1 == len(g.byUncertainty) {
 		return nil
 	}
-	more := guess{g.subject, append(slices.Clip(g.flips), last+1), g.chance * odds(g.byUncertainty[last+1])}
+	more := guess{g.changeToBuild, append(slices.Clip(g.flips), last+1), g.chance * odds(g.byUncertainty[last+1])}
 	if last < 0 {
 		return []guess{more}
 	}
 	moved := slices.Delete(slices.Clone(more.flips), len(g.flips)-1, len(g.flips))
-	return []guess{more, {g.subject, moved, more.chance / odds(g.byUncertainty[last])}}
+	return []guess{more, {g.changeToBuild, moved, more.chance / odds(g.byUncertainty[last])}}
 }
 
 // guesses is a heap with the likeliest, and then the oldest, on top.
