@@ -33,7 +33,7 @@ const (
 	answersFile = "answers.json"
 )
 
-// fixtureRepo is the remote's name in every fixture, whichever directory stands for it.
+// fixtureRepo is the remote's name in every fixture, whichever host stands for it.
 const fixtureRepo = "https://git.invalid/team/app.git"
 
 // answers holds the JSON that each route gave: one value, or several from a stream.
@@ -130,8 +130,8 @@ func newSite(t *testing.T, dialect string) *site {
 	}
 	w := idleWorld(t)
 	w.env = []string{
-		"DATABASE=" + where, "CONSUMER_GATE_DIR=" + filepath.Join(w.dir, gateDir), "GIT_ALLOW_PROTOCOL=file",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url." + w.Dir + ".insteadOf", "GIT_CONFIG_VALUE_0=" + fixtureRepo,
+		"DATABASE=" + where, "CONSUMER_GATE_DIR=" + filepath.Join(w.dir, gateDir), "GIT_ALLOW_PROTOCOL=http",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url." + w.host.url + ".insteadOf", "GIT_CONFIG_VALUE_0=" + fixtureRepo,
 	}
 	s.pipe = &pipe{world: w, queue: "main", poll: gentlePoll}
 	return s

@@ -1,8 +1,6 @@
 package scenario
 
 import (
-	"os"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,8 +17,7 @@ func TestAPushInDoubtIsSettledOnItsOwnBranch(t *testing.T) {
 	for hook, status := range map[string]entity.Status{"post-receive": entity.Landed, "pre-receive": entity.Cancelled} {
 		t.Run(hook, func(t *testing.T) {
 			t.Parallel()
-			var remote server
-			w := newWorld(t, setup{queue: []string{"branch: main"}, serve: remote.serve()})
+			w := newWorld(t, setup{queue: []string{"branch: main"}})
 			w.ForcePush("release", gittest.Trunk)
 			pushes := w.holdPushes(hook)
 			w.add("a")
@@ -33,7 +30,7 @@ func TestAPushInDoubtIsSettledOnItsOwnBranch(t *testing.T) {
 			w.ends(id, status)
 			late.proceed()
 			late.awaitEnd()
-			w.eventually("the remote has finished with the late push", func() bool { return remote.pushing.Load() == 0 })
+			w.eventually("the remote has finished with the late push", func() bool { return w.host.pushing.Load() == 0 })
 			assert.Equal(t, status == entity.Landed, w.Head(gittest.Trunk) == w.Head("a"))
 			assert.NotContains(t, w.Paths("release"), "a")
 		})
@@ -51,7 +48,7 @@ func TestAConfigThatCouldNeverSettleAPushIsRefused(t *testing.T) {
 	push.proceed()
 	pushes.letAllThrough()
 
-	for _, edit := range [][2]string{{"name: main", "name: trunk"}, {w.Dir, gittest.NewRemote(t).Dir}} {
+	for _, edit := range [][2]string{{"name: main", "name: trunk"}, {w.host.url, newGitHost(gittest.NewRemote(t)).url}} {
 		w.editConfig(edit[0], edit[1])
 		cmd := sqCommand(w.env, "serve", "--config", w.config, "--data-dir", w.processes[0].dataDir)
 		out, err := cmd.CombinedOutput()
@@ -114,11 +111,8 @@ func TestStovepipeKeepsItsVerdictsOnlyWhereTrunkCarriesOn(t *testing.T) {
 	}
 
 	w.processes[0].stop()
-	moved := w.Dir + ".moved"
-	require.NoError(t, os.Rename(w.Dir, moved))
-	old := w.Dir
-	w.Dir = moved
-	restart(strconv.Quote(old), strconv.Quote(moved))
+	p.host.down.Store(true)
+	restart(p.host.url, newGitHost(w.Remote).url)
 	p.push(gittest.Trunk, 1, nil)
 	trunk := p.settled()
 	assert.Len(t, trunk.Builds, builds+1)

@@ -16,7 +16,8 @@ import (
 func TestAMixedQueueSurvivesKill9(t *testing.T) {
 	t.Parallel()
 	for name, deploy := range map[string]func(*testing.T) setup{
-		"one process on SQLite": func(*testing.T) setup { return setup{} },
+		"one process on SQLite":                    func(*testing.T) setup { return setup{} },
+		"one process, with the remote on its disk": func(*testing.T) setup { return setup{byPath: true} },
 		"three processes on MySQL": func(t *testing.T) setup {
 			return setup{services: apart(), top: []string{"database: " + dbtest.MySQLURL(t)}}
 		},

@@ -54,7 +54,7 @@ func TestPullRequestsLandUnderEveryStrategyWithEveryRunner(t *testing.T) {
 				keys = "workflow: queue.yml"
 			}
 			// Each queue has its own user, or they would soon reach GitHub's limit together.
-			w.addQueue(repo, repo.Dir, "token: "+w.hub.Token(repo.Name),
+			w.addQueue(repo, "token: "+w.hub.Token(repo.Name),
 				fmt.Sprintf("branch: main, strategy: %s, poll: 5s, build: {parallel: 1, %s: {%s, poll: 300ms}}", strategy, runner, keys))
 			q.pulls = []*githubtest.Pull{
 				propose(repo, "labelled", "main"), propose(repo, "commented", "main"),
@@ -104,7 +104,7 @@ func TestLifeOnGitHub(t *testing.T) {
 	require.NoError(t, err)
 	gittest.Script(t, filepath.Join(w.dir, "git"), fmt.Sprintf(`echo "$@" >>%q; exec %q "$@"`, arguments, git))
 	w.env = []string{"HOOK=" + deliverySecret, "PATH=" + w.dir + ":" + os.Getenv("PATH")}
-	w.addQueue(repo, repo.CloneURL(), fmt.Sprintf("app: {id: %d, installation: %d, key: %q}", app.ID, app.Installation, key),
+	w.addQueue(repo, fmt.Sprintf("app: {id: %d, installation: %d, key: %q}", app.ID, app.Installation, key),
 		`branch: main, strategy: squash, poll: 1s, build: {command: "env; ! git grep BROKEN", parallel: 1, retries: 0}`)
 	w.queues[0] = strings.Replace(w.queues[0], deliverySecret, `"${HOOK}"`, 1)
 	pulls := map[string]*githubtest.Pull{}

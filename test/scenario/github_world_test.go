@@ -30,12 +30,11 @@ func newHubWorld(t testing.TB) *hubWorld {
 	return &hubWorld{world: emptyWorld(t), hub: githubtest.New(t).Listen()}
 }
 
-// addQueue adds a queue for repo, which git reaches at address. credential and
-// settings are entries of YAML maps.
-func (w *hubWorld) addQueue(repo *githubtest.Repo, address, credential, settings string) {
+// addQueue adds a queue for repo. credential and settings are entries of YAML maps.
+func (w *hubWorld) addQueue(repo *githubtest.Repo, credential, settings string) {
 	w.repos = append(w.repos, repo)
 	w.queues = append(w.queues, fmt.Sprintf("  - {name: %s, repo: %q, %s, github: {url: %q, repository: %s, webhook_secret: %s, %s}}\n",
-		repo.Name, address, settings, w.hub.URL, repo.FullName(), deliverySecret, credential))
+		repo.Name, repo.CloneURL(), settings, w.hub.URL, repo.FullName(), deliverySecret, credential))
 }
 
 // start returns once the server has seen the heads of the pull requests so far.

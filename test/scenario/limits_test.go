@@ -153,7 +153,7 @@ func largestRPC(b *testing.B) []func() string {
 func largestWebhook(b *testing.B) []func() string {
 	w := newHubWorld(b)
 	repo := w.hub.NewRepo("acme", "app")
-	w.addQueue(repo, repo.Dir, "token: "+w.hub.Token(repo.Name), `build: {command: "true"}`)
+	w.addQueue(repo, "token: "+w.hub.Token(repo.Name), `build: {command: "true"}`)
 	w.start()
 	const event = `{"repository": {"full_name": "acme/app"}}`
 	mac := hmac.New(sha256.New, []byte(deliverySecret))

@@ -32,14 +32,17 @@ func (w *world) adoptOrphans() {
 
 func TestAWorldOutlastsThePushOfItsServer(t *testing.T) {
 	t.Parallel()
-	lastWords := filepath.Join(t.TempDir(), "last-words")
-	t.Run("ending in the middle of a push", func(t *testing.T) {
-		w := newWorld(t, setup{})
-		pushes := w.holdPushes("pre-receive")
-		w.add("a")
-		w.land("a")
-		// The hook waits for the clean-up's order, and is then slow to leave.
-		pushes.next().order(fmt.Sprintf("read -r order <&8; sleep 0.5; touch '%s'; exit 1", lastWords))
-	})
-	assert.FileExists(t, lastWords)
+	// Behind a path, the hook is the server's orphan. Behind a URL, it is the host's child.
+	for name, byPath := range map[string]bool{"by path": true, "by URL": false} {
+		lastWords := filepath.Join(t.TempDir(), "last-words")
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, setup{byPath: byPath})
+			pushes := w.holdPushes("pre-receive")
+			w.add("a")
+			w.land("a")
+			// The hook waits for the clean-up's order, and is then slow to leave.
+			pushes.next().order(fmt.Sprintf("read -r order <&8; sleep 0.5; touch '%s'; exit 1", lastWords))
+		})
+		assert.FileExists(t, lastWords, name)
+	}
 }

@@ -30,7 +30,7 @@ func newPhabricatorWorld(t *testing.T, s setup) (w *world, phab *phabtest.Server
 		phab = phabtest.New(t, w.Remote)
 		w.env = append(w.env, "CONDUIT="+phabtest.Token, "PATH="+bin+":"+os.Getenv("PATH"))
 		s.queue = append(s.queue, "phabricator:",
-			"  url: "+phab.URL, "  token: ${CONDUIT}", "  repository: "+phabtest.Repository, "  staging: "+phab.Staging.Dir)
+			"  url: "+phab.URL, "  token: ${CONDUIT}", "  repository: "+phabtest.Repository, "  staging: "+newGitHost(phab.Staging).url)
 	}
 	w = newWorld(t, s)
 	return w, phab, gitArgs

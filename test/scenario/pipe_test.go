@@ -52,14 +52,14 @@ func (w *world) configure(top ...string) {
 // watch adds a queue. Only its reflog shows every place that the promoted branch has been.
 func (w *world) watch(name string, remote *gittest.Remote, s pipeSetup) *pipe {
 	own := *w
-	own.Remote = remote
+	own.Remote, own.host = remote, newGitHost(remote)
 	p := &pipe{world: &own, queue: name, poll: gentlePoll, tally: filepath.Join(w.dir, "tally-"+name)}
 	remote.Git("config", "core.logAllRefUpdates", "true")
 	config, err := os.OpenFile(w.config, os.O_APPEND|os.O_WRONLY, 0)
 	require.NoError(w.t, err)
 	defer config.Close()
 	_, err = fmt.Fprintf(config, "  - {name: %s, repo: %q, %s stovepipe: {%s promote: verified, env: {TALLY: %q}, command: %q}}\n",
-		name, remote.Dir, s.queue, s.stovepipe, p.tally, s.command+slowSuite)
+		name, own.host.url, s.queue, s.stovepipe, p.tally, s.command+slowSuite)
 	require.NoError(w.t, err)
 	return p
 }

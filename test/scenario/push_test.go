@@ -17,37 +17,35 @@ import (
 
 func TestRequestsWaitOutARemoteThatStallsAndThenIsDown(t *testing.T) {
 	t.Parallel()
-	var remote server
-	w := newWorld(t, setup{manual: true, serve: remote.serve()})
+	w := newWorld(t, setup{manual: true})
 	w.add("a")
 	w.add("b")
 	ids := w.landEach("a", "b")
 	builds := w.buildsOf("a", "b")
 
-	remote.stall.Lock()
+	w.host.stall.Lock()
 	w.finishBuilds(builds...)
-	<-remote.stalled
-	remote.down.Store(true)
-	remote.stall.Unlock()
+	<-w.host.stalled
+	w.host.down.Store(true)
+	w.host.stall.Unlock()
 	w.eventually("the outage is given as the reason", func() bool { return strings.Contains(w.get(ids[0]).Reason, "503") })
-	w.eventually("it has failed more often than an ordinary error may", func() bool { return remote.refused.Load() > 15 })
+	w.eventually("it has failed more often than an ordinary error may", func() bool { return w.host.refused.Load() > 15 })
 
-	remote.down.Store(false)
+	w.host.down.Store(false)
 	w.allLand(ids...)
 	w.trunkHas("a", "b")
 }
 
 func TestARequestLandsThoughTheRemoteHangsUpAfterThePush(t *testing.T) {
 	t.Parallel()
-	var remote server
-	remote.drops.Store(2)
-	w := newWorld(t, setup{serve: remote.serve()})
+	w := newWorld(t, setup{})
+	w.host.drops.Store(2)
 	for _, branch := range []string{"a", "b", "c"} {
 		w.add(branch)
 		w.Write(gittest.Trunk, gittest.Files{"README.md": "no fast-forward for " + branch})
 		w.ends(w.land(branch), entity.Landed)
 	}
-	assert.Negative(t, remote.drops.Load())
+	assert.Negative(t, w.host.drops.Load())
 	w.onceEach("Change a", "Change b", "Change c")
 	w.trunkHas("a", "b", "c")
 }
@@ -74,8 +72,7 @@ func TestARequestLandsOnceThoughTheProcessDiesAfterThePush(t *testing.T) {
 // The first push outlives its sender, and is still on its way when the queue gives up.
 func TestALatePushIsFencedOffBeforeARequestIsCalledFailed(t *testing.T) {
 	t.Parallel()
-	var remote server
-	w := newWorld(t, setup{serve: remote.serve()})
+	w := newWorld(t, setup{})
 	pushes := w.holdPushes("pre-receive")
 	w.add("a")
 	id := w.land("a")
@@ -87,7 +84,7 @@ func TestALatePushIsFencedOffBeforeARequestIsCalledFailed(t *testing.T) {
 	w.ends(id, entity.Errored, "main is frozen")
 	late.proceed()
 	late.awaitEnd()
-	w.eventually("the remote has finished with the late push", func() bool { return remote.pushing.Load() == 0 })
+	w.eventually("the remote has finished with the late push", func() bool { return w.host.pushing.Load() == 0 })
 	w.trunkHas()
 }
 

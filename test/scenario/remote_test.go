@@ -11,9 +11,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
-// A server serves a remote over HTTP. Unlike one reached by path, it goes on with a
-// push whose sender has died, and it can be made to misbehave.
-type server struct {
+// A gitHost serves a remote over smart HTTP, and can be made to misbehave. Like a real
+// host, it goes on with a push whose sender has died.
+type gitHost struct {
+	url string
 	// stall is held to keep every call waiting.
 	stall sync.RWMutex
 	// stalled receives when a call has to wait.
@@ -27,23 +28,24 @@ type server struct {
 	drops atomic.Int32
 }
 
-func (s *server) serve() func(*gittest.Remote) string {
-	s.stalled = make(chan struct{}, 1)
-	return func(r *gittest.Remote) string { return r.Serve(s.handle) }
+func newGitHost(remote *gittest.Remote) *gitHost {
+	h := &gitHost{stalled: make(chan struct{}, 1)}
+	h.url = remote.Serve(h.handle)
+	return h
 }
 
-func (s *server) handle(w http.ResponseWriter, r *http.Request, backend http.Handler) {
-	if !s.stall.TryRLock() {
+func (h *gitHost) handle(w http.ResponseWriter, r *http.Request, backend http.Handler) {
+	if !h.stall.TryRLock() {
 		select {
-		case s.stalled <- struct{}{}:
+		case h.stalled <- struct{}{}:
 		default:
 		}
-		s.stall.RLock()
+		h.stall.RLock()
 	}
-	s.stall.RUnlock()
+	h.stall.RUnlock()
 	body, err := io.ReadAll(r.Body)
-	if err != nil || s.down.Load() {
-		s.refused.Add(1)
+	if err != nil || h.down.Load() {
+		h.refused.Add(1)
 		http.Error(w, "down for maintenance", http.StatusServiceUnavailable)
 		return
 	}
@@ -51,10 +53,10 @@ func (s *server) handle(w http.ResponseWriter, r *http.Request, backend http.Han
 
 	toTrunk := gittest.IsPush(r) && bytes.Contains(body, []byte(" refs/heads/main"))
 	if toTrunk {
-		s.pushing.Add(1)
-		defer s.pushing.Add(-1)
+		h.pushing.Add(1)
+		defer h.pushing.Add(-1)
 	}
-	if toTrunk && s.drops.Add(-1) >= 0 {
+	if toTrunk && h.drops.Add(-1) >= 0 {
 		backend.ServeHTTP(httptest.NewRecorder(), r)
 		panic(http.ErrAbortHandler)
 	}

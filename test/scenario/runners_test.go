@@ -21,7 +21,7 @@ import (
 // newRemoteWorld starts a server whose queue has the keys that connect returns.
 func newRemoteWorld(t *testing.T, connect func(*world) string) *world {
 	w := newWorld(t, setup{services: [][]string{}, fileGates: true})
-	config := fmt.Sprintf("listen: 127.0.0.1:0\nqueues:\n  - {name: main, repo: %q, %s}\n", w.Dir, connect(w))
+	config := fmt.Sprintf("listen: 127.0.0.1:0\nqueues:\n  - {name: main, repo: %q, %s}\n", w.host.url, connect(w))
 	require.NoError(t, os.WriteFile(w.config, []byte(config), 0o600))
 	w.addProcess()
 	return w

@@ -28,6 +28,9 @@ const patience = 4 * time.Minute
 // A world is a remote, a queue named "main" that lands on it, and a client.
 type world struct {
 	*gittest.Remote
+	// host is where the queue reaches the remote.
+	host *gitHost
+
 	t   testing.TB
 	ctx context.Context
 	// dir holds the config, and the FIFOs through which builds and hooks report.
@@ -60,8 +63,8 @@ type setup struct {
 	services [][]string
 	// fileGates selects the file backend for gates.
 	fileGates bool
-	// serve, if set, returns the URL at which the queue reaches the remote.
-	serve func(*gittest.Remote) string
+	// byPath gives the queue the remote's directory instead of its URL.
+	byPath bool
 	// prepare, if set, may add to the setup once the remote exists.
 	prepare func(*world, *setup)
 }
@@ -83,6 +86,7 @@ func newWorld(t testing.TB, s setup) *world {
 	t.Helper()
 	w := emptyWorld(t)
 	w.Remote = gittest.NewRemote(t)
+	w.host = newGitHost(w.Remote)
 	if s.fileGates {
 		w.env = append(w.env, "CONSUMER_GATE_DIR="+filepath.Join(w.dir, "gates"))
 	}
@@ -146,9 +150,9 @@ func (w *world) writeConfig(s setup) {
 		w.builds = w.newCheckpoint("builds")
 		command = fmt.Sprintf("if test -e ./%s; then %s; fi; %s", s.holdOn, w.builds.script("$SQ_BUILD_ID $SQ_COMMIT"), command)
 	}
-	repo := w.Dir
-	if s.serve != nil {
-		repo = s.serve(w.Remote)
+	repo := w.host.url
+	if s.byPath {
+		repo = w.Dir
 	}
 	lines := append([]string{"listen: 127.0.0.1:0"}, s.top...)
 	lines = append(lines, "queues:", "  - name: main", "    repo: "+strconv.Quote(repo))
