@@ -3,11 +3,15 @@ package gateway
 
 import (
 	"go.uber.org/fx"
+	"go.uber.org/zap"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/console"
 	"github.com/submitqueue/submitqueue/services/internal/exporter"
 	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/services/internal/transport"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
@@ -25,4 +29,11 @@ func run(process host.Process, queues *wiring.Set, port *transport.Server, expor
 	exportHealth(exported, service.Controllers.Gateway)
 	port.MountWebhook(service.Controllers.Webhook)
 	return port.Mount(&pb.Gateway_ServiceDesc, service.Controllers.Gateway, pb.RegisterGatewayHandler)
+}
+
+func mountConsole(cfg *config.Config, store *sqlstore.Store, dbs host.Databases, port *transport.Server, log *zap.SugaredLogger) {
+	port.MountConsole(console.New(console.Config{
+		API: port.Conn(), Storage: store, Registry: dbs.Storage, Queues: cfg.Settings(), Tokens: cfg.Tokens,
+		Groups: wiring.Groups(), Logger: log.Named("console"),
+	}))
 }

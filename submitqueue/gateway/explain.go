@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +43,9 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 		return e, nil
 	}
 	b, err := s.orchestrator.Build(ctx, entity.BuildID{Queue: r.ID.Queue, Number: r.Build})
-	if err != nil {
+	if errors.Is(err, entity.ErrNotFound) {
+		return e, nil // the build has been pruned
+	} else if err != nil {
 		return nil, err
 	}
 	e.Build = held.showBuild(b)

@@ -16,9 +16,9 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/clientcmd"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/democmd"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
-	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/servercmd"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/simcmd"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/platform/version"
 )
 
@@ -33,7 +33,7 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if err != nil && err.Error() != "" {
-		fmt.Fprintln(os.Stderr, "sq:", screen.Line(err.Error()))
+		fmt.Fprintln(os.Stderr, "sq:", safetext.Line(err.Error()))
 	}
 	return exit.Code(err)
 }

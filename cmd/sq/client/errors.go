@@ -10,7 +10,7 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
 )
 
-// Translate gives the error of a call its words and its exit code. Any other
+// Translate gives the error of an RPC a message for the user and an exit code. Any other
 // error is returned as it is.
 func (c *Client) Translate(err error) error {
 	s, ok := status.FromError(err)

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// patience is how long a server may be away, which is enough for a restart.
-	patience   = time.Minute
-	resumeTime = 250 * time.Millisecond
-	// A stream that lasts this long worked, even if it had nothing to say.
+	// reconnectFor is how long Follow tries to reach a server. It is enough for a restart.
+	reconnectFor   = time.Minute
+	reconnectEvery = 250 * time.Millisecond
+	// A stream that lasts this long worked, even if it carried no event.
 	healthyTime = 10 * time.Second
 )
 
@@ -54,14 +54,14 @@ func (c *Client) Follow(ctx context.Context, queue, id string, connected func(bo
 			if errors.Is(err, io.EOF) {
 				err = status.Error(codes.Unavailable, "the server ended the stream")
 			}
-			if ctx.Err() != nil || refused(err) || time.Since(lastWorked) > patience {
+			if ctx.Err() != nil || refused(err) || time.Since(lastWorked) > reconnectFor {
 				yield(nil, err)
 				return
 			}
 			connected(false)
 			select {
 			case <-ctx.Done():
-			case <-time.After(resumeTime):
+			case <-time.After(reconnectEvery):
 			}
 		}
 	}

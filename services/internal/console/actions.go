@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -36,7 +37,8 @@ func (c *console) actions() map[string]action {
 	}
 }
 
-// The script asks for JSON, so that a refusal leaves the form as it was typed.
+// wantsJSON reports whether the page's script sent the form. It asks for JSON so that,
+// after a refusal, the form still has what was typed.
 func wantsJSON(r *http.Request) bool { return r.Header.Get("Accept") == "application/json" }
 
 func (c *console) serveAction(act action) handler {
@@ -52,8 +54,8 @@ func (c *console) serveAction(act action) handler {
 			c.refuse(w, r, who, err)
 			return
 		}
-		// A gate or a pause leaves no event.
-		c.hub.wake(func(news entity.RequestID) bool { return news.Number == 0 })
+		// A gate or a pause makes no event, so the queues' and the fleet's pages are woken here.
+		c.live.wake(func(subject entity.RequestID) bool { return subject.Number == 0 })
 		if wantsJSON(r) {
 			writeJSON(w, http.StatusOK, done)
 		} else {
@@ -62,7 +64,7 @@ func (c *console) serveAction(act action) handler {
 	}
 }
 
-// validText makes a form fit protobuf's strings, and undoes a browser's line ends.
+// validText makes a form's values valid UTF-8, as protobuf demands, and turns CRLF into LF.
 func validText(form url.Values) url.Values {
 	for name := range form {
 		form.Set(name, strings.ToValidUTF8(strings.ReplaceAll(form.Get(name), "\r\n", "\n"), "\uFFFD"))
@@ -73,7 +75,7 @@ func validText(form url.Values) url.Values {
 func (c *console) refuse(w http.ResponseWriter, r *http.Request, who viewer, err error) {
 	code, cause := diagnose(err)
 	if wantsJSON(r) {
-		writeJSON(w, code, outcome{Notice: spellControls(sentence(cause))})
+		writeJSON(w, code, outcome{Notice: safetext.Escape(sentence(cause))})
 		return
 	}
 	writePage(w, c.frame(who, "", ""), page{Title: "That did not work", Data: problem{Tone: "bad", Cause: cause}, template: "problem", code: code})
@@ -124,7 +126,7 @@ func (c *console) resume(ctx context.Context, form url.Values) (outcome, error) 
 
 func pauseOutcome(answer *pb.PauseResponse, done string) outcome {
 	if answer.GetPending() {
-		return outcome{"/operations", "The order is stored. The orchestrator has yet to act on it."}
+		return outcome{"/operations", "That is recorded. The orchestrator has yet to act on it."}
 	}
 	return outcome{"/operations", fmt.Sprintf("Queue %s is %s.", answer.GetQueue().GetName(), done)}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
@@ -29,19 +30,19 @@ type buildStore interface {
 	OutputEnd(ctx context.Context, id entity.BuildID, size int) ([]byte, error)
 }
 
-// A builder is a service that runs builds, and numbers them by itself.
-type builder struct {
+// A buildSource is the orchestrator or stovepipe. Each runs builds, and numbers its own.
+type buildSource struct {
 	store               buildStore
 	noun, path, logPath string
 	service             string
 }
 
-func (c *console) queueBuilder() builder {
-	return builder{c.Storage.Orchestrator(), "Build", "/builds/", "/logs/", topickey.Orchestrator}
+func (c *console) queueBuilds() buildSource {
+	return buildSource{c.Storage.Orchestrator(), "Build", "/builds/", "/logs/", topickey.Orchestrator}
 }
 
-func (c *console) trunkBuilder() builder {
-	return builder{c.Storage.Stovepipe(), "Trunk build", "/trunk-builds/", "/trunk-logs/", topickey.Stovepipe}
+func (c *console) trunkBuilds() buildSource {
+	return buildSource{c.Storage.Stovepipe(), "Trunk build", "/trunk-builds/", "/trunk-logs/", topickey.Stovepipe}
 }
 
 // A build is shown with the end of its log.
@@ -51,22 +52,22 @@ type build struct {
 	Log                 string
 	// Cut is set if the log has more before that.
 	Cut bool
-	// On a request's page, Open marks the build to look at, Proof the one that let
-	// it land, and Pruned one of which only the number is left.
+	// These are set on a request's page. Open marks the build whose section starts open,
+	// and Proof the one that let the request land. Of a Pruned build only the number is left.
 	Open, Proof, Pruned bool
-	// Absent is set only on the build's own page.
-	Absent []absence
+	// Stopped is set only on the build's own page.
+	Stopped []stoppedService
 }
 
 func (b build) Took() time.Duration { return b.EndedAt.Sub(b.StartedAt) }
 func (b build) Verifies() string    { return describeTargets(b.Targets) }
 
-// ranAs is the build that has b's log.
+// ranAs returns the build that has b's log: b itself, or the earlier one whose pass it reused.
 func ranAs(b entity.Build) entity.BuildID {
 	return entity.BuildID{Queue: b.ID.Queue, Number: cmp.Or(b.SameAs, b.ID.Number)}
 }
 
-func (s builder) read(ctx context.Context, id entity.BuildID, logBytes int) (build, error) {
+func (s buildSource) read(ctx context.Context, id entity.BuildID, logBytes int) (build, error) {
 	b, err := s.store.Build(ctx, id)
 	if err != nil {
 		return build{}, err
@@ -79,8 +80,8 @@ func (s builder) read(ctx context.Context, id entity.BuildID, logBytes int) (bui
 	return build{Build: b, Noun: s.noun, Path: s.path, LogPath: s.logPath, Log: plainLog(string(output)), Cut: cut}, err
 }
 
-// noteGate shows one of the orchestrator's builds as preparing if it waits at a gate.
-func (c *console) noteGate(ctx context.Context, b *build) error {
+// markIfParked shows one of the orchestrator's builds as preparing if it waits at a gate.
+func (c *console) markIfParked(ctx context.Context, b *build) error {
 	if b.Status != entity.BuildRunning {
 		return nil
 	}
@@ -91,23 +92,23 @@ func (c *console) noteGate(ctx context.Context, b *build) error {
 	return err
 }
 
-func (c *console) buildPage(s builder) func(context.Context, visit) (page, error) {
+func (c *console) buildPage(s buildSource) func(context.Context, visit) (page, error) {
 	return func(ctx context.Context, at visit) (page, error) {
 		b, err := s.read(ctx, entity.BuildID{Queue: at.queue, Number: at.number}, buildLogBytes)
 		if err == nil && s.service == topickey.Orchestrator {
-			err = c.noteGate(ctx, &b)
+			err = c.markIfParked(ctx, &b)
 		}
 		p := page{Title: fmt.Sprintf("%s · %s %d", b.Status, s.noun, at.number), Data: &b, template: "build", refresh: refreshEnded}
 		if err == nil && b.Status.Live() {
 			p.refresh = refreshRunning
-			b.Absent, err = c.absences(ctx, s.service)
+			b.Stopped, err = c.stoppedServices(ctx, s.service)
 		}
 		return p, err
 	}
 }
 
 // serveLog sends all of a log so far, as plain text.
-func (c *console) serveLog(s builder) handler {
+func (c *console) serveLog(s buildSource) handler {
 	return func(w http.ResponseWriter, r *http.Request, who viewer) {
 		var b entity.Build
 		queue, number, err := c.locate(ofBuild, r.PathValue("name"))
@@ -120,13 +121,14 @@ func (c *console) serveLog(s builder) handler {
 		}
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		if err := s.copyLog(r.Context(), w, ranAs(b)); err != nil {
-			fmt.Fprintf(w, "\n[the rest of the log cannot be read: %s]\n", spellControls(err.Error()))
+			fmt.Fprintf(w, "\n[the rest of the log cannot be read: %s]\n", safetext.Escape(err.Error()))
 		}
 	}
 }
 
-// copyLog holds back an unfinished line, since a chunk may end inside an escape.
-func (s builder) copyLog(ctx context.Context, w io.Writer, id entity.BuildID) error {
+// copyLog writes a log as plain text. It writes only whole lines, since a stored chunk
+// may end inside an escape sequence.
+func (s buildSource) copyLog(ctx context.Context, w io.Writer, id entity.BuildID) error {
 	var held []byte
 	for page := (storage.Page{Limit: chunksPerRead}); ; {
 		chunks, err := s.store.Output(ctx, id, page)

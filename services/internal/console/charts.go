@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
@@ -62,7 +60,7 @@ type bar struct {
 // A sample is what happened in a period.
 type sample struct{ landed, waited, ran, flaky float64 }
 
-// A measure is one chart's figure. It is not known in a period without a divisor.
+// A measure defines one chart. A bar shows value divided by per, and is left out if per is 0.
 type measure struct {
 	title, unit, tone string
 	of                func(sample) (value, per float64)
@@ -82,20 +80,12 @@ func decimals(n int) func(float64) string {
 
 func (c *console) readCharts(ctx context.Context, queue string, r timeRange) (charts, error) {
 	periods := storage.Periods{From: time.Now().Truncate(r.each).Add(-r.each * time.Duration(r.bars-1)), Each: r.each, Count: r.bars}
-	var (
-		landings []storage.Landings
-		builds   []storage.BuildCount
-		reads    errgroup.Group
-	)
-	reads.Go(c.recovering(func() (err error) {
-		landings, err = c.Storage.Gateway().Landings(ctx, queue, periods)
-		return err
-	}))
-	reads.Go(c.recovering(func() (err error) {
-		builds, err = c.Storage.Orchestrator().BuildCounts(ctx, queue, periods)
-		return err
-	}))
-	if err := reads.Wait(); err != nil {
+	landings, err := c.Storage.Gateway().Landings(ctx, queue, periods)
+	if err != nil {
+		return charts{}, err
+	}
+	builds, err := c.Storage.Orchestrator().BuildCounts(ctx, queue, periods)
+	if err != nil {
 		return charts{}, err
 	}
 	samples := make([]sample, r.bars)

@@ -40,7 +40,7 @@ type console struct {
 	gateway   pb.GatewayClient
 	stovepipe pb.StovepipeClient
 	tokens    auth.Tokens
-	hub       *hub
+	live      *livePages
 }
 
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -50,7 +50,7 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 func New(cfg Config) http.Handler {
 	c := &console{
 		Config: cfg, gateway: pb.NewGatewayClient(cfg.API), stovepipe: pb.NewStovepipeClient(cfg.API),
-		tokens: auth.NewTokens(cfg.Tokens), hub: newHub(cfg.Storage.Gateway()),
+		tokens: auth.NewTokens(cfg.Tokens), live: newLivePages(cfg.Storage.Gateway()),
 	}
 	mux := http.NewServeMux()
 	for pattern, v := range c.views() {
@@ -59,7 +59,7 @@ func New(cfg Config) http.Handler {
 	for name, act := range c.actions() {
 		mux.Handle("POST /actions/"+name, c.admit(c.serveAction(act)))
 	}
-	for _, b := range []builder{c.queueBuilder(), c.trunkBuilder()} {
+	for _, b := range []buildSource{c.queueBuilds(), c.trunkBuilds()} {
 		mux.Handle("GET "+b.logPath+"{name...}", c.admit(c.serveLog(b)))
 	}
 	mux.HandleFunc("POST /sign-in", c.signIn)
@@ -84,9 +84,9 @@ func (c *console) views() map[string]view {
 		"/queues/{name...}":       queue,
 		"/search/{name...}":       {"queue", ofQueue, c.searchPage},
 		"/requests/{name...}":     {"queue", ofRequest, c.requestPage},
-		"/builds/{name...}":       {"queue", ofBuild, c.buildPage(c.queueBuilder())},
+		"/builds/{name...}":       {"queue", ofBuild, c.buildPage(c.queueBuilds())},
 		"/trunk/{name...}":        {"trunk", ofQueue, c.trunkPage},
-		"/trunk-builds/{name...}": {"trunk", ofBuild, c.buildPage(c.trunkBuilder())},
+		"/trunk-builds/{name...}": {"trunk", ofBuild, c.buildPage(c.trunkBuilds())},
 		"/operations":             {"operations", ofFleet, c.operationsPage},
 		"/nodes":                  {"nodes", ofFleet, c.fleetPage("nodes", "Nodes")},
 		"/stages":                 {"stages", ofFleet, c.fleetPage("stages", "Stages")},

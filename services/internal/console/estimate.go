@@ -23,8 +23,9 @@ func estimateOf(e *pb.Explanation) estimate {
 	return estimate{At: e.ExpectedAt.AsTime()}
 }
 
-// estimateAll gives each row its estimate. Whatever holds one planned request holds
-// them all, so the gateway is asked only until it has answered for one.
+// estimateAll gives each row its estimate. Only the gateway knows whether a pause, a gate
+// or an outage holds the queue. A hold applies to every planned request, so the gateway
+// is asked about one, and the other estimates are worked out from the plan.
 func (c *console) estimateAll(ctx context.Context, queue queueconfig.Queue, plan *planner.State, rows []row) error {
 	asked, held := false, false
 	for i, r := range rows {
@@ -33,13 +34,13 @@ func (c *console) estimateAll(ctx context.Context, queue queueconfig.Queue, plan
 		case !planned:
 			rows[i].Estimate = estimate{Unknown: string(planner.NotPlanned)}
 		case !asked:
-			explained, err := c.explain(ctx, r.ID)
+			explained, err := c.gateway.Explain(ctx, &pb.ExplainRequest{Id: r.ID.String()})
 			if err != nil {
 				return err
 			}
 			rows[i].Estimate = estimateOf(explained)
 			held = explained.NoEstimate == string(planner.QueueHeld)
-			// One that has just left the plan says nothing of the others.
+			// If this request has just left the plan, the gateway is asked about the next.
 			status := entity.Status(explained.Request.Status)
 			asked = status == entity.Queued || status == entity.Building
 		case why.NoEstimate != "":

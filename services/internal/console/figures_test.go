@@ -36,7 +36,7 @@ func TestATrackRunsThroughWhatItAssumesToItsBatch(t *testing.T) {
 	now, plan := time.Now(), planOf("api", "api", "api", "api", "api", "api")
 	plan.History.BuildTime = time.Minute
 	plan.Builds = []planner.Build{{ID: 7, Applied: ids{1, 3, 4, 6}, Scope: ids{3, 4, 6}, Started: now.Add(-15 * time.Second)}, {ID: 8, Bare: true}}
-	d := draw("main", plan, nil, now)
+	d := planView{State: plan, now: now}.diagram("main")
 
 	require.Len(t, d.Lanes, 2)
 	assert.EqualValues(t, 8, d.Lanes[0].Tracks[0].Build)
@@ -46,7 +46,7 @@ func TestATrackRunsThroughWhatItAssumesToItsBatch(t *testing.T) {
 		Assumed: []string{x(1)}, Batch: []string{x(3), x(4), x(6)}, Runs: []run{{x(3), x(4)}, {x(6), x(6)}}, End: x(6), Progress: 25,
 	}}, d.Lanes[1].Tracks)
 	assert.Equal(t, []string{x(2), x(5)}, d.Lanes[1].Waiting)
-	assert.Zero(t, draw("main", plan, nil, now.Add(time.Hour)).Lanes[1].Tracks[0].Progress, "a build that is overdue does not look all but done")
+	assert.Zero(t, planView{State: plan, now: now.Add(time.Hour)}.diagram("main").Lanes[1].Tracks[0].Progress, "a build that is overdue does not look all but done")
 }
 
 func TestChartsWeighEachLandingAlike(t *testing.T) {
@@ -77,6 +77,6 @@ func TestAFigureThatIsNotKnownIsNotZero(t *testing.T) {
 }
 
 func TestLogsLoseTheirEscapes(t *testing.T) {
-	assert.Equal(t, "red\n100%\nlink\nbell\\a \\u202e \uFFFD\n",
+	assert.Equal(t, "red\n100%\nlink\nbell  \uFFFD\n",
 		plainLog("\x1b[31mred\x1b[0m\r\n10%\r100%\n\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\\nbell\a \u202e \xff"))
 }

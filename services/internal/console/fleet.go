@@ -20,7 +20,7 @@ func (c *console) fleetPage(template, title string) func(context.Context, visit)
 	return func(ctx context.Context, _ visit) (page, error) {
 		report, err := c.gateway.Health(ctx, &pb.HealthRequest{})
 		if err != nil {
-			// The last report must not stay up, even greyed: it may have said that all was well.
+			// An error would leave the last report on the page, greyed, and that may say that all is well.
 			_, cause := diagnose(err)
 			report = &pb.HealthResponse{Verdict: "bad", Checks: []*pb.Check{
 				{Name: "report", Title: "Health report", Verdict: "bad", Reason: "it cannot be read: " + cause},

@@ -10,8 +10,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize/english"
 
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -58,12 +59,7 @@ func span(d time.Duration) string {
 	}
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
+func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func percent(part, whole float64) string {
 	return strconv.FormatFloat(100*part/whole, 'f', 2, 64) + "%"
@@ -96,32 +92,11 @@ func sentence(text string) string {
 	return string(unicode.ToUpper(first)) + text[size:]
 }
 
-// isControl reports whether r would steer the text around it rather than be seen.
-func isControl(r rune) bool {
-	return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
-}
-
-// spellControls escapes rather than drops, so that two names never look the same.
-func spellControls(text string) string {
-	var spelt strings.Builder
-	spelt.Grow(len(text))
-	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		if isControl(r) {
-			spelt.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			spelt.WriteRune(r)
-		}
-	}
-	return spelt.String()
-}
-
-// plainLog drops a program's colours, and keeps only the last state of a line that
-// was redrawn, as a progress bar is.
+// plainLog returns a program's output as [safetext.LogLine] gives each line.
 func plainLog(output string) string {
 	var plain strings.Builder
-	for line := range strings.Lines(strings.ToValidUTF8(output, "\uFFFD")) {
-		line = strings.TrimRight(line, "\r\n")
-		plain.WriteString(ansi.Strip(line[strings.LastIndexByte(line, '\r')+1:]) + "\n")
+	for line := range strings.Lines(output) {
+		plain.WriteString(safetext.LogLine(line) + "\n")
 	}
-	return spellControls(plain.String())
+	return plain.String()
 }

@@ -103,7 +103,7 @@ func TestPages(t *testing.T) {
 
 	_, err := db.Exec(t.Context(), "DELETE FROM orchestrator_builds WHERE number = 1")
 	require.NoError(t, err)
-	assert.Regexp(t, `(?s)light good">landed.*Build 1 and its log have been pruned`, v.get("/requests/team/main/1").body)
+	assert.Regexp(t, `(?s)light good">landed.*It landed as.*Build 1 and its log have been pruned`, v.get("/requests/team/main/1").body)
 }
 
 func TestAPageSaysWhenTheServiceBehindItIsGone(t *testing.T) {

@@ -1,13 +1,12 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -25,15 +24,17 @@ type queueData struct {
 	// Trunk is green, red or unknown, by the queue's builds. Verified is by stovepipe's.
 	Trunk, Verified string
 	Gates           []*pb.Gate
-	Absent          []absence
+	Stopped         []stoppedService
 	// Active counts all the requests that have not ended, and Unlisted some of them.
 	Active, Unlisted        int
 	Running                 int
 	TypicalBuild            time.Duration
 	Building, Waiting, Done []row
-	Drawing                 drawing
+	Diagram                 diagram
 	Charts                  charts
 	Search                  searchForm
+
+	parked []int64
 }
 
 // A row is a request in a list.
@@ -77,11 +78,13 @@ func (c *console) queuePage(ctx context.Context, at visit) (page, error) {
 		return page{}, err
 	}
 	d := &queueData{Queue: queue, Search: searchForm{Queue: queue.Name}}
-	// The two halves fill different fields.
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(c.recovering(func() error { return c.readPresent(ctx, d) }))
-	group.Go(c.recovering(func() error { return c.readPast(ctx, d, at.query.Get("range")) }))
-	if err := group.Wait(); err != nil {
+	if err := c.readCondition(ctx, d); err != nil {
+		return page{}, err
+	}
+	if err := c.readActive(ctx, d); err != nil {
+		return page{}, err
+	}
+	if err := c.readEnded(ctx, d, at.query.Get("range")); err != nil {
 		return page{}, err
 	}
 	p := page{Title: queue.Name, Data: d, template: "queue"}
@@ -91,7 +94,7 @@ func (c *console) queuePage(ctx context.Context, at visit) (page, error) {
 	return p, nil
 }
 
-func (c *console) readPresent(ctx context.Context, d *queueData) error {
+func (c *console) readActive(ctx context.Context, d *queueData) error {
 	name := d.Queue.Name
 	active, err := c.gateway.List(ctx, &pb.ListRequest{Queue: name, PageSize: shownActive})
 	if err != nil {
@@ -108,11 +111,10 @@ func (c *console) readPresent(ctx context.Context, d *queueData) error {
 	if err := c.estimateAll(ctx, d.Queue, plan, rows); err != nil {
 		return err
 	}
-	if d.Absent, err = c.absences(ctx, servicesOf(d.Queue)...); err != nil {
-		return err
-	}
+	view := planView{State: plan, now: time.Now(), names: map[planner.ChangeID]string{}, parked: d.parked}
 	for _, r := range rows {
-		if r.Estimate = r.Estimate.despite(d.Absent); tone(r.Status) == "busy" {
+		view.names[planner.ChangeID(r.ID.Number)] = r.Name
+		if r.Estimate = r.Estimate.unlessStopped(d.Stopped); tone(r.Status) == "busy" {
 			d.Building = append(d.Building, r)
 		} else {
 			d.Waiting = append(d.Waiting, r)
@@ -124,8 +126,13 @@ func (c *console) readPresent(ctx context.Context, d *queueData) error {
 		}
 		d.Unlisted = max(d.Active-len(rows), 0)
 	}
-	d.Running, d.TypicalBuild, d.Drawing = len(plan.Running()), plan.History.BuildTime, draw(name, plan, rows, time.Now())
-	return c.readCondition(ctx, d)
+	for _, b := range plan.Builds {
+		if b.Outcome == planner.Running && !slices.Contains(d.parked, int64(b.ID)) {
+			d.Running++
+		}
+	}
+	d.TypicalBuild, d.Diagram = plan.History.BuildTime, view.diagram(name)
+	return nil
 }
 
 // readCondition finds what may be wrong with the queue as a whole.
@@ -135,14 +142,15 @@ func (c *console) readCondition(ctx context.Context, d *queueData) error {
 	if err != nil {
 		return err
 	}
-	d.Running -= d.Drawing.hold(gateway.ParkedBuilds(gates, name))
+	d.parked = gateway.ParkedBuilds(gates, name)
 	d.Gates = slices.DeleteFunc(gates.Gates, func(g *pb.Gate) bool { return g.Partition != "" && g.Partition != name })
+	if d.Stopped, err = c.stoppedServices(ctx, servicesOf(d.Queue)...); err != nil {
+		return err
+	}
 	if d.State, err = c.Storage.Orchestrator().Queue(ctx, name); err != nil {
 		return err
 	}
-	if d.Trunk = string(d.State.Health); d.State.Health == planner.Unknown {
-		d.Trunk = "unknown"
-	}
+	d.Trunk = cmp.Or(string(d.State.Health), "unknown")
 	if d.Queue.Stovepipe == nil {
 		return nil
 	}
@@ -151,7 +159,7 @@ func (c *console) readCondition(ctx context.Context, d *queueData) error {
 	return err
 }
 
-func (c *console) readPast(ctx context.Context, d *queueData, chosenRange string) error {
+func (c *console) readEnded(ctx context.Context, d *queueData, chosenRange string) error {
 	ended, err := c.Storage.Gateway().JustEnded(ctx, d.Queue.Name, shownEnded)
 	if err != nil {
 		return err

@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"net/http"
 	"sync"
+
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 //go:embed templates assets
@@ -20,8 +22,8 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(formats).ParseFS(files, "templates/*.html"))
 })
 
-// edition changes whenever the assets do. An open page reloads when it sees another.
-var edition = sync.OnceValue(func() string {
+// assetVersion changes whenever the assets do. An open page reloads when it sees another.
+var assetVersion = sync.OnceValue(func() string {
 	sum := sha256.New()
 	names, _ := fs.Glob(files, "assets/*") // fails only on a malformed pattern
 	for _, name := range names {
@@ -32,8 +34,8 @@ var edition = sync.OnceValue(func() string {
 })
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
-	// In a fleet that is being upgraded, the page may have come from another edition.
-	if r.URL.Query().Get("v") == edition() {
+	// In a fleet that is being upgraded, the page may have come from another version.
+	if r.URL.Query().Get("v") == assetVersion() {
 		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 	}
 	http.ServeFileFS(w, r, files, "assets/"+r.PathValue("file"))
@@ -48,8 +50,8 @@ type frame struct {
 	// Live is set if the page has a stream of updates.
 	Live bool
 
-	Title, Edition string
-	Main           template.HTML
+	Title, AssetVersion string
+	Main                template.HTML
 }
 
 func (c *console) frame(who viewer, section, queue string) frame {
@@ -62,19 +64,19 @@ func (c *console) frame(who viewer, section, queue string) frame {
 	return f
 }
 
-// render draws the page's main element. Control characters are spelt out here, in
+// render draws the page's main element. Control characters are escaped here, in
 // the finished text, so that no field can be forgotten.
 func (p page) render() (string, error) {
 	var html bytes.Buffer
 	err := templates().ExecuteTemplate(&html, p.template, p)
-	return spellControls(html.String()), err
+	return safetext.Escape(html.String()), err
 }
 
 func writePage(w http.ResponseWriter, f frame, p page) {
 	var html bytes.Buffer
 	main, err := p.render()
 	if err == nil {
-		f.Title, f.Edition, f.Main = spellControls(p.Title), edition(), template.HTML(main)
+		f.Title, f.AssetVersion, f.Main = safetext.Escape(p.Title), assetVersion(), template.HTML(main)
 		err = templates().ExecuteTemplate(&html, "frame", f)
 	}
 	if err != nil {

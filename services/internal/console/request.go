@@ -2,9 +2,12 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/charmbracelet/x/ansi"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -20,21 +23,17 @@ type requestData struct {
 	Row     row
 	Request *pb.Request
 	// Lines explain it, the most important first.
-	Lines  []string
-	Steps  []step
-	Builds []build
-	Absent []absence
+	Lines   []string
+	Steps   []*pb.Event
+	Builds  []build
+	Stopped []stoppedService
 	// EarlierSteps and EarlierBuilds count what is left out.
 	EarlierSteps, EarlierBuilds int
 }
 
-// A step is an entry of the timeline.
-type step struct {
-	Sequence       int64
-	Status, Reason string
-	At             time.Time
-	// After is the time since the request was accepted.
-	After time.Duration
+// After returns the time from the request's acceptance to one of its events.
+func (d requestData) After(e *pb.Event) time.Duration {
+	return e.Request.UpdatedAt.AsTime().Sub(d.Row.AcceptedAt)
 }
 
 func (c *console) requestPage(ctx context.Context, at visit) (page, error) {
@@ -43,21 +42,18 @@ func (c *console) requestPage(ctx context.Context, at visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	explained, err := c.explain(ctx, id)
+	explained, err := c.gateway.Explain(ctx, &pb.ExplainRequest{Id: id.String()})
 	if err != nil {
 		return page{}, err
 	}
 	r := explained.Request
 	d := requestData{Row: rowOfMessage(r), Request: r, Lines: explained.Lines}
 	d.EarlierSteps = max(len(history.Events)-shownSteps, 0)
-	for _, e := range history.Events[d.EarlierSteps:] {
-		when := e.Request.UpdatedAt.AsTime()
-		d.Steps = append(d.Steps, step{e.Sequence, e.Request.Status, e.Request.Reason, when, when.Sub(d.Row.AcceptedAt)})
-	}
+	d.Steps = history.Events[d.EarlierSteps:]
 	if d.Builds, d.EarlierBuilds, err = c.buildsOf(ctx, r, history.Events); err != nil {
 		return page{}, err
 	}
-	p := page{Title: fmt.Sprintf("%s · %s %s", r.Status, r.Id, shorten(d.Row.Name, 60)), Data: &d, template: "request", refresh: refreshEnded}
+	p := page{Title: fmt.Sprintf("%s · %s %s", r.Status, r.Id, ansi.Truncate(d.Row.Name, 60, "…")), Data: &d, template: "request", refresh: refreshEnded}
 	if slices.ContainsFunc(d.Builds, func(b build) bool { return b.Status.Live() }) {
 		p.refresh = refreshRunning
 	} else if d.Row.EndedAt.IsZero() {
@@ -67,23 +63,13 @@ func (c *console) requestPage(ctx context.Context, at visit) (page, error) {
 		return p, nil
 	}
 	for i := range d.Builds {
-		if err := c.noteGate(ctx, &d.Builds[i]); err != nil {
+		if err := c.markIfParked(ctx, &d.Builds[i]); err != nil {
 			return page{}, err
 		}
 	}
-	d.Absent, err = c.absences(ctx, landers()...)
-	d.Row.Estimate = estimateOf(explained).despite(d.Absent)
+	d.Stopped, err = c.stoppedServices(ctx, landingServices()...)
+	d.Row.Estimate = estimateOf(explained).unlessStopped(d.Stopped)
 	return p, err
-}
-
-// explain makes do with the request itself if its build has been pruned.
-func (c *console) explain(ctx context.Context, id entity.RequestID) (*pb.Explanation, error) {
-	explained, err := c.gateway.Explain(ctx, &pb.ExplainRequest{Id: id.String()})
-	if !isGone(err) {
-		return explained, err
-	}
-	r, err := c.gateway.Get(ctx, &pb.GetRequest{Id: id.String()})
-	return &pb.Explanation{Request: r, Lines: []string{r.GetReason()}}, err
 }
 
 // buildsOf returns the builds that a request has waited on: the one to open, and
@@ -102,8 +88,8 @@ func (c *console) buildsOf(ctx context.Context, r *pb.Request, history []*pb.Eve
 		if number == r.Build {
 			logBytes = mainLogBytes
 		}
-		b, err := c.queueBuilder().read(ctx, id, logBytes)
-		if isGone(err) {
+		b, err := c.queueBuilds().read(ctx, id, logBytes)
+		if errors.Is(err, entity.ErrNotFound) {
 			b.ID, b.Pruned = id, true
 		} else if err != nil {
 			return nil, 0, err

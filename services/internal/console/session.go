@@ -13,9 +13,7 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
-	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/services/config"
-	"github.com/submitqueue/submitqueue/services/internal/auth"
 )
 
 const (
@@ -31,15 +29,16 @@ type viewer struct {
 	can           rights
 }
 
-// rights decide which buttons are shown. What they do is decided by the API.
-type rights struct{ Land, Cancel, Retry, Pause, Resume, CloseGate, OpenGate, Replay bool }
+// rights are the roles that a viewer has. They decide only which buttons are shown,
+// since the API checks each action itself.
+type rights struct{ Land, Admin bool }
 
 // calling makes the viewer the caller of any RPC.
 func (v viewer) calling(ctx context.Context) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, "authorization", v.authorization)
 }
 
-// identify goes by a session, or else by the header that the API takes.
+// identify finds the viewer's token from the session cookie, or else from the Authorization header.
 func (c *console) identify(r *http.Request) (who viewer, err error) {
 	if len(c.Tokens) > 0 {
 		who.authorization = r.Header.Get("Authorization")
@@ -47,23 +46,17 @@ func (c *console) identify(r *http.Request) (who viewer, err error) {
 	if token, ok := c.session(r); ok {
 		who.authorization = "Bearer " + token.Secret
 	}
-	may := func(method string) bool {
-		_, err := c.tokens.Admit(who.authorization, auth.RoleFor(method))
-		return err == nil
-	}
-	who.can = rights{
-		Land: may(pb.Gateway_Land_FullMethodName), Cancel: may(pb.Gateway_Cancel_FullMethodName), Retry: may(pb.Gateway_Retry_FullMethodName),
-		Pause: may(pb.Gateway_Pause_FullMethodName), Resume: may(pb.Gateway_Resume_FullMethodName),
-		CloseGate: may(pb.Gateway_CloseGate_FullMethodName), OpenGate: may(pb.Gateway_OpenGate_FullMethodName),
-		Replay: may(pb.Gateway_ReplayDeadLetter_FullMethodName),
-	}
+	_, landErr := c.tokens.Admit(who.authorization, config.Land)
+	_, adminErr := c.tokens.Admit(who.authorization, config.Admin)
+	who.can = rights{Land: landErr == nil, Admin: adminErr == nil}
 	who.name, err = c.tokens.Admit(who.authorization, config.Read)
 	return who, err
 }
 
-// seal makes a session: its end, signed with the token. Any gateway can check one
-// without stored state, it dies with its token, and it does not give the token away.
-func seal(secret string, until int64) string {
+// signSession returns the value of a session cookie, which is its expiry time signed with
+// the token. Any gateway can check it without stored state. It does not reveal the token,
+// and it stops working when the token is replaced.
+func signSession(secret string, until int64) string {
 	mac := hmac.New(sha256.New, []byte(secret))
 	fmt.Fprintf(mac, "console session until %d", until)
 	return fmt.Sprintf("%d.%x", until, mac.Sum(nil))
@@ -77,7 +70,7 @@ func (c *console) session(r *http.Request) (config.Token, bool) {
 			continue
 		}
 		for _, token := range c.Tokens {
-			if hmac.Equal([]byte(cookie.Value), []byte(seal(token.Secret, until))) {
+			if hmac.Equal([]byte(cookie.Value), []byte(signSession(token.Secret, until))) {
 				return token, true
 			}
 		}
@@ -95,7 +88,7 @@ func (c *console) admit(next handler) http.Handler {
 			next(w, r, who)
 		case wantsStream(r):
 			// A browser is not told why a stream was refused, and would only look stale.
-			_ = openStream(w).send(event("reload", "")) // it asks again if this is lost
+			_ = send(w, event("reload", "")) // it asks again if this is lost
 		case wantsJSON(r):
 			writeJSON(w, http.StatusUnauthorized, outcome{Notice: "You are signed out. Reload the page to sign in."})
 		case r.Method == http.MethodGet:
@@ -124,7 +117,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 		askForToken(w, signInForm{Next: next, Refused: true})
 		return
 	}
-	setSession(w, r, seal(secret, time.Now().Add(sessionLife).Unix()), int(sessionLife.Seconds()))
+	setSession(w, r, signSession(secret, time.Now().Add(sessionLife).Unix()), int(sessionLife.Seconds()))
 	http.Redirect(w, r, next, http.StatusSeeOther)
 }
 

@@ -6,30 +6,32 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 const (
-	// beatEvery is how often a quiet stream shows that it lives. The script gives up
-	// on one that misses three beats.
+	// beatEvery is how often a stream sends a heartbeat. The browser reconnects after
+	// it has missed three.
 	beatEvery = 3 * time.Second
 	// stallTimeout is how long a browser may leave an update unread.
 	stallTimeout = 30 * time.Second
 )
 
-// A page's stream has the page's own URL.
+// wantsStream tells a request for a page's stream from one for the page. They share a URL.
 func wantsStream(r *http.Request) bool { return r.Header.Get("Accept") == "text/event-stream" }
 
 // stream sends a page each time that it changes.
 func (c *console) stream(w http.ResponseWriter, r *http.Request, key feedKey, load func(context.Context) page) {
-	updates, leave := c.hub.join(key, func(ctx context.Context) ([]byte, time.Duration) {
+	updates, leave := c.live.join(key, func(ctx context.Context) ([]byte, time.Duration) {
 		p := load(ctx)
 		return p.update(), p.refresh
 	})
 	defer leave()
-	beat := func() []byte { return event("beat", fmt.Sprint(time.Now().UnixMilli(), " ", edition())) }
+	beat := func() []byte { return event("beat", fmt.Sprint(time.Now().UnixMilli(), " ", assetVersion())) }
 	beats := time.NewTicker(beatEvery)
 	defer beats.Stop()
-	for out, next := openStream(w), beat(); out.send(next) == nil; {
+	for next := beat(); send(w, next) == nil; {
 		select {
 		case next = <-updates:
 		case <-beats.C:
@@ -47,11 +49,11 @@ func (c *console) stream(w http.ResponseWriter, r *http.Request, key feedKey, lo
 // what it has, and whatever was being typed there survives.
 func (p page) update() []byte {
 	if p.trouble != "" {
-		return event("trouble", spellControls(p.trouble))
+		return event("trouble", safetext.Escape(p.trouble))
 	}
 	html, err := p.render()
 	if err != nil {
-		return event("trouble", spellControls(err.Error()))
+		return event("trouble", safetext.Escape(err.Error()))
 	}
 	return event("page", html)
 }
@@ -61,20 +63,15 @@ func event(name, data string) []byte {
 	return []byte("event: " + name + "\ndata: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n")
 }
 
-type eventStream struct{ w http.ResponseWriter }
-
-func openStream(w http.ResponseWriter) eventStream {
+// send writes an event to the browser at once.
+func send(w http.ResponseWriter, event []byte) error {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the events back
-	return eventStream{w}
-}
-
-func (s eventStream) send(event []byte) error {
-	control := http.NewResponseController(s.w)
+	control := http.NewResponseController(w)
 	if err := control.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
 		return err
 	}
-	if _, err := s.w.Write(event); err != nil {
+	if _, err := w.Write(event); err != nil {
 		return err
 	}
 	return control.Flush()

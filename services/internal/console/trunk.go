@@ -19,9 +19,9 @@ type trunkData struct {
 	Queue string
 	// Trunk is nil if stovepipe does not watch the queue.
 	Trunk   *pb.TrunkResponse
-	Absent  []absence
+	Stopped []stoppedService
 	Commits []trunkCommit
-	// Targets has the red ones first. The commits' cells are for Columns, its start.
+	// Targets has the red ones first. Columns is the first few, for which each commit has a cell.
 	Targets, Columns []targetState
 	MoreTargets      int
 }
@@ -55,15 +55,15 @@ func (c *console) trunkPage(ctx context.Context, at visit) (page, error) {
 	if d.Trunk, err = c.stovepipe.Trunk(ctx, &pb.TrunkRequest{Queue: at.queue, Limit: shownCommits}); err != nil {
 		return p, err
 	}
-	if d.Absent, err = c.absences(ctx, topickey.Stovepipe); err != nil {
+	if d.Stopped, err = c.stoppedServices(ctx, topickey.Stovepipe); err != nil {
 		return p, err
 	}
 	stored, err := c.Storage.Stovepipe().Trunk(ctx, at.queue)
 	if err != nil {
 		return p, err
 	}
-	known := verdicts{&stored.State, queue.Stovepipe.Retries}
-	targets := known.targets(queue.Stovepipe.Targets)
+	known, retries := &stored.State, queue.Stovepipe.Retries
+	targets := targetStates(known, queue.Stovepipe.Targets, retries)
 	d.MoreTargets = max(len(targets)-shownTargets, 0)
 	d.Targets, d.Columns = targets[:len(targets)-d.MoreTargets], targets[:min(len(targets), targetColumns)]
 	for _, commit := range d.Trunk.Commits {
@@ -74,7 +74,7 @@ func (c *console) trunkPage(ctx context.Context, at visit) (page, error) {
 			built = known.Commits[i]
 		}
 		for _, t := range d.Columns {
-			verdict, build := known.Verdict(built, t.Name, known.retries)
+			verdict, build := known.Verdict(built, t.Name, retries)
 			row.Cells = append(row.Cells, cell{verdict, build})
 		}
 		d.Commits = append(d.Commits, row)
@@ -82,21 +82,17 @@ func (c *console) trunkPage(ctx context.Context, at visit) (page, error) {
 	return p, nil
 }
 
-// verdicts reads stovepipe's state target by target. The API speaks only for the whole suite.
-type verdicts struct {
-	*search.State
-	retries int
-}
-
-func (v verdicts) targets(declared planner.Targets) (states []targetState) {
-	names := slices.AppendSeq(slices.Clone(declared), maps.Keys(v.Green))
+// targetStates returns the newest verdict on each target, the red ones first. The API
+// has verdicts only for the whole suite.
+func targetStates(trunk *search.State, declared planner.Targets, retries int) (states []targetState) {
+	names := slices.AppendSeq(slices.Clone(declared), maps.Keys(trunk.Green))
 	for _, name := range planner.NewTargets(slices.DeleteFunc(names, func(t planner.Target) bool { return t == planner.Everything })...) {
-		state := targetState{Name: name, Health: "unknown", Green: v.GreenFor(name)}
-		for _, c := range slices.Backward(v.Commits) {
+		state := targetState{Name: name, Health: "unknown", Green: trunk.GreenFor(name)}
+		for _, c := range slices.Backward(trunk.Commits) {
 			if c.ID == state.Green || c.Passed(name) {
 				state.Health = "green"
 				break
-			} else if c.Failed(name, v.retries) {
+			} else if c.Failed(name, retries) {
 				state.Health = "red"
 				break
 			}

@@ -20,6 +20,7 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -47,7 +48,7 @@ func withQueueFlag(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// A call is one run of a command.
+// A call holds what one run of a command needs.
 type call struct {
 	gateway *client.Client
 	view    view.View
@@ -57,7 +58,8 @@ type call struct {
 	args    []string
 }
 
-// run gives a command its call, and its errors their exit codes.
+// run turns do into a cobra handler. It reads the common flags, connects to the gateway,
+// and gives any error its exit code.
 func run(do func(context.Context, *call) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		flags := map[string]string{}
@@ -122,12 +124,12 @@ func (c *call) id() string {
 	return c.args[0]
 }
 
-// show prints m as JSON if that was asked for, and otherwise calls words.
-func (c *call) show(m proto.Message, words func()) {
+// show prints m as JSON if that was asked for, and otherwise calls asText.
+func (c *call) show(m proto.Message, asText func()) {
 	if c.json {
 		c.view.Print(view.JSON(m))
 	} else {
-		words()
+		asText()
 	}
 }
 
@@ -144,7 +146,7 @@ func showList[M proto.Message](c *call, items []M, table func([]M), empty string
 
 // note tells the user something that is no part of the command's output.
 func (c *call) note(format string, args ...any) {
-	fmt.Fprintln(c.stderr, screen.Line(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.stderr, safetext.Line(fmt.Sprintf(format, args...)))
 }
 
 // takes accepts between least and most arguments, and answers any other number

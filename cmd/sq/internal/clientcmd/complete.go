@@ -2,26 +2,21 @@ package clientcmd
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
-	"github.com/submitqueue/submitqueue/platform/pipeline"
-	"github.com/submitqueue/submitqueue/submitqueue/gateway"
-	"github.com/submitqueue/submitqueue/submitqueue/orchestrator"
-	"github.com/submitqueue/submitqueue/submitqueue/runway"
-	"github.com/submitqueue/submitqueue/submitqueue/stovepipe"
+	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
-// completeWithin is as long as a shell may seem to hang.
+// completeWithin limits how long the shell waits for the server.
 const completeWithin = 3 * time.Second
 
-// addCompletions goes by the names of a command's flags and first argument, so
-// that a new command needs nothing here.
+// addCompletions sets up shell completion for a command. It chooses by the names of the
+// command's flags and first argument, so a new command needs no code here.
 func addCompletions(cmd *cobra.Command) {
 	for name, complete := range map[string]cobra.CompletionFunc{
 		"queue":     fromServer(queueNames),
@@ -35,7 +30,7 @@ func addCompletions(cmd *cobra.Command) {
 		case len(args) == 0 && form == "ID" && cmd.Name() != "retry": // which wants one that has ended
 			return fromServer(activeRequests)(cmd, args, prefix)
 		case len(args) == 0 && form == "GROUP":
-			return offer(prefix, slices.Concat(groups(gateway.Stages), groups(orchestrator.Stages), groups(runway.Stages), groups(stovepipe.Stages)))
+			return offer(prefix, wiring.Groups())
 		}
 		return offer(prefix, nil)
 	}
@@ -68,7 +63,7 @@ func fromServer(ask func(context.Context, *call) []string) cobra.CompletionFunc 
 func offer(prefix string, words []string) (offered []string, _ cobra.ShellCompDirective) {
 	for _, word := range words {
 		if strings.HasPrefix(word, prefix) {
-			offered = append(offered, screen.Line(word))
+			offered = append(offered, safetext.Line(word))
 		}
 	}
 	return offered, cobra.ShellCompDirectiveNoFileComp
@@ -94,12 +89,4 @@ func activeRequests(ctx context.Context, c *call) (ids []string) {
 		}
 	}
 	return ids
-}
-
-func groups[D pipeline.Deps](stages []pipeline.Stage[D]) (names []string) {
-	var deps D
-	for _, stage := range stages {
-		names = append(names, pipeline.Group(deps.Runtime().Service, stage.Key))
-	}
-	return names
 }

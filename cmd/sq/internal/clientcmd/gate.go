@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 func gate() *cobra.Command {
@@ -83,6 +83,6 @@ func (c *call) showGate(verb string, g *pb.Gate) {
 		if g.GetPartition() != "" {
 			scope = "queue " + g.GetPartition()
 		}
-		c.view.Print(screen.Line(verb + " the " + g.GetBackend() + " gate on " + g.GetGroup() + " for " + scope + "."))
+		c.view.Print(safetext.Line(verb + " the " + g.GetBackend() + " gate on " + g.GetGroup() + " for " + scope + "."))
 	})
 }

@@ -10,8 +10,8 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/client"
-	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -57,7 +57,7 @@ func (c *call) printLog(log *client.Log, raw bool) error {
 	silent := true
 	err := log.Lines(func(line string) {
 		silent = false
-		c.view.Print(screen.LogLine(line))
+		c.view.Print(safetext.LogLine(line))
 	})
 	if b := log.Build; err == nil && silent && b.GetUrl() == "" && entity.BuildStatus(b.GetStatus()) != entity.BuildImpossible {
 		c.note("Build %d has printed nothing.", b.GetNumber())

@@ -7,7 +7,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
-	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 func queues() *cobra.Command {
@@ -79,11 +79,11 @@ func resume() *cobra.Command {
 	return withQueueFlag(cmd)
 }
 
-func (c *call) showPause(answer *pb.PauseResponse, order, state string) {
+func (c *call) showPause(answer *pb.PauseResponse, action, state string) {
 	c.show(answer, func() {
-		name := screen.Line(answer.GetQueue().GetName())
+		name := safetext.Line(answer.GetQueue().GetName())
 		if answer.GetPending() {
-			c.view.Printf("The order to %s %s is pending: it is recorded, and not yet in force. See: sq queues", order, name)
+			c.view.Printf("The order to %s %s is pending: it is recorded, and not yet in force. See: sq queues", action, name)
 		} else {
 			c.view.Printf("Queue %s %s.", name, state)
 		}

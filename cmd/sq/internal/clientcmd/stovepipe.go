@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 func green() *cobra.Command {
@@ -21,7 +22,11 @@ func green() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		c.show(answer, func() { c.view.Green(answer) })
+		c.show(answer, func() {
+			if answer.GetCommit() != "" {
+				c.view.Print(safetext.Line(answer.GetCommit()))
+			}
+		})
 		if answer.GetCommit() == "" {
 			return exit.Errorf(exit.Failed, "no commit of %s has been found green yet; see: sq trunk", answer.GetQueue())
 		}

@@ -21,19 +21,19 @@ func waitFlag(cmd *cobra.Command) *bool {
 
 // wait follows r to its end and reports that.
 func (c *call) wait(ctx context.Context, r *pb.Request) error {
-	board := c.view.Board()
+	tracker := c.view.Tracker()
 	if !c.json {
-		board.Update(r)
+		tracker.Update(r)
 	}
 	var err error
 	if !client.Ended(r) {
-		err = c.follow(ctx, r.GetId(), board, board.Summaries, func(next *pb.Request) bool {
+		err = c.follow(ctx, r.GetId(), tracker, tracker.Summaries, func(next *pb.Request) bool {
 			// The stream starts with the request's past.
-			news := next.GetVersion() > r.GetVersion()
-			if news {
+			newer := next.GetVersion() > r.GetVersion()
+			if newer {
 				r = next
 			}
-			return news
+			return newer
 		})
 	}
 
@@ -58,7 +58,7 @@ func (c *call) wait(ctx context.Context, r *pb.Request) error {
 }
 
 // showFailure quotes the end of the build that r was rejected for, if any. The
-// verdict stands without it, so a log that cannot be read is no error.
+// rejection has been reported already, so a log that cannot be read is not an error.
 func (c *call) showFailure(ctx context.Context, r *pb.Request) {
 	if entity.Status(r.GetStatus()) != entity.Rejected || r.GetBuild() == 0 {
 		return

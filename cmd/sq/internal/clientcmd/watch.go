@@ -17,16 +17,16 @@ const refreshTime = 2 * time.Second
 func watch() *cobra.Command {
 	cmd := &cobra.Command{Use: "watch [ID]", Short: "Follow a queue, or one request from its start to its end", Args: takes(0, 1)}
 	cmd.RunE = run(func(ctx context.Context, c *call) error {
-		// Only a server that has been there is worth waiting for.
+		// Follow retries for a minute. A server that is down from the start should fail at once.
 		if _, err := c.gateway.Ping(ctx, &pb.PingRequest{}); err != nil {
 			return err
 		}
-		id, board := "", c.view.Board()
+		id, tracker := "", c.view.Tracker()
 		if len(c.args) > 0 {
 			id = c.id()
 		}
 		var last *pb.Request
-		err := c.follow(ctx, id, board, board.Table, func(r *pb.Request) bool {
+		err := c.follow(ctx, id, tracker, tracker.Table, func(r *pb.Request) bool {
 			if last = r; c.json {
 				c.view.Print(view.JSON(r))
 			}
@@ -43,41 +43,41 @@ func watch() *cobra.Command {
 	return withQueueFlag(cmd)
 }
 
-// follow offers each new state of a request or, with no id, of the queue's
-// requests to take. Unless the output is JSON, those taken go on the board, of
-// which frame is drawn.
-func (c *call) follow(ctx context.Context, id string, board *view.Board, frame screen.Frame, take func(*pb.Request) bool) error {
+// follow passes each new state of a request to accept. With no id it does so for all of
+// the queue's requests. Unless the output is JSON, the states that accept returns true
+// for go to the tracker, and frame is redrawn meanwhile.
+func (c *call) follow(ctx context.Context, id string, tracker *view.Tracker, frame screen.Frame, accept func(*pb.Request) bool) error {
 	if !c.json {
 		defer c.view.Animate(frame)()
 		var refresher sync.WaitGroup
 		defer refresher.Wait()
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		refresher.Go(func() { c.refresh(ctx, id, board) })
+		refresher.Go(func() { c.refresh(ctx, id, tracker) })
 	}
-	told := false
+	warned := false
 	connected := func(ok bool) {
-		board.Connected(ok)
-		if !ok && !told && (c.json || !c.view.Terminal()) {
+		tracker.Connected(ok)
+		if !ok && !warned && (c.json || !c.view.Terminal()) {
 			c.note(view.Reconnecting)
-			told = true
+			warned = true
 		}
 	}
 	for r, err := range c.gateway.Follow(ctx, c.queue, id, connected) {
 		if err != nil {
 			return err
 		}
-		if told = false; take(r) && !c.json {
-			board.Update(r)
+		if warned = false; accept(r) && !c.json {
+			tracker.Update(r)
 		}
 	}
 	return nil
 }
 
-// refresh keeps the board told of pauses, gates and outages. They make no
+// refresh polls for pauses, gates and outages on behalf of the tracker. They make no
 // events, and show only in the reasons that Get and List give. Errors are left
 // for the stream to report.
-func (c *call) refresh(ctx context.Context, id string, board *view.Board) {
+func (c *call) refresh(ctx context.Context, id string, tracker *view.Tracker) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -87,10 +87,10 @@ func (c *call) refresh(ctx context.Context, id string, board *view.Board) {
 		if id == "" {
 			page, _ := c.gateway.List(ctx, &pb.ListRequest{Queue: c.queue})
 			for _, r := range page.GetRequests() {
-				board.Update(r)
+				tracker.Update(r)
 			}
 		} else if r, err := c.gateway.Get(ctx, &pb.GetRequest{Id: id}); err == nil {
-			board.Update(r)
+			tracker.Update(r)
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/services/config"
 )
@@ -37,7 +38,7 @@ queues:
       auto_revert: true
 `
 
-// The server waits out any outage, and a demo that a script runs must end.
+// The server would wait out an outage for ever, so the demo sets limits of its own.
 const (
 	playTimeout = 3 * time.Minute
 	stopTimeout = 25 * time.Second
@@ -84,7 +85,7 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 	if err := config.CheckListen(opts.listen); err != nil {
 		return err
 	}
-	dir, err := claimDirectory(opts.dir)
+	dir, err := emptyDirectory(opts.dir)
 	if err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 	}
 	server, err := serve(ctx, dir, opts.listen)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		v.Printf("The address %s is taken, so the demo listens on a free port.", screen.Line(opts.listen))
+		v.Printf("The address %s is taken, so the demo listens on a free port.", safetext.Line(opts.listen))
 		server, err = serve(ctx, dir, "127.0.0.1:0")
 	}
 	if err != nil {
@@ -118,16 +119,16 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 	}
 	defer gateway.Close()
 
-	s := show{view: v, gateway: gateway, repo: sample, server: server.Addr()}
-	s.introduce()
+	d := demo{view: v, gateway: gateway, repo: sample, server: server.Addr()}
+	d.introduce()
 	playing, cancel := context.WithTimeout(ctx, playTimeout)
 	defer cancel()
-	requests, err := s.play(playing)
+	requests, err := d.play(playing)
 	if err == nil {
-		err = s.conclude(ctx, requests)
+		err = d.conclude(ctx, requests)
 	}
 	if err == nil {
-		err = s.catchLate(playing)
+		err = d.showStovepipe(playing)
 	}
 	switch {
 	case err != nil && playing.Err() != nil:
@@ -135,19 +136,19 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 	case err != nil:
 		return gateway.Translate(err)
 	case !opts.exit:
-		s.suggestNow(requests)
-		return gateway.Translate(s.linger(ctx))
+		d.suggestNow(requests)
+		return gateway.Translate(d.keepServing(ctx))
 	case opts.dir != "":
-		s.suggestLater(tip{"sq serve --config " + quote(configFile), "serve this project again"})
+		d.suggestLater(tip{"sq serve --config " + quote(configFile), "serve this project again"})
 	default:
-		s.suggestLater(tip{"sq demo", "run it again, and keep the server up to try things"})
+		d.suggestLater(tip{"sq demo", "run it again, and keep the server up to try things"})
 	}
 	return nil
 }
 
-// claimDirectory returns the absolute path of an empty directory: the one
+// emptyDirectory returns the absolute path of an empty directory: the one
 // named, or a temporary one.
-func claimDirectory(dir string) (_ string, err error) {
+func emptyDirectory(dir string) (_ string, err error) {
 	if dir == "" {
 		dir, err = os.MkdirTemp("", "sq-demo-")
 	} else {
@@ -171,7 +172,7 @@ func serve(ctx context.Context, dir, listen string) (*services.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Gates that the environment names are some other server's.
+	// Gates that the environment names are some other server'd.
 	cfg.GateDir = ""
 	return services.Start(ctx, services.Options{Config: cfg})
 }

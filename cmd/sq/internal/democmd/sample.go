@@ -18,10 +18,10 @@ var sampleFiles []byte
 
 const (
 	trunk = "main"
-	// spare is a branch that the demo leaves for the user to land.
-	spare = "add-split"
-	// late is a branch that passes the queue's build and fails stovepipe's.
-	late = "add-cocoa"
+	// branchForUser is one that the demo leaves for the user to land.
+	branchForUser = "add-split"
+	// branchForStovepipe passes the queue's build and fails stovepipe'd.
+	branchForStovepipe = "add-cocoa"
 )
 
 // commits gives each branch one commit. A parent comes before its children.
@@ -36,8 +36,8 @@ var commits = []struct{ branch, parent, subject string }{
 	{"rename-price", trunk, "Rename price to price_of"},
 	{"add-refill", trunk, "Sell refills at half price"},
 	{"add-hours", trunk, "Post the opening hours"},
-	{late, trunk, "Put cocoa on the board"},
-	{spare, trunk, "Split a bill"},
+	{branchForStovepipe, trunk, "Put cocoa on the board"},
+	{branchForUser, trunk, "Split a bill"},
 }
 
 // story is what the demo submits, in order.

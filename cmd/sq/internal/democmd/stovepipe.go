@@ -10,40 +10,40 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// catchLate lands a change that only the slow suite can fault, and shows stovepipe
+// showStovepipe lands a change that fails only the slow suite, and shows stovepipe
 // finding it and having it reverted.
-func (s show) catchLate(ctx context.Context) error {
-	s.heading("After landing")
-	s.view.Print("  Stovepipe runs a slower suite on trunk, which " + late + " is about to break.")
-	if _, err := s.awaitTrunk(ctx, func(t *pb.TrunkResponse) bool { return t.GetGreen() != "" }); err != nil {
+func (d demo) showStovepipe(ctx context.Context) error {
+	d.heading("After landing")
+	d.view.Print("  Stovepipe runs a slower suite on trunk, which " + branchForStovepipe + " is about to break.")
+	if _, err := d.awaitTrunk(ctx, func(t *pb.TrunkResponse) bool { return t.GetGreen() != "" }); err != nil {
 		return err
 	}
-	r, err := s.gateway.Land(ctx, &pb.LandRequest{Changes: []string{late}, Actor: "demo"})
+	r, err := d.gateway.Land(ctx, &pb.LandRequest{Changes: []string{branchForStovepipe}, Actor: "demo"})
 	if err == nil {
-		err = s.awaitLanding(ctx, r)
+		err = d.awaitLanding(ctx, r)
 	}
 	if err != nil {
 		return err
 	}
-	t, err := s.awaitTrunk(ctx, func(t *pb.TrunkResponse) bool { return len(t.GetCulprits()) > 0 && t.Culprits[0].GetRevert() != nil })
+	t, err := d.awaitTrunk(ctx, func(t *pb.TrunkResponse) bool { return len(t.GetCulprits()) > 0 && t.Culprits[0].GetRevert() != nil })
 	if err != nil {
 		return err
 	}
 	culprit := t.Culprits[0]
-	s.view.Printf("  Trunk is red, and the culprit is %s.", view.Short(culprit.GetCommit().GetCommit()))
-	if err := s.awaitLanding(ctx, culprit.GetRevert()); err != nil {
+	d.view.Printf("  Trunk is red, and the culprit is %d.", view.Short(culprit.GetCommit().GetCommit()))
+	if err := d.awaitLanding(ctx, culprit.GetRevert()); err != nil {
 		return err
 	}
-	if t, err = s.awaitTrunk(ctx, func(t *pb.TrunkResponse) bool { return t.GetHealth() == "green" && t.GetPromoted() == t.GetGreen() }); err != nil {
+	if t, err = d.awaitTrunk(ctx, func(t *pb.TrunkResponse) bool { return t.GetHealth() == "green" && t.GetPromoted() == t.GetGreen() }); err != nil {
 		return err
 	}
-	s.heading("sq trunk -n 3")
-	s.view.Trunk(t)
+	d.heading("sq trunk -n 3")
+	d.view.Trunk(t)
 	return nil
 }
 
-func (s show) awaitLanding(ctx context.Context, r *pb.Request) error {
-	for next, err := range s.gateway.Follow(ctx, "", r.GetId(), s.view.Board().Connected) {
+func (d demo) awaitLanding(ctx context.Context, r *pb.Request) error {
+	for next, err := range d.gateway.Follow(ctx, "", r.GetId(), d.view.Tracker().Connected) {
 		if err != nil {
 			return err
 		}
@@ -52,13 +52,13 @@ func (s show) awaitLanding(ctx context.Context, r *pb.Request) error {
 	if entity.Status(r.GetStatus()) != entity.Landed {
 		return exit.Errorf(exit.Failed, "the demo could not work here: %s", r.GetReason())
 	}
-	s.view.Printf("  %s  %s  %s", r.GetId(), s.view.Status(r.GetStatus(), false), view.Name(r))
+	d.view.Printf("  %s  %s  %s", r.GetId(), d.view.Status(r.GetStatus(), false), view.Name(r))
 	return nil
 }
 
-func (s show) awaitTrunk(ctx context.Context, ready func(*pb.TrunkResponse) bool) (*pb.TrunkResponse, error) {
+func (d demo) awaitTrunk(ctx context.Context, ready func(*pb.TrunkResponse) bool) (*pb.TrunkResponse, error) {
 	for {
-		t, err := s.gateway.Stovepipe.Trunk(ctx, &pb.TrunkRequest{Limit: 3})
+		t, err := d.gateway.Stovepipe.Trunk(ctx, &pb.TrunkRequest{Limit: 3})
 		if err != nil || ready(t) {
 			return t, err
 		}

@@ -18,8 +18,8 @@ const (
 	Interrupted = 130
 )
 
-// An Error ends the program with Code, whether returned by value or by pointer.
-// With a nil Err nothing is printed: the command has said all there is to say.
+// An Error ends the program with Code. If Err is nil, sq prints no message, because
+// the command has already reported the failure.
 type Error struct {
 	Code int
 	Err  error
@@ -39,18 +39,13 @@ func (e Error) Error() string {
 
 func (e Error) Unwrap() error { return e.Err }
 
-// ExitStatus returns e.Code. It is not named ExitCode, or the failure of a
-// child process would pass for an Error.
-func (e Error) ExitStatus() int { return e.Code }
-
 // Code returns the status to exit with after err.
 func Code(err error) int {
 	if err == nil {
 		return 0
 	}
-	var coded interface{ ExitStatus() int }
-	if errors.As(err, &coded) {
-		return coded.ExitStatus()
+	if coded, ok := errors.AsType[Error](err); ok {
+		return coded.Code
 	}
 	return Usage
 }

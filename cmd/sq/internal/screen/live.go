@@ -60,7 +60,7 @@ func (s *Screen) replace(old, lines []string) {
 	fmt.Fprint(s, out.String()+ansi.EraseScreenBelow)
 }
 
-// Spinner returns the sign of work in progress for the present frame.
+// Spinner returns the character that the spinner shows just now.
 func Spinner() string {
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	return string(frames[time.Now().UnixNano()/int64(frameTime)%int64(len(frames))])

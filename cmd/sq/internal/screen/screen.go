@@ -1,8 +1,8 @@
-// Package screen writes for a person at a terminal or for a pipe, and keeps
-// other people's text from commanding either.
+// Package screen writes a command's output, with colours and redrawing for a terminal
+// and as plain lines for a pipe.
 //
-// It never asks the terminal a question or reads its description: sq starts
-// once for every landing, and the sixteen colours that it uses work everywhere.
+// It does not query the terminal or read terminfo, which would slow down every run of
+// sq. It uses only the basic colours, which work everywhere.
 package screen
 
 import (
@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 )
 
-// A Style is a way to set text off.
+// A Style is a colour or a weight of text.
 type Style struct{ attribute ansi.Attr }
 
 // The styles.
@@ -52,12 +52,12 @@ func New(out io.Writer) *Screen {
 	})
 }
 
-// NewTerminal returns a screen that takes out for a terminal of that size.
+// NewTerminal returns a screen that treats out as a terminal of that size.
 func NewTerminal(out io.Writer, size func() (width, height int)) *Screen {
 	return &Screen{out: out, size: size, colour: os.Getenv("NO_COLOR") == ""}
 }
 
-// Terminal reports whether a person is looking.
+// Terminal reports whether the output goes to a terminal.
 func (s *Screen) Terminal() bool { return s.size != nil }
 
 // Paint returns text in that style, if the screen shows styles.

@@ -80,7 +80,8 @@ func (r repository) bare(ctx context.Context) bool {
 	return r.git(ctx, "rev-parse", "--is-bare-repository") == "true"
 }
 
-// trunk trusts the HEAD of a work tree last, since that may be any change in hand.
+// trunk guesses the branch to land on. In a work tree it prefers main or master to HEAD,
+// which may be whatever branch the user is working on.
 func (r repository) trunk(ctx context.Context) string {
 	if !r.bare(ctx) {
 		for _, usual := range []string{"main", "master"} {
@@ -116,7 +117,8 @@ func (r repository) upstream(ctx context.Context) (repo, branch string, err erro
 	return repo, strings.TrimPrefix(r.git(ctx, "symbolic-ref", tracking+"HEAD"), tracking), nil
 }
 
-// testCommand goes by committed files, which are all that a build will have.
+// testCommand guesses the build command. It looks only at committed files, since a build
+// will have no others.
 func (r repository) testCommand(ctx context.Context) string {
 	if makeTestTarget.MatchString(r.git(ctx, "cat-file", "blob", "HEAD:Makefile")) {
 		return "make test"

@@ -9,6 +9,8 @@ import (
 
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/services"
 )
 
@@ -24,7 +26,7 @@ changes nothing else.`,
 	load := configLoader(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the findings as one JSON array")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		out := screen.New(cmd.OutOrStdout())
+		out := view.View{Screen: screen.New(cmd.OutOrStdout())}
 		var findings []services.Finding
 		err := services.Examine(cmd.Context(), load, func(f services.Finding) {
 			if findings = append(findings, f); !*asJSON {
@@ -45,15 +47,14 @@ changes nothing else.`,
 	return cmd
 }
 
-func printFinding(out *screen.Screen, f services.Finding) {
+func printFinding(out view.View, f services.Finding) {
 	const indent = "      "
-	style := map[string]screen.Style{"ok": screen.Green, "warn": screen.Yellow, "fail": screen.Red}[f.Status]
 	name := f.Check
 	if f.Queue != "" {
 		name = f.Queue + ": " + name
 	}
-	out.Print(out.Paint(style, f.Status) + indent[len(f.Status):] + screen.Line(name+": "+f.Detail))
+	out.Print(out.Word(f.Status) + indent[len(f.Status):] + safetext.Line(name+": "+f.Detail))
 	if f.Mend != "" {
-		out.Print(out.Wrap(indent, "To mend: "+screen.Line(f.Mend))...)
+		out.Print(out.Wrap(indent, "To mend: "+safetext.Line(f.Mend))...)
 	}
 }

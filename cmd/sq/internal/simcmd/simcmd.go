@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/sim"
 )
 
@@ -129,7 +130,7 @@ func (s *settings) print(out io.Writer, title string, results []sim.Result) erro
 		rows = append(rows, cells(r))
 	}
 	page := screen.New(out)
-	page.Print(page.Paint(screen.Bold, screen.Line(title)), "")
+	page.Print(page.Paint(screen.Bold, safetext.Line(title)), "")
 	page.Print(page.Table(headings(), rows)...)
 	page.Print("", page.Paint(screen.Faint, legend))
 	return page.Err()

@@ -7,8 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 // Builds shows a table of builds.
@@ -60,7 +63,7 @@ func remarks(b *pb.Build) string {
 // Excerpt shows lines quoted from a log.
 func (v View) Excerpt(indent string, lines []string) {
 	for _, line := range lines {
-		v.Print(strings.TrimRight(indent+v.Paint(screen.Faint, "│")+" "+screen.LogLine(line), " "))
+		v.Print(strings.TrimRight(indent+v.Paint(screen.Faint, "│")+" "+safetext.LogLine(line), " "))
 	}
 }
 
@@ -74,11 +77,11 @@ func (v View) Audit(a *pb.AuditResponse) {
 	}
 	verdict := v.Paint(screen.Green, "Audit passed")
 	if n := len(a.GetProblems()); n > 0 {
-		verdict = v.Paint(screen.Red, "Audit failed with "+Count(n, "problem"))
+		verdict = v.Paint(screen.Red, "Audit failed with "+english.Plural(n, "problem", ""))
 	}
-	findings := Count(int(a.GetVerified()), "landing") + " verified"
+	findings := english.Plural(int(a.GetVerified()), "landing", "") + " verified"
 	if n := len(a.GetOutside()); n > 0 {
-		findings += ", " + Count(n, "commit") + " from outside the queue"
+		findings += ", " + english.Plural(n, "commit", "") + " from outside the queue"
 	}
 	v.Printf("%s: %s (%s).", verdict, findings, joined(" at ", a.GetQueue(), Short(a.GetTrunk())))
 }

@@ -1,31 +1,31 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 // Health shows the checks, the nodes and the fleet's totals.
 func (v View) Health(h *pb.HealthResponse) {
 	var checks, nodes [][]string
 	for _, c := range h.GetChecks() {
-		verdict, reason := v.grade(c.GetVerdict()), screen.Line(c.GetReason())
+		verdict, reason := v.Word(c.GetVerdict()), safetext.Line(c.GetReason())
 		if c.GetFollows() != "" {
-			verdict, reason = v.Paint(screen.Faint, screen.Line(c.GetVerdict())), v.Paint(screen.Faint, reason+" (see "+screen.Line(c.GetFollows())+")")
+			verdict, reason = v.Paint(screen.Faint, safetext.Line(c.GetVerdict())), v.Paint(screen.Faint, reason+" (see "+safetext.Line(c.GetFollows())+")")
 		}
-		checks = append(checks, []string{screen.Line(c.GetName()), verdict, reason})
+		checks = append(checks, []string{safetext.Line(c.GetName()), verdict, reason})
 	}
 	v.Print(v.Table([]string{"CHECK", "VERDICT", "REASON"}, checks)...)
 
 	for _, n := range h.GetNodes() {
 		heartbeat := Span(h.GetAt().AsTime().Sub(n.GetHeartbeatAt().AsTime())) + " ago"
 		row := cells(n.GetId(), strings.Join(n.GetServices(), ","), n.GetVersion(), n.GetPhase(), figure(n.Leases), figure(n.InFlight), heartbeat)
-		nodes = append(nodes, append(row, v.grade(n.GetVerdict()), screen.Line(n.GetReason())))
+		nodes = append(nodes, append(row, v.Word(n.GetVerdict()), safetext.Line(n.GetReason())))
 	}
 	if len(nodes) > 0 {
 		v.Print("")
@@ -53,9 +53,9 @@ func (v View) totals(totals []*pb.Total) {
 	}
 	for _, why := range reasons {
 		if figures := strings.Join(parts[why], ", "); why == "" {
-			v.Print(screen.Line("Fleet totals: " + figures + "."))
+			v.Print(safetext.Line("Fleet totals: " + figures + "."))
 		} else {
-			v.Print(screen.Line("Fleet totals withheld (" + figures + "): " + why + "."))
+			v.Print(safetext.Line("Fleet totals withheld (" + figures + "): " + why + "."))
 		}
 	}
 }
@@ -80,11 +80,6 @@ func (v View) Stages(stages []*pb.StageHealth) {
 			fmt.Sprint(s.GetParked()), oldest, fmt.Sprint(s.GetFlowIn()), fmt.Sprint(s.GetFlowOut()), fmt.Sprint(s.GetFlowNet()))
 	}
 	v.Print(v.Table([]string{"STAGE", "DUE", "IN FLIGHT", "HELD", "RETRYING", "PARKED", "OLDEST DUE", "IN/H", "OUT/H", "NET/H"}, rows)...)
-}
-
-func (v View) grade(verdict string) string {
-	styles := map[string]screen.Style{"ok": screen.Green, "watch": screen.Yellow}
-	return v.Paint(cmp.Or(styles[verdict], screen.Red), screen.Line(verdict))
 }
 
 func figure(n *int32) string {

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 // JSON returns m on one line, with every field, under its name in the contract
@@ -65,7 +65,7 @@ func Literal(v any) string {
 	}
 	var safe strings.Builder
 	for _, r := range string(data) {
-		if screen.IsControl(r) {
+		if safetext.IsControl(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)

@@ -6,20 +6,18 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 // Queues shows a table of queues.
 func (v View) Queues(queues []*pb.Queue) {
 	rows := make([][]string, len(queues))
 	for i, q := range queues {
-		health, state := screen.Line(q.GetTrunkHealth()), "running"
-		if style, ok := map[string]screen.Style{"green": screen.Green, "red": screen.Red}[health]; ok {
-			health = v.Paint(style, health)
-		}
+		state := "running"
 		if p := q.GetPause(); p != nil {
 			state = v.Paint(screen.Yellow, "paused") + " " + joined(": ", joined(" by ", ago(p.GetAt()), p.GetBy()), p.GetReason())
 		}
-		rows[i] = []string{screen.Line(q.GetName()), cmp.Or(Short(q.GetTrunk()), "-"), health, fmt.Sprint(q.GetFlakes()), state}
+		rows[i] = []string{safetext.Line(q.GetName()), cmp.Or(Short(q.GetTrunk()), "-"), v.Word(q.GetTrunkHealth()), fmt.Sprint(q.GetFlakes()), state}
 	}
 	v.Print(v.Table([]string{"QUEUE", "TRUNK", "HEALTH", "FLAKES", "STATE"}, rows)...)
 }
@@ -56,7 +54,7 @@ func (v View) DeadLetters(letters []*pb.DeadLetter) {
 
 func cells(texts ...string) []string {
 	for i, text := range texts {
-		texts[i] = screen.Line(text)
+		texts[i] = safetext.Line(text)
 	}
 	return texts
 }

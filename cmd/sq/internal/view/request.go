@@ -10,6 +10,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/client"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 // nameWidth keeps one long name from pushing every reason off a terminal.
@@ -19,7 +20,7 @@ const nameWidth = 32
 func (v View) Request(r *pb.Request) { v.Print(v.summary(r, false)...) }
 
 func (v View) summary(r *pb.Request, live bool) []string {
-	line := fmt.Sprintf("%s  %s  %s", v.Paint(screen.Bold, screen.Line(r.GetId())), v.Status(r.GetStatus(), live), Name(r))
+	line := fmt.Sprintf("%s  %s  %s", v.Paint(screen.Bold, safetext.Line(r.GetId())), v.Status(r.GetStatus(), live), Name(r))
 	if r.GetCommit() != "" {
 		line += " as " + Short(r.GetCommit())
 	}
@@ -29,7 +30,7 @@ func (v View) summary(r *pb.Request, live bool) []string {
 	if r.GetReason() == "" {
 		return []string{line}
 	}
-	return append([]string{line}, v.Wrap("  ", screen.Line(r.GetReason()))...)
+	return append([]string{line}, v.Wrap("  ", safetext.Line(r.GetReason()))...)
 }
 
 // Details shows what was asked for in r, and by whom.
@@ -37,7 +38,7 @@ func (v View) Details(r *pb.Request) {
 	var rows [][]string
 	row := func(label, value string) {
 		if value != "" {
-			rows = append(rows, []string{v.Paint(screen.Faint, label), screen.Line(value)})
+			rows = append(rows, []string{v.Paint(screen.Faint, label), safetext.Line(value)})
 		}
 	}
 	for _, c := range r.GetChanges() {
@@ -61,12 +62,12 @@ func (v View) Explanation(e *pb.Explanation) {
 	r := e.GetRequest()
 	v.Print(v.summary(r, false)[0])
 	for _, line := range e.GetLines() {
-		v.Print(v.Wrap("  ", screen.Line(line))...)
+		v.Print(v.Wrap("  ", safetext.Line(line))...)
 	}
 	if at := e.GetExpectedAt(); at != nil {
 		v.Printf("  Expected to land in about %s, if every build passes.", Span(time.Until(at.AsTime())))
 	} else if why := e.GetNoEstimate(); why != "" {
-		v.Print(v.Wrap("  ", "No landing time can be estimated, since "+screen.Line(why)+".")...)
+		v.Print(v.Wrap("  ", "No landing time can be estimated, since "+safetext.Line(why)+".")...)
 	}
 	if build := e.GetBuild(); build != nil {
 		v.Hint(fmt.Sprintf("Build %d", build.GetNumber()), cmp.Or(build.GetUrl(), "sq logs "+r.GetId()))
@@ -83,7 +84,7 @@ func (v View) requestTable(requests []*pb.Request, live bool) []string {
 		if v.Terminal() {
 			name = ansi.Truncate(name, nameWidth, "…")
 		}
-		rows[i] = []string{screen.Line(r.GetId()), v.Status(r.GetStatus(), live), name, Elapsed(r), detail(r)}
+		rows[i] = []string{safetext.Line(r.GetId()), v.Status(r.GetStatus(), live), name, Elapsed(r), detail(r)}
 	}
 	// The padding keeps the columns of a live table still as its cells change.
 	return v.Table([]string{"ID", "STATUS     ", "CHANGE", "TIME ", "DETAIL"}, rows)
@@ -92,7 +93,7 @@ func (v View) requestTable(requests []*pb.Request, live bool) []string {
 // step is the line that a pipe gets for one event.
 func step(r *pb.Request) string {
 	return fmt.Sprintf("%s  %s  %-9s  %s", r.GetUpdatedAt().AsTime().Local().Format(time.TimeOnly),
-		screen.Line(r.GetId()), screen.Line(r.GetStatus()), joined("  ", Name(r), detail(r)))
+		safetext.Line(r.GetId()), safetext.Line(r.GetStatus()), joined("  ", Name(r), detail(r)))
 }
 
 // Name returns the names of a request's changes.
@@ -119,5 +120,5 @@ func detail(r *pb.Request) string {
 	if r.GetCommit() != "" {
 		return joined("; ", "as "+Short(r.GetCommit()), r.GetReason())
 	}
-	return screen.Line(r.GetReason())
+	return safetext.Line(r.GetReason())
 }

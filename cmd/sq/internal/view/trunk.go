@@ -7,19 +7,13 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
-
-// Green shows a green commit by itself, for scripts.
-func (v View) Green(g *pb.GreenResponse) {
-	if g.GetCommit() != "" {
-		v.Print(screen.Line(g.GetCommit()))
-	}
-}
 
 // Trunk shows what stovepipe knows.
 func (v View) Trunk(t *pb.TrunkResponse) {
 	facts := [][]string{
-		{"Trunk", v.verdict(t.GetHealth())},
+		{"Trunk", v.Word(t.GetHealth())},
 		{"Newest green", cmp.Or(Short(t.GetGreen()), "none yet")},
 	}
 	if t.GetPromote() != "" {
@@ -27,11 +21,11 @@ func (v View) Trunk(t *pb.TrunkResponse) {
 	}
 	v.Print(screen.Columns(facts)...)
 	for _, trouble := range t.GetTroubles() {
-		v.Print(v.Paint(screen.Yellow, "Stovepipe "+screen.Line(trouble)))
+		v.Print(v.Paint(screen.Yellow, "Stovepipe "+safetext.Line(trouble)))
 	}
 	for _, c := range t.GetCulprits() {
 		v.Print("")
-		v.Culprit(c)
+		v.culprit(c)
 	}
 	var rows [][]string
 	for _, c := range t.GetCommits() {
@@ -40,7 +34,7 @@ func (v View) Trunk(t *pb.TrunkResponse) {
 			build = fmt.Sprint(c.GetBuild())
 		}
 		name, _, _ := strings.Cut(c.GetAuthor(), " <")
-		rows = append(rows, append([]string{Short(c.GetCommit()), v.verdict(c.GetVerdict())}, cells(build, c.GetRequest(), name, c.GetSubject())...))
+		rows = append(rows, append([]string{Short(c.GetCommit()), v.Word(c.GetVerdict())}, cells(build, c.GetRequest(), name, c.GetSubject())...))
 	}
 	if len(rows) > 0 {
 		v.Print("")
@@ -48,8 +42,8 @@ func (v View) Trunk(t *pb.TrunkResponse) {
 	}
 }
 
-// Culprit shows a commit that broke trunk, and what has become of it.
-func (v View) Culprit(c *pb.Culprit) {
+// culprit shows a commit that broke trunk, and what has become of it.
+func (v View) culprit(c *pb.Culprit) {
 	commit, title, broke := c.GetCommit(), v.Paint(screen.Red, "Culprit"), "trunk"
 	if c.GetFixed() {
 		title = "Culprit, since fixed:"
@@ -78,12 +72,4 @@ func (v View) TrunkBuilds(builds []*pb.Build) {
 		rows[i] = []string{fmt.Sprint(b.GetNumber()), v.Status(b.GetStatus(), false), Short(b.GetCommit()), joined(" ", b.GetTargets()...), buildTime(b), remarks(b)}
 	}
 	v.Print(v.Fit(v.Table([]string{"BUILD", "STATUS", "COMMIT", "TARGET", "TIME", "DETAIL"}, rows))...)
-}
-
-func (v View) verdict(word string) string {
-	style, known := map[string]screen.Style{"green": screen.Green, "red": screen.Red, "doubted": screen.Yellow, "building": screen.Cyan}[word]
-	if !known {
-		style = screen.Faint
-	}
-	return v.Paint(style, screen.Line(word))
 }

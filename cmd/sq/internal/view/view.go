@@ -1,5 +1,5 @@
 // Package view puts the gateway's answers into words, tables and JSON. All text
-// that comes from the server passes through [screen.Line] on its way.
+// that comes from the server passes through [safetext.Line] on its way.
 package view
 
 import (
@@ -10,49 +10,53 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
-// A View shows things on a screen.
+// A View prints the gateway's answers on a screen.
 type View struct{ *screen.Screen }
 
-// Status returns the status of a request or a build, with its colour and, on a
-// terminal, its sign. In a live frame the sign of work in progress spins.
+// Word returns a status or a verdict in its colour. A word that is not known is faint.
+func (v View) Word(word string) string {
+	style, _ := appearance(word)
+	return v.Paint(style, safetext.Line(word))
+}
+
+// Status is [View.Word] for the status of a request or a build. On a terminal it adds a
+// symbol, which spins for work in progress if the frame is live.
 func (v View) Status(status string, live bool) string {
-	style, sign := screen.Faint, "·"
-	switch status {
-	case "landed", "passed":
-		style, sign = screen.Green, "✓"
-	case "rejected", "error", "failed":
-		style, sign = screen.Red, "✗"
-	case "cancelled", "impossible":
-		style, sign = screen.Yellow, "–"
-	case "checking", "building", "landing", "preparing", "running":
-		style, sign = screen.Cyan, "•"
-		if live {
-			sign = screen.Spinner()
-		}
-	}
 	if !v.Terminal() {
-		return screen.Line(status)
+		return safetext.Line(status)
 	}
-	return v.Paint(style, sign+" "+screen.Line(status))
+	style, symbol := appearance(status)
+	if live && style == screen.Cyan {
+		symbol = screen.Spinner()
+	}
+	return v.Paint(style, symbol+" "+safetext.Line(status))
+}
+
+func appearance(word string) (_ screen.Style, symbol string) {
+	switch word {
+	case "landed", "passed", "green", "ok":
+		return screen.Green, "✓"
+	case "rejected", "error", "failed", "red", "bad", "fail":
+		return screen.Red, "✗"
+	case "cancelled", "impossible", "doubted", "watch", "warn":
+		return screen.Yellow, "–"
+	case "checking", "building", "landing", "preparing", "running":
+		return screen.Cyan, "•"
+	default:
+		return screen.Faint, "·"
+	}
 }
 
 // Hint suggests a command to run next.
 func (v View) Hint(purpose, command string) {
-	v.Printf("  %s %s", v.Paint(screen.Faint, purpose+":"), v.Paint(screen.Bold, screen.Line(command)))
+	v.Printf("  %s %s", v.Paint(screen.Faint, purpose+":"), v.Paint(screen.Bold, safetext.Line(command)))
 }
 
 // Short abbreviates a commit.
-func Short(commit string) string { return screen.Line(commit[:min(len(commit), 10)]) }
-
-// Count returns "1 build" or "2 builds".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
+func Short(commit string) string { return safetext.Line(commit[:min(len(commit), 10)]) }
 
 // Span writes a duration as briefly as a person would.
 func Span(d time.Duration) string {
@@ -75,7 +79,7 @@ func joined(separator string, parts ...string) string {
 	var kept []string
 	for _, part := range parts {
 		if part != "" {
-			kept = append(kept, screen.Line(part))
+			kept = append(kept, safetext.Line(part))
 		}
 	}
 	return strings.Join(kept, separator)

@@ -47,7 +47,7 @@ func TestNoViewPassesOnAControlSequence(t *testing.T) {
 	v.Request(request)
 	v.Details(request)
 	v.Requests([]*pb.Request{request})
-	v.Board().Update(request)
+	v.Tracker().Update(request)
 	v.Explanation(&pb.Explanation{Request: request, Lines: []string{x}, Build: build})
 	v.Builds([]*pb.Build{build})
 	v.Excerpt("", []string{x})
@@ -71,12 +71,12 @@ func TestNoViewPassesOnAControlSequence(t *testing.T) {
 
 func TestAShortTableKeepsTheActiveRequests(t *testing.T) {
 	t.Setenv("NO_COLOR", "1")
-	board := View{screen.NewTerminal(nil, func() (int, int) { return 80, 24 })}.Board()
+	tracker := View{screen.NewTerminal(nil, func() (int, int) { return 80, 24 })}.Tracker()
 	for i, status := range []string{"landed", "building", "rejected", "queued", "queued"} {
-		board.Update(&pb.Request{Id: fmt.Sprint("q/", i+1), Status: status})
+		tracker.Update(&pb.Request{Id: fmt.Sprint("q/", i+1), Status: status})
 	}
 	firstWords := func(height int) (words []string) {
-		for _, line := range board.Table(height) {
+		for _, line := range tracker.Table(height) {
 			words = append(words, strings.Fields(line)[0])
 		}
 		return words
@@ -85,20 +85,20 @@ func TestAShortTableKeepsTheActiveRequests(t *testing.T) {
 	assert.Equal(t, []string{"ID", "q/1", "q/2", "q/3", "q/4", "q/5"}, firstWords(20))
 	assert.Equal(t, []string{"ID", "q/2", "q/3", "q/4", "q/5"}, firstWords(5))
 	assert.Equal(t, []string{"ID", "q/2", "and"}, firstWords(3))
-	assert.Equal(t, "and 2 more", board.Table(3)[2])
+	assert.Equal(t, "and 2 more", tracker.Table(3)[2])
 }
 
-func TestABoardForgetsOldOutcomes(t *testing.T) {
-	board := View{screen.NewTerminal(nil, func() (int, int) { return 80, 24 })}.Board()
+func TestATrackerForgetsOldOutcomes(t *testing.T) {
+	tracker := View{screen.NewTerminal(nil, func() (int, int) { return 80, 24 })}.Tracker()
 	for i := range 3 * keptEnded {
-		board.Update(&pb.Request{Id: fmt.Sprint("q/", i), Status: "landed"})
+		tracker.Update(&pb.Request{Id: fmt.Sprint("q/", i), Status: "landed"})
 	}
-	assert.Len(t, board.Table(1000), 1+keptEnded)
+	assert.Len(t, tracker.Table(1000), 1+keptEnded)
 }
 
 func TestAPipeGetsEachStepOnce(t *testing.T) {
 	var out strings.Builder
-	board := View{screen.New(&out)}.Board()
+	tracker := View{screen.New(&out)}.Tracker()
 	for _, r := range []*pb.Request{
 		{Version: 2, Status: "queued"},
 		{Version: 1, Status: "accepted"},
@@ -106,7 +106,7 @@ func TestAPipeGetsEachStepOnce(t *testing.T) {
 		{Version: 4, Status: "landed"},
 		{Version: 4, Status: "landed"},
 	} {
-		board.Update(r)
+		tracker.Update(r)
 	}
 	assert.Regexp(t, `^.* queued.*\n.* landed.*\n$`, out.String())
 }

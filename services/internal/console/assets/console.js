@@ -166,9 +166,9 @@ function connect() {
   on("trouble", (cause) => markStale(`This page is stale, and will catch up by itself. It cannot be read: ${cause}`));
   on("reload", () => location.reload());
   on("beat", (beat) => {
-    const [now, edition] = beat.split(" ");
+    const [now, assets] = beat.split(" ");
     skew = now - Date.now();
-    if (edition !== root.dataset.edition) location.reload();
+    if (assets !== root.dataset.assets) location.reload();
   });
 }
 

@@ -12,68 +12,69 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/client"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/internal/safetext"
 )
 
 // suggestNow gives commands that work, as pasted, while the demo keeps serving.
-func (s show) suggestNow(requests []*pb.Request) {
-	s.heading("The server is still running")
-	s.view.Print("  Watch it at "+s.console(), "  Sample changes keep coming for a quarter of an hour.")
-	s.heading("In another terminal, try")
+func (d demo) suggestNow(requests []*pb.Request) {
+	d.heading("The server is still running")
+	d.view.Print("  Watch it at "+d.console(), "  Sample changes keep coming for a quarter of an hour.")
+	d.heading("In another terminal, try")
 	if self, err := os.Executable(); err == nil && !installed(self) {
-		s.view.Print("  " + screen.Line("alias sq="+quote(quote(self))))
+		d.view.Print("  " + safetext.Line("alias sq="+quote(quote(self))))
 	}
-	if s.server != client.DefaultServer || os.Getenv("SQ_SERVER") != "" {
-		s.view.Print("  export SQ_SERVER=" + s.server)
+	if d.server != client.DefaultServer || os.Getenv("SQ_SERVER") != "" {
+		d.view.Print("  export SQ_SERVER=" + d.server)
 	}
-	tips := []tip{{"sq land " + spare + " --wait", "land one more branch"}}
+	tips := []tip{{"sq land " + branchForUser + " --wait", "land one more branch"}}
 	if i := slices.IndexFunc(requests, failedBuild); i >= 0 {
 		tips = append(tips,
 			tip{"sq explain " + requests[i].GetId(), "ask why it was turned away"},
 			tip{"sq logs " + requests[i].GetId(), "read its build's output"})
 	}
-	s.suggest(append(tips, tip{"sq builds", "see what was built on top of what"}, tip{"sq green", "print the commit to deploy"})...)
-	s.suggest(tip{"git clone " + quote(string(s.repo)), "then push a branch of your own"}) // too long to align
-	s.view.Print("")
+	d.suggest(append(tips, tip{"sq builds", "see what was built on top of what"}, tip{"sq green", "print the commit to deploy"})...)
+	d.suggest(tip{"git clone " + quote(string(d.repo)), "then push a branch of your own"}) // too long to align
+	d.view.Print("")
 }
 
 // suggestLater gives commands for when the demo has stopped.
-func (s show) suggestLater(again tip) {
-	s.heading("Next")
-	s.suggest(again, tip{"sq init", "write a config for a repository of your own"})
+func (d demo) suggestLater(again tip) {
+	d.heading("Next")
+	d.suggest(again, tip{"sq init", "write a config for a repository of your own"})
 }
 
 // A tip is a command and what it is for.
 type tip struct{ command, purpose string }
 
-func (s show) suggest(tips ...tip) {
+func (d demo) suggest(tips ...tip) {
 	rows := make([][]string, len(tips))
 	for i, t := range tips {
-		rows[i] = []string{s.view.Paint(screen.Cyan, screen.Line(t.command)), s.view.Paint(screen.Faint, "# "+t.purpose)}
+		rows[i] = []string{d.view.Paint(screen.Cyan, safetext.Line(t.command)), d.view.Paint(screen.Faint, "# "+t.purpose)}
 	}
-	s.view.Print(screen.Indent("  ", screen.Columns(rows))...)
+	d.view.Print(screen.Indent("  ", screen.Columns(rows))...)
 }
 
-// linger shows the user's own requests until Ctrl-C.
-func (s show) linger(ctx context.Context) error {
+// keepServing shows the user's own requests until Ctrl-C.
+func (d demo) keepServing(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var busy sync.WaitGroup
 	defer busy.Wait()
 	defer stop()
 	busy.Go(func() {
-		if err := s.keepBusy(ctx); err != nil && ctx.Err() == nil {
-			s.view.Print("The sample changes have stopped: " + screen.Line(err.Error()))
+		if err := d.submitInBackground(ctx); err != nil && ctx.Err() == nil {
+			d.view.Print("The sample changes have stopped: " + safetext.Line(err.Error()))
 		}
 	})
-	board := s.view.Board()
-	defer s.view.Animate(board.Table)()
-	for r, err := range s.gateway.Follow(ctx, "", "", board.Connected) {
+	tracker := d.view.Tracker()
+	defer d.view.Animate(tracker.Table)()
+	for r, err := range d.gateway.Follow(ctx, "", "", tracker.Connected) {
 		if ctx.Err() != nil {
 			break
 		} else if err != nil {
 			return err
 		}
-		if r.GetSubmitter() != regulars {
-			board.Update(r)
+		if r.GetSubmitter() != backgroundActor {
+			tracker.Update(r)
 		}
 	}
 	return nil

@@ -35,13 +35,12 @@ const (
 	ofBuild
 )
 
-// A visit is all that a page may depend on. It leaves out who is looking, so that
-// viewers with the same rights can share a rendering.
+// A visit is what a page's URL asks for. It does not say who is looking, so that
+// viewers with the same rights can share one rendering.
 type visit struct {
 	queue  string
 	number int64
 	query  url.Values
-	can    rights
 }
 
 // A page is a view's data, ready for its template.
@@ -51,9 +50,9 @@ type page struct {
 	Can   rights
 
 	template string
-	// refresh is how soon it is drawn again without news of a request.
+	// refresh is how soon it is drawn again if no event comes first.
 	refresh time.Duration
-	// code is its HTTP status, and trouble is set if it could not be read.
+	// code is its HTTP status. If its data could not be read, trouble has the cause.
 	code    int
 	trouble string
 }
@@ -82,25 +81,22 @@ func (c *console) locate(s scope, name string) (queue string, number int64, err 
 func (c *console) serveView(v view) handler {
 	return func(w http.ResponseWriter, r *http.Request, who viewer) {
 		queue, number, badPath := c.locate(v.scope, r.PathValue("name"))
-		at := visit{queue: queue, number: number, query: validText(r.URL.Query()), can: who.can}
+		at := visit{queue: queue, number: number, query: validText(r.URL.Query())}
 		load := func(ctx context.Context) page {
 			p, err := page{}, badPath
 			if err == nil {
-				err = c.recovering(func() (err error) {
-					p, err = v.load(who.calling(ctx), at)
-					return err
-				})()
+				p, err = c.load(who.calling(ctx), v, at)
 			}
 			if err != nil {
 				p = problemPage(err)
 			}
-			p.Can, p.refresh = at.can, cmp.Or(p.refresh, refreshUsual)
+			p.Can, p.refresh = who.can, cmp.Or(p.refresh, refreshUsual)
 			return p
 		}
 		if wantsStream(r) {
-			f := feedKey{url: r.URL.RequestURI(), can: at.can}
+			f := feedKey{url: r.URL.RequestURI(), can: who.can}
 			if v.scope == ofQueue || v.scope == ofRequest {
-				f.news = entity.RequestID{Queue: queue, Number: number}
+				f.subject = entity.RequestID{Queue: queue, Number: number}
 			}
 			c.stream(w, r, f, load)
 			return
@@ -113,18 +109,16 @@ func (c *console) serveView(v view) handler {
 	}
 }
 
-// recovering turns a panic in read into its error. Pages are read on goroutines that
-// net/http does not guard, where a panic would end the process.
-func (c *console) recovering(read func() error) func() error {
-	return func() (err error) {
-		defer func() {
-			if r := recover(); r != nil {
-				c.Logger.Errorw("a console page panicked", "panic", r, "stack", string(debug.Stack()))
-				err = errors.New("this page could not be drawn because of a bug; the gateway's log has the details")
-			}
-		}()
-		return read()
-	}
+// load turns a panic into an error. An open page is loaded on a goroutine that net/http
+// does not guard, where a panic would end the process.
+func (c *console) load(ctx context.Context, v view, at visit) (_ page, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			c.Logger.Errorw("a console page panicked", "panic", r, "stack", string(debug.Stack()))
+			err = errors.New("this page could not be drawn because of a bug; the gateway's log has the details")
+		}
+	}()
+	return v.load(ctx, at)
 }
 
 func noSuchPage(context.Context, visit) (page, error) {
@@ -147,20 +141,12 @@ func diagnose(err error) (code int, text string) {
 	}
 }
 
-func isGone(err error) bool {
-	if err == nil {
-		return false
-	}
-	code, _ := diagnose(err)
-	return code == http.StatusNotFound
-}
-
 // A problem stands in for a page that cannot be shown.
 type problem struct{ Tone, Cause, Advice string }
 
 func problemPage(err error) page {
 	code, cause := diagnose(err)
-	p := page{Title: "That will not do", Data: problem{Tone: "warn", Cause: cause}, template: "problem", code: code}
+	p := page{Title: "That is not a valid address", Data: problem{Tone: "warn", Cause: cause}, template: "problem", code: code}
 	switch {
 	case code == http.StatusNotFound:
 		p.Title = "Nothing here"

@@ -7,19 +7,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// A drawing stays legible by leaving out what is past these limits, and says so.
+// To stay legible, a diagram leaves out what is past these limits, and says so.
 const (
 	mostLanes, mostTracks, mostColumns = 6, 10, 64
-	// Requests that no build has yet fill a lane up to leastColumns.
-	leastColumns, namedColumns, numberedColumns = 12, 7, 16
-	labelRunes                                  = 15
+	// Requests that are in no build are drawn only while the lane has fewer columns than this.
+	leastColumns = 12
+	// There is room for the names of so many columns, and for the numbers of so many.
+	namedColumns, numberedColumns = 7, 16
+	labelWidth                    = 15
 )
 
-// A drawing shows the plan: a column for each request and a track for each build.
-type drawing struct {
+// A diagram shows the plan: a column for each request and a track for each build.
+type diagram struct {
 	Queue     string
 	Lanes     []lane
 	MoreLanes int
@@ -31,7 +35,7 @@ type lane struct {
 	Requests int
 	Columns  []column
 	Tracks   []track
-	// Waiting has the places of the columns that no track reaches.
+	// Waiting has the x positions of the columns that no track reaches.
 	Waiting                 []string
 	MoreColumns, MoreTracks int
 }
@@ -51,7 +55,7 @@ type track struct {
 	Build         int64
 	Status, Words string
 	Started       time.Time
-	// These are places across the lane. Runs join the neighbours in Batch, and the track stops at End.
+	// These are x positions. Runs are lines that join neighbours in Batch, and the track stops at End.
 	Assumed, Batch []string
 	Runs           []run
 	End            string
@@ -61,30 +65,36 @@ type track struct {
 
 type run struct{ From, To string }
 
-func draw(queue string, plan *planner.State, rows []row, now time.Time) drawing {
-	names := map[planner.ChangeID]string{}
-	for _, r := range rows {
-		names[planner.ChangeID(r.ID.Number)] = r.Name
-	}
-	d := drawing{Queue: queue}
+// A planView is the plan at one moment, with what else is needed to draw it.
+type planView struct {
+	*planner.State
+	now   time.Time
+	names map[planner.ChangeID]string
+	// parked has the numbers of the builds that wait at a gate.
+	parked []int64
+}
+
+func (plan planView) diagram(queue string) diagram {
+	d := diagram{Queue: queue}
 	for _, b := range plan.Builds {
 		if len(b.Applied) == 0 && b.Outcome == planner.Running {
 			if d.Lanes == nil {
 				d.Lanes = []lane{{Title: "Trunk by itself"}}
 			}
-			d.Lanes[0].Tracks = append(d.Lanes[0].Tracks, drawTrack(plan, b, nil, now))
+			d.Lanes[0].Tracks = append(d.Lanes[0].Tracks, plan.track(b, nil))
 		}
 	}
-	groups := lanesOf(plan)
+	groups := lanesOf(plan.State)
 	d.MoreLanes = max(len(groups)-mostLanes, 0)
 	for _, changes := range groups[:len(groups)-d.MoreLanes] {
-		d.Lanes = append(d.Lanes, drawLane(plan, changes, names, now))
+		d.Lanes = append(d.Lanes, plan.lane(changes))
 	}
 	return d
 }
 
 // lanesOf groups the pending changes, each group in the order in which it should land.
 func lanesOf(plan *planner.State) (lanes [][]planner.ChangeID) {
+	// This is a union-find, in which the lowest id of each lane is its leader.
 	leaders := map[planner.ChangeID]planner.ChangeID{}
 	leaderOf := func(id planner.ChangeID) planner.ChangeID {
 		for leaders[id] != 0 {
@@ -128,12 +138,12 @@ func lanesOf(plan *planner.State) (lanes [][]planner.ChangeID) {
 	return lanes
 }
 
-func drawLane(plan *planner.State, changes []planner.ChangeID, names map[planner.ChangeID]string, now time.Time) lane {
+func (plan planView) lane(changes []planner.ChangeID) lane {
 	l := lane{Title: describeTargets(plan.TargetsOf(changes)), Requests: len(changes)}
 	builds := slices.DeleteFunc(slices.Clone(plan.Builds), func(b planner.Build) bool {
 		return len(b.Applied) == 0 || !slices.Contains(changes, b.Applied[0])
 	})
-	// Those that have ended give way first, and of them the oldest.
+	// If there are too many builds, the oldest that have ended are left out first.
 	for len(builds) > mostTracks {
 		i := max(slices.IndexFunc(builds, func(b planner.Build) bool { return b.Outcome != planner.Running }), 0)
 		builds, l.MoreTracks = slices.Delete(builds, i, i+1), l.MoreTracks+1
@@ -158,45 +168,34 @@ func drawLane(plan *planner.State, changes []planner.ChangeID, names map[planner
 	for i, id := range shown {
 		// The columns run from 12% to 94%, which leaves room for trunk and for the last label.
 		x := percent(12+82*float64(i)/float64(max(len(shown), namedColumns)-1), 100)
-		c := column{Number: int64(id), X: x, Name: names[id], Numbered: i%every == 0, Major: i%majorEvery == 0}
+		c := column{Number: int64(id), X: x, Name: plan.names[id], Numbered: i%every == 0, Major: i%majorEvery == 0}
 		if len(shown) <= namedColumns {
-			c.Label = shorten(c.Name, labelRunes)
+			c.Label = ansi.Truncate(c.Name, labelWidth, "…")
 		}
 		if l.Columns = append(l.Columns, c); !built[id] {
 			l.Waiting = append(l.Waiting, x)
 		}
 	}
 	for _, b := range builds {
-		l.Tracks = append(l.Tracks, drawTrack(plan, b, l.Columns, now))
+		l.Tracks = append(l.Tracks, plan.track(b, l.Columns))
 	}
 	return l
-}
-
-// hold redraws as preparing the running builds that wait at a gate, and counts them.
-func (d *drawing) hold(builds []int64) (held int) {
-	for _, l := range d.Lanes {
-		for i, t := range l.Tracks {
-			if t.Status == "running" && slices.Contains(builds, t.Build) {
-				l.Tracks[i].Status, l.Tracks[i].Progress = "preparing", 0
-				held++
-			}
-		}
-	}
-	return held
 }
 
 // Crowded reports whether a phone has no room to mark each column.
 func (l lane) Crowded() bool { return len(l.Columns) > numberedColumns }
 
-func drawTrack(plan *planner.State, b planner.Build, columns []column, now time.Time) track {
+func (plan planView) track(b planner.Build, columns []column) track {
 	t := track{Build: int64(b.ID), Status: string(b.Outcome), Started: b.Started, Words: "trunk by itself"}
-	switch b.Outcome {
-	case planner.Unbuildable:
+	switch {
+	case b.Outcome == planner.Unbuildable:
 		t.Status = "conflict"
-	case planner.Running:
+	case b.Outcome == planner.Running && slices.Contains(plan.parked, t.Build):
+		t.Status = "preparing"
+	case b.Outcome == planner.Running:
 		t.Status = "running"
-		if elapsed := now.Sub(b.Started); plan.History.BuildTime > 0 && elapsed > 0 && !plan.Late(&b, now) {
-			t.Progress = max(int(100*elapsed/(elapsed+plan.Remaining(&b, now))), 1)
+		if elapsed := plan.now.Sub(b.Started); plan.History.BuildTime > 0 && elapsed > 0 && !plan.Late(&b, plan.now) {
+			t.Progress = max(int(100*elapsed/(elapsed+plan.Remaining(&b, plan.now))), 1)
 		}
 	}
 	if len(b.Applied) > 0 {
@@ -232,11 +231,4 @@ func describeTargets(targets planner.Targets) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(targets)-named)
 	}
 	return strings.Join(names, ", ")
-}
-
-func shorten(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most-1]) + "…"
-	}
-	return text
 }

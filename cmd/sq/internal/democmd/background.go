@@ -11,27 +11,27 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 )
 
-// While the demo lingers, its regulars give the console something to show. They
-// stop in the end, so that a forgotten demo goes quiet.
+// While the demo keeps serving, it submits a round of changes now and then, so that the
+// console has something to show. The rounds are limited, so that a forgotten demo goes quiet.
 const (
-	regulars   = "regulars"
-	rounds     = 60
-	roundEvery = 15 * time.Second
+	backgroundActor = "background"
+	rounds          = 60
+	roundEvery      = 15 * time.Second
 )
 
 var specials = []string{"mocha", "chai", "scone", "bagel", "cortado", "muffin", "soup"}
 
-func (s show) keepBusy(ctx context.Context) error {
+func (d demo) submitInBackground(ctx context.Context) error {
 	for round := 1; round <= rounds; round++ {
 		select {
 		case <-time.After(roundEvery):
 		case <-ctx.Done():
 			return nil
 		}
-		branches, err := s.repo.addSpecials(ctx, round)
+		branches, err := d.repo.addBranches(ctx, round)
 		for _, branch := range branches {
 			if err == nil {
-				_, err = s.gateway.Land(ctx, &pb.LandRequest{Changes: []string{branch}, Actor: regulars})
+				_, err = d.gateway.Land(ctx, &pb.LandRequest{Changes: []string{branch}, Actor: backgroundActor})
 			}
 		}
 		if err != nil {
@@ -41,8 +41,8 @@ func (s show) keepBusy(ctx context.Context) error {
 	return nil
 }
 
-// addSpecials makes a few branches on trunk. Every other round, one breaks a test.
-func (r repo) addSpecials(ctx context.Context, round int) (branches []string, err error) {
+// addBranches makes a few branches on trunk. Every other round, one breaks a test.
+func (r repo) addBranches(ctx context.Context, round int) (branches []string, err error) {
 	var stream strings.Builder
 	for i, item := range specials[:len(specials)-round%3] {
 		branch := fmt.Sprintf("day-%d/%s", round, item)

@@ -59,7 +59,7 @@ func TestBrowsersShareOneStreamAndNoneHoldsUpAnother(t *testing.T) {
 	require.NoError(t, db.Migrate(ctx, sqlstore.Schema))
 	store := sqlstore.New(db)
 	log := &countedLog{Gateway: store.Gateway()}
-	c := &console{hub: newHub(log)}
+	c := &console{live: newLivePages(log)}
 
 	// The page is never refreshed, so only the events can bring it up to date.
 	var drawings atomic.Int32
@@ -69,7 +69,7 @@ func TestBrowsersShareOneStreamAndNoneHoldsUpAnother(t *testing.T) {
 		return page{Title: fmt.Sprint("event ", last, err), Data: problem{}, template: "problem", refresh: time.Hour}
 	}
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		c.stream(w, r, feedKey{url: r.URL.Path, news: entity.RequestID{Queue: "main"}}, load)
+		c.stream(w, r, feedKey{url: r.URL.Path, subject: entity.RequestID{Queue: "main"}}, load)
 	}
 	server := httptest.NewServer(http.HandlerFunc(serve))
 	defer server.Close()
@@ -112,8 +112,8 @@ func TestBrowsersShareOneStreamAndNoneHoldsUpAnother(t *testing.T) {
 	close(stuck.release)
 	cancel()
 	require.Eventually(t, func() bool {
-		c.hub.mu.Lock()
-		defer c.hub.mu.Unlock()
-		return len(c.hub.feeds)+len(c.hub.followers) == 0 && log.waiting.Load() == 0
-	}, time.Minute, time.Millisecond, "with no browser left the hub does nothing")
+		c.live.mu.Lock()
+		defer c.live.mu.Unlock()
+		return len(c.live.feeds)+len(c.live.followers) == 0 && log.waiting.Load() == 0
+	}, time.Minute, time.Millisecond, "with no browser left nothing runs")
 }
