@@ -69,8 +69,8 @@ func (q QueueBuilder) Branch(name string) QueueBuilder {
 //   - One that is a forge.Forge, as GitHub's is, also has its stacks followed, its
 //     pull requests held to the PullRequestRules, its labels and comments obeyed,
 //     and each request reported back. Branches can still be landed. The same holds
-//     for a wrapper that passes its calls on to one, except that the wrapper
-//     decides which names are accepted.
+//     for a wrapper that passes on its [changeprovider.Capabilities], except that the
+//     wrapper decides which names are accepted.
 //   - One with a method Remote() gitrepo.Config gives the URL and the Token of a
 //     Repository that has no URL.
 //   - One that is a [sourcecontrol.SourceControl] and a [merger.Merger], as the
@@ -81,7 +81,7 @@ func (q QueueBuilder) ChangeProvider(p changeprovider.Provider) QueueBuilder {
 }
 
 // Forge sets the site that has the queue's pull requests. It is needed only if the
-// ChangeProvider is not a forge, and does not pass its calls on to one.
+// ChangeProvider is not a forge, and does not declare one.
 func (q QueueBuilder) Forge(f forge.Forge) QueueBuilder {
 	q.queue.Forge = f
 	return q

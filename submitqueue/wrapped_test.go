@@ -15,14 +15,19 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/models/buildkitetest"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+	"github.com/submitqueue/submitqueue/internal/models/phabtest"
 	"github.com/submitqueue/submitqueue/submitqueue"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/buildkite"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/githubchecks"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
+	gitchanges "github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/noop"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
+	"github.com/submitqueue/submitqueue/submitqueue/phabricator"
 )
 
 // A wrappedRunner passes on Run and nothing else, as a wrapper for logging would.
@@ -119,6 +124,42 @@ func (f providerFunc) Resolve(ctx context.Context, names []string) ([]entity.Cha
 	return f(ctx, names)
 }
 
+// A declaringProvider is a wrapper that also passes on the capabilities of inner.
+type declaringProvider struct {
+	providerFunc
+	inner changeprovider.Provider
+}
+
+func (p declaringProvider) Capabilities() changeprovider.Capabilities {
+	return changeprovider.CapabilitiesOf(p.inner)
+}
+
+func TestAnUnacceptedRevisionNeverLandsHoweverItsProviderIsWrapped(t *testing.T) {
+	t.Parallel()
+	remote := gittest.NewRemote(t)
+	model := phabtest.New(t, remote)
+	site := must(phabricator.New(model.Config()))
+	repo := gittest.Open(t, gitrepo.Config{URL: remote.Dir, Queue: "main", CacheDir: t.TempDir(), Env: gittest.Env(), MakeTree: site.MakeTree})
+	provider := site.Provider(repo, gitchanges.New(repo))
+	queue := submitqueue.NewQueue("main").OpenRepository(repo).BuildRunner(noop.New())
+	opaque := providerFunc(provider.Resolve)
+	revision := model.Propose("change", gittest.Files{"change": "new"}, phabtest.Diff{})
+	model.Edit(revision, func(r *phabtest.Revision) { r.Status = "needs-review" })
+
+	for _, c := range []struct {
+		queue  submitqueue.QueueBuilder
+		reason string
+	}{
+		{queue.ChangeProvider(provider), "is not accepted"},
+		{queue.ChangeProvider(declaringProvider{opaque, provider}), "is not accepted"},
+		{queue.ChangeProvider(opaque).Validator(site.Validator(repo)), "is not accepted"},
+		{queue.ChangeProvider(opaque), "has no validator for the reviews of " + revision},
+	} {
+		app := start(t, inMemory(t).Queue(c.queue))
+		assert.Contains(t, app.ends(app.submit("main", revision), entity.Cancelled).Reason, c.reason)
+	}
+}
+
 func TestAWrappedForgeKeepsItsRulesAndStacks(t *testing.T) {
 	t.Parallel()
 	repo := githubtest.New(t).Listen().NewRepo("acme", "app")
@@ -129,7 +170,7 @@ func TestAWrappedForgeKeepsItsRulesAndStacks(t *testing.T) {
 		}
 		return hub.Resolve(ctx, names)
 	})
-	app := start(t, inMemory(t).Queue(submitqueue.NewQueue("main").ChangeProvider(wrapper).BuildRunner(noop.New())))
+	app := start(t, inMemory(t).Queue(submitqueue.NewQueue("main").ChangeProvider(declaringProvider{wrapper, hub}).BuildRunner(noop.New())))
 
 	unapproved := repo.Propose("hasty", "main", gittest.Files{"hasty": "new"})
 	assert.Contains(t, app.ends(app.submit("main", nameOf(unapproved)), entity.Cancelled).Reason, "is not approved")
@@ -144,14 +185,12 @@ func TestAForgeThatCannotBeFoundLandsNothingUntilItIsGiven(t *testing.T) {
 	t.Parallel()
 	repo := githubtest.New(t).Listen().NewRepo("acme", "app")
 	hub := github.New(github.Config{Client: repo.Client()})
-	opaque := providerFunc(func(ctx context.Context, names []string) ([]entity.Change, error) {
-		return hub.Resolve(ctx, []string{names[0]})
-	})
+	opaque := providerFunc(hub.Resolve)
 	queue := submitqueue.NewQueue("main").Repository(hub.Remote()).ChangeProvider(opaque).BuildRunner(noop.New())
 	pull := repo.Propose("change", "main", gittest.Files{"change": "new"})
 
 	app := start(t, inMemory(t).Queue(queue))
-	assert.Contains(t, app.ends(app.submit("main", nameOf(pull)), entity.Cancelled).Reason, "was not given its forge")
+	assert.Contains(t, app.ends(app.submit("main", nameOf(pull)), entity.Cancelled).Reason, "must give the queue its Forge")
 	app = start(t, inMemory(t).Queue(queue.Forge(hub)))
 	assert.Contains(t, app.ends(app.submit("main", nameOf(pull)), entity.Cancelled).Reason, "is not approved")
 	app.ends(app.submit("main", nameOf(pull.Approve())), entity.Landed)

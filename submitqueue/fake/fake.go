@@ -108,17 +108,10 @@ func (v *Validator) Object(change, reason string) {
 }
 
 // Validate implements [validator.Validator].
-func (v *Validator) Validate(_ context.Context, check validator.Check) (objections []validator.Objection, _ error) {
+func (v *Validator) Validate(_ context.Context, check validator.Check) ([]validator.Objection, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, r := range check.Requests {
-		for _, c := range r.Changes {
-			if reason, ok := v.reasons[c.Name]; ok {
-				objections = append(objections, validator.Objection{Request: r.ID, Change: c, Reason: reason})
-			}
-		}
-	}
-	return objections, nil
+	return check.Objections(func(c entity.Change) (string, error) { return v.reasons[c.Name], nil })
 }
 
 // A Hook is a channel of the events that it is given.

@@ -1,7 +1,6 @@
 package fake
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
-	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 )
 
@@ -97,20 +95,8 @@ func (*Forge) Change(number int64, head entity.SHA) entity.Change {
 }
 
 // Resolve implements changeprovider.Provider, so that a builder takes the forge.
-func (f *Forge) Resolve(ctx context.Context, names []string) (changes []entity.Change, _ error) {
-	extension.Declare[forge.Forge](ctx, f)
-	for _, name := range names {
-		number, pinned, err := f.Parse(name)
-		if err != nil || number == 0 {
-			return nil, entity.Errorf(entity.ErrInvalid, "%.300q is not a pull request", name)
-		}
-		pull, err := f.Pull(ctx, number)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, f.Change(number, cmp.Or(pinned, pull.Head)))
-	}
-	return changes, nil
+func (f *Forge) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
+	return forge.Resolve(ctx, f, names)
 }
 
 // Pull implements [forge.Forge].

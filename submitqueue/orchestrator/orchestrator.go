@@ -45,9 +45,9 @@ type Deps struct {
 	QueueConfig   queueconfig.Store
 	SourceControl sourcecontrol.Factory
 	BuildRunner   buildrunner.Factory
-	// One of Validator and ChangeProvider is needed. With no Validator, a change is
-	// wanted for as long as its provider resolves its name to the submitted head,
-	// and a GitHub pull request is refused, since no rules would apply to it.
+	// One of Validator and ChangeProvider is needed. With no Validator, a change must
+	// keep the submitted head, and pass the validators that its provider declares. A queue
+	// that has a forge needs a Validator from package pullrequest.
 	Validator      validator.Factory
 	ChangeProvider changeprovider.Factory
 	// Analyzer may be nil, and then every request affects everything.

@@ -11,7 +11,6 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/samehead"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
@@ -52,7 +51,7 @@ func (d Deps) validator(queue string) (validator.Validator, error) {
 		return d.Validator.For(validator.Config{QueueName: queue})
 	}
 	provider, err := d.ChangeProvider.For(changeprovider.Config{QueueName: queue})
-	return validator.All{samehead.ByName(provider), pullrequest.Unchecked{}}, err
+	return samehead.WithDeclared(provider), err
 }
 
 // findObstacles returns a fault for each request that may not land on the queue's trunk.
@@ -74,7 +73,7 @@ func (d Deps) findUnwanted(ctx context.Context, queue string, check validator.Ch
 	if err != nil {
 		return nil, err
 	}
-	objections, err := v.Validate(ctx, check)
+	objections, err := validator.RequireReview(ctx, v, check)
 	if err != nil || len(objections) == 0 {
 		return nil, err
 	}

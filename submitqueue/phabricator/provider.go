@@ -11,7 +11,6 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
-	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
@@ -31,14 +30,15 @@ func (s *Site) Provider(repo *gitrepo.Repo, others changeprovider.Provider) *Pro
 	return &Provider{site: s, repo: repo, others: others}
 }
 
+// Capabilities returns those of the other provider, with the [Validator] of revisions added.
+func (p *Provider) Capabilities() changeprovider.Capabilities {
+	c := changeprovider.CapabilitiesOf(p.others)
+	c.Validators = append(validator.All{p.site.Validator(p.repo)}, c.Validators...)
+	return c
+}
+
 // Resolve implements [changeprovider.Provider].
 func (p *Provider) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
-	if len(names) == 0 { // the wiring asks what this provider, and the one behind it, bring
-		extension.Declare[validator.Validator](ctx, p.site.Validator(p.repo))
-		if p.others != nil {
-			return p.others.Resolve(ctx, nil)
-		}
-	}
 	pins := make([]pin, len(names))
 	var otherNames []string
 	for i, name := range names {

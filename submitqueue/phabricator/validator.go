@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
@@ -24,42 +25,39 @@ func (s *Site) Validator(repo *gitrepo.Repo) *Validator { return &Validator{site
 // Validate implements [validator.Validator], with two calls for each hundred revisions.
 func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]validator.Objection, error) {
 	var ids []int64
-	for _, r := range check.Requests {
-		for _, c := range r.Changes {
-			if pinned, ok := pinOf(c); ok {
-				ids = append(ids, pinned.revision)
-			}
+	for _, c := range check.Changes() {
+		if pinned, ok := pinOf(c); ok {
+			check.Covers(c)
+			ids = append(ids, pinned.revision)
 		}
 	}
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	now, err := v.survey(ctx, ids)
+	now, err := v.read(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
-	var objections []validator.Objection
-	for _, r := range check.Requests {
-		for _, c := range r.Changes {
-			if pinned, ok := pinOf(c); ok {
-				if reason := now.objection(pinned); reason != "" {
-					objections = append(objections, validator.Objection{Request: r.ID, Change: c, Reason: c.Name + " " + reason})
-				}
+	return check.Objections(func(c entity.Change) (string, error) {
+		if pinned, ok := pinOf(c); ok {
+			if reason := now.objection(pinned); reason != "" {
+				return c.Name + " " + reason, nil
 			}
 		}
-	}
-	return objections, nil
+		return "", nil
+	})
 }
 
-// A survey is how some revisions stand, and what the queue asks of them.
-type survey struct {
+// A snapshot has the current state of some revisions, and the repository and branch that
+// they must be for.
+type snapshot struct {
 	repository, branch string
 	revisions          map[int64]revisionFields
 	// diffs has their current diffs, by PHID.
 	diffs map[string]object[diffFields]
 }
 
-func (v *Validator) survey(ctx context.Context, ids []int64) (s survey, err error) {
+func (v *Validator) read(ctx context.Context, ids []int64) (s snapshot, err error) {
 	if s.repository, err = v.site.repository(ctx); err != nil {
 		return s, err
 	}
@@ -85,7 +83,7 @@ func (v *Validator) survey(ctx context.Context, ids []int64) (s survey, err erro
 }
 
 // objection completes a sentence about the revision, or is empty.
-func (s survey) objection(p pin) string {
+func (s snapshot) objection(p pin) string {
 	r := s.revisions[p.revision]
 	diff, visible := s.diffs[r.DiffPHID]
 	switch status, onto := r.Status.Value, diff.Fields.ref("onto").Name; {

@@ -2,62 +2,34 @@ package wiring
 
 import (
 	"context"
-	"reflect"
 	"slices"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
-	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	gitchanges "github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/samehead"
 )
 
-// FindForge returns the queue's Forge, or else the one that its Changes is or wraps, or nil.
+// FindForge returns the queue's Forge, or else the one that its Changes declares, or nil.
 func (q Queue) FindForge() forge.Forge {
-	own, _ := q.Changes.(forge.Forge)
-	if site := or(q.Forge, own); site != nil {
-		return site
-	}
-	if behind := declaredBy[forge.Forge](q.Changes); len(behind) > 0 {
-		return behind[0]
-	}
-	return nil
-}
-
-// declaredBy returns the values that a provider, or any that it wraps, passes to
-// [extension.Declare]. The provider is given no names and a context that has ended, so
-// it does no work.
-func declaredBy[T any](p changeprovider.Provider) (values []T) {
-	if p == nil {
-		return nil
-	}
-	// A provider may expect at least one name, as every real call has.
-	defer func() { _ = recover() }()
-	ctx, cancel := context.WithCancel(extension.Collect(context.Background(), &values))
-	cancel()
-	_, _ = p.Resolve(ctx, nil) // only what it declares matters
-	return values
+	return or(q.Forge, changeprovider.CapabilitiesOf(q.Changes).Forge)
 }
 
 // deriveChanges sets how the queue's changes are found, and how they are checked.
 func (q *derived) deriveChanges() {
 	_, isForge := q.Changes.(forge.Forge)
-	var sameHead validator.Validator
-	switch {
-	case q.Repo != nil && (q.Changes == nil || isForge):
-		q.provider, sameHead = gitchanges.New(q.Repo), samehead.New(q.Repo)
-	case isForge:
-		q.provider, sameHead = q.Changes, validator.All{} // every change is a pull request, and the rules check its head
-	default:
-		q.provider, sameHead = q.Changes, samehead.ByName(q.Changes)
+	q.provider = q.Changes
+	if q.Repo != nil && (q.Changes == nil || isForge) {
+		q.provider = gitchanges.New(q.Repo)
 	}
-	q.checks = validator.All{or(q.SameHead, sameHead), pullrequest.Unchecked{Target: q.target}}
-
+	// With only a forge, every change is a pull request, and the rules check its head.
+	if q.Repo != nil || !isForge {
+		q.checks = samehead.WithDeclared(q.provider)
+	}
 	if q.target != nil {
-		if !isForge && len(declaredBy[forge.Forge](q.Changes)) > 0 {
+		if !isForge && changeprovider.CapabilitiesOf(q.Changes).Forge != nil {
 			q.provider = wrappedForge{q.Changes, q.target}
 		} else {
 			q.provider = q.target.Provider(q.provider)
@@ -65,15 +37,9 @@ func (q *derived) deriveChanges() {
 		if q.Rules == nil {
 			q.Rules = pullrequest.Usual(1)
 		}
-		q.checks = append(q.checks, pullrequest.New(q.target, q.Rules...))
+		q.checks = append(slices.Clip(q.checks), pullrequest.New(q.target, q.Rules...))
 	}
-	for _, declared := range declaredBy[validator.Validator](q.Changes) {
-		given := func(v validator.Validator) bool { return reflect.TypeOf(v) == reflect.TypeOf(declared) }
-		if !slices.ContainsFunc(q.Validators, given) {
-			q.checks = append(q.checks, declared)
-		}
-	}
-	q.checks = append(q.checks, q.Validators...)
+	q.checks = append(slices.Clip(q.checks), q.Validators...)
 }
 
 // A wrappedForge lets a forge's wrapper see every name, and then adds the pull requests

@@ -39,11 +39,8 @@ type Queue struct {
 
 	// Changes says what a change's name means. The default is a branch of Repo.
 	Changes changeprovider.Provider
-	// SameHead checks that a change still has the submitted head. The default asks Repo
-	// about branches or, if Changes is set, has it resolve each name again.
-	SameHead validator.Validator
 	// Forge is where the queue's pull requests live. The default is the one that Changes
-	// is or wraps, if any.
+	// declares, if any.
 	Forge forge.Forge
 	// Rules are what pull requests are held to. Nil means the usual ones, with one approval.
 	Rules []pullrequest.Rule

@@ -15,7 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/messagequeue/sqlqueue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
-	"github.com/submitqueue/submitqueue/submitqueue/extension"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
@@ -40,9 +40,8 @@ func TestNewNamesAllThatIsMissing(t *testing.T) {
 // reviewed is a provider that brings a validator of its own, which objects to the change "unreviewed".
 type reviewed struct{ *fake.Repo }
 
-func (r reviewed) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
-	extension.Declare[validator.Validator](ctx, r)
-	return r.Repo.Resolve(ctx, names)
+func (r reviewed) Capabilities() changeprovider.Capabilities {
+	return changeprovider.Capabilities{Validators: validator.All{r}}
 }
 
 func (reviewed) Validate(_ context.Context, check validator.Check) (objections []validator.Objection, _ error) {

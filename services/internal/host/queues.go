@@ -14,9 +14,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/constant"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/heuristic"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/samehead"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
@@ -75,8 +73,7 @@ func (d describer) addForges(q *wiring.Queue, c config.Queue) {
 		q.Rules = pullrequest.Usual(g.Approvals)
 	}
 	if p := c.Phabricator; p != nil {
-		q.Changes, q.SameHead = p.Site.Provider(q.Repo, gitchanges.New(q.Repo)), samehead.New(q.Repo)
-		q.Validators = []validator.Validator{p.Site.Validator(q.Repo)}
+		q.Changes = p.Site.Provider(q.Repo, gitchanges.New(q.Repo))
 	}
 }
 

@@ -6,12 +6,10 @@ import (
 	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
-	"github.com/submitqueue/submitqueue/submitqueue/extension"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 )
 
-// A Target is a queue's place on a forge.
+// A Target is a forge together with the branch that one queue lands on.
 type Target struct {
 	Forge
 	// Trunks has the trunk of every queue on the repository, in an order that they
@@ -32,58 +30,8 @@ func (t *Target) Branch(ctx context.Context) (string, error) {
 
 // NumberOf returns the number of the pull request that c is, or 0.
 func (t *Target) NumberOf(c entity.Change) int64 {
-	number, _, _ := t.Parse(c.URI) // Another repository's is none of ours.
+	number, _, _ := t.Parse(c.URI) // A pull request of another repository gives 0.
 	return number
-}
-
-// Provider resolves pull requests, and leaves other names to others. A stacked pull
-// request comes with those below it, since its commits cannot land without theirs.
-func (t *Target) Provider(others changeprovider.Provider) changeprovider.Provider {
-	return provider{t, others}
-}
-
-type provider struct {
-	*Target
-	others changeprovider.Provider
-}
-
-func (p provider) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
-	extension.Declare(ctx, p.Forge)
-	var changes []entity.Change
-	for _, name := range names {
-		more, err := p.resolve(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		for i, c := range more {
-			// What was named is kept even so, to be refused as named twice.
-			if i == len(more)-1 || !slices.Contains(changes, c) {
-				changes = append(changes, c)
-			}
-		}
-	}
-	if len(changes) > entity.MaxChanges {
-		return nil, entity.Errorf(entity.ErrLimit, "a stack of %d changes is past the limit of %d", len(changes), entity.MaxChanges)
-	}
-	return changes, nil
-}
-
-func (p provider) resolve(ctx context.Context, name string) ([]entity.Change, error) {
-	number, pinned, err := p.Parse(name)
-	if err != nil {
-		return nil, err
-	}
-	if number == 0 {
-		return p.others.Resolve(ctx, []string{name})
-	}
-	pull, err := p.Pull(ctx, number)
-	if err != nil {
-		return nil, err
-	}
-	if pinned != "" {
-		pull.Head = pinned
-	}
-	return p.Stack(ctx, pull)
 }
 
 // Stack returns a pull request after those that it is stacked on. It gives
@@ -117,7 +65,7 @@ func (t *Target) Stack(ctx context.Context, top Pull) ([]entity.Change, error) {
 }
 
 // Answers reports whether this queue is the one to answer orders on a pull request.
-// One that leads to no queue's trunk falls to the first, so that one alone refuses it.
+// The first queue answers for one that leads to no queue's trunk, so that it is refused only once.
 func (t *Target) Answers(ctx context.Context, pull Pull) (bool, error) {
 	_, queue, err := t.descend(ctx, pull)
 	return max(queue, 0) == t.Own, err
@@ -143,7 +91,7 @@ func (t *Target) descend(ctx context.Context, top Pull) (pulls []Pull, queue int
 			}
 			below = append(below, pull)
 		}
-		// A branch that is proposed for two bases leads to neither, and nor does a ring.
+		// A branch with two open pull requests has no one base, and a cycle leads to no trunk.
 		if len(below) != 1 || slices.ContainsFunc(pulls, func(p Pull) bool { return p.Number == below[0].Number }) {
 			break
 		}

@@ -4,6 +4,7 @@ package validator
 
 import (
 	"context"
+	"sync"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
@@ -20,9 +21,35 @@ type Validator interface {
 // A Check asks whether requests are still wanted.
 type Check struct {
 	Requests []entity.Submission
-	// Glance is set while they wait, when many are checked, and often. Whatever
-	// costs a call for each change may then be left to the check before landing.
+	// Glance is set for the frequent checks of requests that are waiting. A validator may
+	// then skip whatever costs a call for each change, since a full check precedes landing.
 	Glance bool
+
+	// covered has the URIs that were given to [Check.Covers].
+	covered *sync.Map
+}
+
+// Objections calls object with each change of each request, and collects the reasons that
+// are not empty.
+func (c Check) Objections(object func(entity.Change) (reason string, _ error)) (objections []Objection, _ error) {
+	for _, r := range c.Requests {
+		for _, change := range r.Changes {
+			if reason, err := object(change); err != nil {
+				return nil, err
+			} else if reason != "" {
+				objections = append(objections, Objection{Request: r.ID, Change: change, Reason: reason})
+			}
+		}
+	}
+	return objections, nil
+}
+
+// Changes returns the changes of all the requests.
+func (c Check) Changes() (changes []entity.Change) {
+	for _, r := range c.Requests {
+		changes = append(changes, r.Changes...)
+	}
+	return changes
 }
 
 // An Objection is a reason to withdraw a request because of one of its changes.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/samehead"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
@@ -21,6 +23,12 @@ var _ changeprovider.Provider = (*Provider)(nil)
 // New returns a provider of repo's branches.
 func New(repo *gitrepo.Repo) *Provider { return &Provider{repo: repo} }
 
+// Capabilities returns the provider's [changeprovider.Capabilities].
+func (p *Provider) Capabilities() changeprovider.Capabilities {
+	return changeprovider.Capabilities{Validators: validator.All{samehead.New(p.repo)}, ChecksHeads: true}
+}
+
+// reviewName matches the number of a pull request or a revision.
 // A branch may have such a name too, so it is looked for first.
 var reviewName = regexp.MustCompile(`^[#D]?\d+$`)
 

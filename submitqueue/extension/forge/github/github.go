@@ -4,6 +4,7 @@ package github
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -51,6 +52,24 @@ var _ forge.Forge = (*Forge)(nil)
 // New returns the forge of c's repository.
 func New(c Config) *Forge {
 	return &Forge{api: c.Client, label: cmp.Or(c.Label, "land"), secret: c.WebhookSecret}
+}
+
+// Check implements extension.Checker.
+func (f *Forge) Check() error {
+	if f.api == nil {
+		return errors.New("GitHub's Config needs a Client")
+	}
+	return nil
+}
+
+// Resolve implements changeprovider.Provider.
+func (f *Forge) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
+	return forge.Resolve(ctx, f, names)
+}
+
+// Remote returns the URL and the Token with which git reaches the repository.
+func (f *Forge) Remote() gitrepo.Config {
+	return gitrepo.Config{URL: f.api.WebURL() + ".git", Token: f.api.Account.Token}
 }
 
 func (f *Forge) fullName() string { return f.api.Owner + "/" + f.api.Repo }

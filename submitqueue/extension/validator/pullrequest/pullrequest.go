@@ -46,8 +46,8 @@ func New(target *forge.Target, rules ...Rule) *Validator {
 	return &Validator{target: target, rules: rules}
 }
 
-// Validate implements [validator.Validator]. A glance reads a list, which may lag,
-// so it only chooses the requests that get the whole check.
+// Validate implements [validator.Validator]. A glance reads the forge's list of pull
+// requests, which may be out of date. So an objection that it finds is confirmed by a full check.
 func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]validator.Objection, error) {
 	var (
 		listed map[int64]forge.Pull
@@ -55,7 +55,7 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 		err    error
 	)
 	if check.Glance {
-		if listed, err = v.list(ctx, check.Requests); err != nil {
+		if listed, err = v.list(ctx, check.Changes()); err != nil {
 			return nil, err
 		}
 	}
@@ -65,9 +65,9 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 	})
 	for _, r := range check.Requests {
 		s := Subject{Target: v.target, Request: r, Orders: orders}
-		objections, err := v.judge(ctx, s, listed)
+		objections, err := v.judge(ctx, check, s, listed)
 		if len(objections) > 0 && check.Glance {
-			objections, err = v.judge(ctx, s, nil)
+			objections, err = v.judge(ctx, check, s, nil)
 		}
 		if err != nil {
 			return nil, err
@@ -81,18 +81,16 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 // wait for a poll, and the difference between the forge's clock and the queue's.
 const orderLead = 5 * time.Minute
 
-// listedForEach is how far down the list it is worth going for one pull request,
-// which is about what one call brings.
+// listedForEach is how many pull requests one call lists. Reading more than that for each
+// one that is wanted would cost more than asking for it directly.
 const listedForEach = 100
 
-// list reads open pull requests until it has those of requests, or until it would
+// list reads open pull requests until it has those of the changes, or until it would
 // be cheaper to ask for the rest one by one.
-func (v *Validator) list(ctx context.Context, requests []entity.Submission) (map[int64]forge.Pull, error) {
+func (v *Validator) list(ctx context.Context, changes []entity.Change) (map[int64]forge.Pull, error) {
 	listed, wanted := map[int64]forge.Pull{}, map[int64]bool{}
-	for _, r := range requests {
-		for _, c := range r.Changes {
-			wanted[v.target.NumberOf(c)] = true
-		}
+	for _, c := range changes {
+		wanted[v.target.NumberOf(c)] = true
 	}
 	if delete(wanted, 0); len(wanted) == 0 {
 		return listed, nil
@@ -109,14 +107,16 @@ func (v *Validator) list(ctx context.Context, requests []entity.Submission) (map
 	return listed, nil
 }
 
-// judge glances at a request if it is given a list.
-func (v *Validator) judge(ctx context.Context, s Subject, listed map[int64]forge.Pull) (objections []validator.Objection, _ error) {
+// judge applies the rules to each pull request of s.Request. Given a list, it takes the
+// pull requests from there, and asks the rules to make no call.
+func (v *Validator) judge(ctx context.Context, check validator.Check, s Subject, listed map[int64]forge.Pull) (objections []validator.Objection, _ error) {
 	s.Glance = listed != nil
 	for _, s.Change = range s.Request.Changes {
 		number := v.target.NumberOf(s.Change)
 		if number == 0 {
 			continue
 		}
+		check.Covers(s.Change)
 		var (
 			reason string
 			err    error

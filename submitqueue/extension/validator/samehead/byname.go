@@ -10,6 +10,16 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 )
 
+// WithDeclared returns the validators that a provider declares, after [ByName] unless they
+// check heads themselves.
+func WithDeclared(p changeprovider.Provider) validator.All {
+	declared := changeprovider.CapabilitiesOf(p)
+	if declared.ChecksHeads {
+		return declared.Validators
+	}
+	return append(validator.All{ByName(p)}, declared.Validators...)
+}
+
 // ByName returns a validator that has the provider resolve each change's name
 // again. That costs a call for each change, so it skips the checks that are
 // only polls, which have [validator.Check.Glance] set.
@@ -17,22 +27,11 @@ func ByName(p changeprovider.Provider) validator.Validator { return byName{p} }
 
 type byName struct{ provider changeprovider.Provider }
 
-func (v byName) Validate(ctx context.Context, check validator.Check) (objections []validator.Objection, _ error) {
+func (v byName) Validate(ctx context.Context, check validator.Check) ([]validator.Objection, error) {
 	if check.Glance {
 		return nil, nil
 	}
-	for _, r := range check.Requests {
-		for _, c := range r.Changes {
-			reason, err := v.judge(ctx, c)
-			if err != nil {
-				return nil, err
-			}
-			if reason != "" {
-				objections = append(objections, validator.Objection{Request: r.ID, Change: c, Reason: reason})
-			}
-		}
-	}
-	return objections, nil
+	return check.Objections(func(c entity.Change) (string, error) { return v.judge(ctx, c) })
 }
 
 func (v byName) judge(ctx context.Context, c entity.Change) (reason string, _ error) {

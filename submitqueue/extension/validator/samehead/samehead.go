@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
@@ -23,33 +24,25 @@ func New(repo *gitrepo.Repo) *Validator { return &Validator{repo: repo} }
 
 // Validate implements [validator.Validator]. It asks the remote once.
 func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]validator.Objection, error) {
-	var (
-		refs     []string
-		branches []validator.Objection
-	)
-	for _, r := range check.Requests {
-		for _, c := range r.Changes {
-			if strings.HasPrefix(c.Ref, gitrepo.Heads) {
-				refs, branches = append(refs, c.Ref), append(branches, validator.Objection{Request: r.ID, Change: c})
-			}
+	var refs []string
+	for _, c := range check.Changes() {
+		if strings.HasPrefix(c.Ref, gitrepo.Heads) {
+			refs = append(refs, c.Ref)
 		}
 	}
 	heads, err := v.repo.Refs(ctx, refs)
 	if err != nil {
 		return nil, err
 	}
-	var objections []validator.Objection
-	for _, o := range branches {
-		switch c := o.Change; heads[c.Ref] {
-		case c.Head:
-			continue
-		case "":
-			o.Reason = fmt.Sprintf("branch %q was deleted from the remote", c.Name)
+	return check.Objections(func(c entity.Change) (string, error) {
+		switch head := heads[c.Ref]; {
+		case head == c.Head || !strings.HasPrefix(c.Ref, gitrepo.Heads):
+			return "", nil
+		case head == "":
+			return fmt.Sprintf("branch %q was deleted from the remote", c.Name), nil
 		default:
-			o.Reason = fmt.Sprintf("branch %q has a new head: it was pushed to, and holds %s in place of the submitted %s; land it again",
-				c.Name, heads[c.Ref].Short(), c.Head.Short())
+			return fmt.Sprintf("branch %q has a new head: it was pushed to, and holds %s in place of the submitted %s; land it again",
+				c.Name, head.Short(), c.Head.Short()), nil
 		}
-		objections = append(objections, o)
-	}
-	return objections, nil
+	})
 }

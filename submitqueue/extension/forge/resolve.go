@@ -1,0 +1,83 @@
+package forge
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+)
+
+// A Resolver is a changeprovider.Provider. That package imports this one, so this one cannot name it.
+type Resolver interface {
+	Resolve(ctx context.Context, names []string) ([]entity.Change, error)
+}
+
+// Resolve pins the named pull requests, and refuses any other name. With it a forge can serve
+// as a change provider. It follows no stack, which needs a queue's trunk: see [Target.Provider].
+func Resolve(ctx context.Context, f Forge, names []string) (changes []entity.Change, _ error) {
+	for _, name := range names {
+		pull, err := lookUp(ctx, f, name)
+		if err != nil {
+			return nil, err
+		}
+		if pull.Number == 0 {
+			return nil, entity.Errorf(entity.ErrInvalid, "%.300q is not a pull request; give its number or its URL", name)
+		}
+		changes = append(changes, f.Change(pull.Number, pull.Head))
+	}
+	return changes, nil
+}
+
+// lookUp returns the named pull request, at the head that the name pins if it pins one. For
+// a name of another kind it returns the zero value.
+func lookUp(ctx context.Context, f Forge, name string) (Pull, error) {
+	number, pinned, err := f.Parse(name)
+	if err != nil || number == 0 {
+		return Pull{}, err
+	}
+	pull, err := f.Pull(ctx, number)
+	pull.Head = cmp.Or(pinned, pull.Head)
+	return pull, err
+}
+
+// Provider resolves pull requests, and leaves other names to others. A stacked pull
+// request comes with those below it, since its commits cannot land without theirs.
+func (t *Target) Provider(others Resolver) Resolver { return provider{t, others} }
+
+type provider struct {
+	*Target
+	others Resolver
+}
+
+func (p provider) Resolve(ctx context.Context, names []string) ([]entity.Change, error) {
+	var changes []entity.Change
+	for _, name := range names {
+		stack, err := p.resolve(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		for i, c := range stack {
+			// A lower change may be in two stacks. One that is named twice is kept, so that the
+			// gateway refuses the request.
+			if i == len(stack)-1 || !slices.Contains(changes, c) {
+				changes = append(changes, c)
+			}
+		}
+	}
+	if len(changes) > entity.MaxChanges {
+		return nil, entity.Errorf(entity.ErrLimit, "a stack of %d changes is past the limit of %d", len(changes), entity.MaxChanges)
+	}
+	return changes, nil
+}
+
+func (p provider) resolve(ctx context.Context, name string) ([]entity.Change, error) {
+	pull, err := lookUp(ctx, p.Forge, name)
+	if err != nil {
+		return nil, err
+	}
+	if pull.Number == 0 {
+		return p.others.Resolve(ctx, []string{name})
+	}
+	return p.Stack(ctx, pull)
+}
