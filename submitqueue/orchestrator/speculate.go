@@ -100,7 +100,7 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 }
 
 // proposePush makes steps the push in flight, pending a last validation.
-func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []planner.Group) error {
+func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []planner.LandingSet) error {
 	if len(steps) == 0 {
 		return nil
 	}

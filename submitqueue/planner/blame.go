@@ -12,7 +12,8 @@ type Ending struct {
 	StackedOn ChangeID
 }
 
-// markAloneOnGreen sets AloneOnGreen on each build that is now of one change on a green trunk.
+// markAloneOnGreen sets AloneOnGreen on each build that is now of one change on a green
+// trunk.
 //
 // It also drops the earlier failures of a change that has now passed alone. They were
 // flakes, or the change needed something that has since landed.
@@ -70,7 +71,7 @@ func (s *State) reject(cfg Config) {
 		s.undelivered.Ended = append(s.undelivered.Ended, Ending{Change: b.Applied[0], Build: b.ID})
 		s.remove(b.Applied[0])
 		if b.Outcome == Failed && !cfg.TrustTrunk {
-			if s.Trunk.Streak++; s.Trunk.Streak >= rejectionsBeforeTrunkCheck {
+			if s.Trunk.Rejections++; s.Trunk.Rejections >= rejectionsBeforeTrunkCheck {
 				s.Trunk = Trunk{}
 			}
 		}

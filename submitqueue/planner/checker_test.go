@@ -132,10 +132,10 @@ func (k *checker) check(d planner.Decision, paused bool) {
 		k.end(e.Change)
 	}
 	k.expect(len(d.Land) == 0 || (!paused && k.pushing == nil), "a push while paused or pushing")
-	for _, group := range d.Land {
-		k.note("  land %+v", group)
-		k.checkLanding(group)
-		k.pushing = append(k.pushing, group.Changes...)
+	for _, set := range d.Land {
+		k.note("  land %+v", set)
+		k.checkLanding(set)
+		k.pushing = append(k.pushing, set.Changes...)
 	}
 	for _, id := range d.Stop {
 		k.note("  stop %d", id)
@@ -153,10 +153,10 @@ func (k *checker) check(d planner.Decision, paused bool) {
 	k.expect(len(d.Start) == 0 || len(k.running) <= k.cfg.Workers, "%d builds run at once", len(k.running))
 }
 
-func (k *checker) checkLanding(group planner.Group) {
-	k.expect(len(group.Changes) <= k.cfg.MaxBatch, "%v is more than a batch", group.Changes)
-	after := k.trunk.with(k.pushing).with(group.Changes)
-	for _, id := range group.Changes {
+func (k *checker) checkLanding(set planner.LandingSet) {
+	k.expect(len(set.Changes) <= k.cfg.MaxBatch, "%v is more than a batch", set.Changes)
+	after := k.trunk.with(k.pushing).with(set.Changes)
+	for _, id := range set.Changes {
 		k.expect(slices.Contains(k.pending, id) && !slices.Contains(k.pushing, id), "change %d lands after its end", id)
 		before := after.changes[:slices.Index(after.changes, id)]
 		for _, below := range k.changes[id].StackedOn {
@@ -164,7 +164,7 @@ func (k *checker) checkLanding(group planner.Group) {
 		}
 		for _, t := range expand(k.changes[id].Targets) {
 			k.expect(slices.ContainsFunc(k.attempts, func(b *attempt) bool {
-				return b.outcome == planner.Passed && slices.Contains(group.Evidence, b.ID) &&
+				return b.outcome == planner.Passed && slices.Contains(set.Evidence, b.ID) &&
 					slices.Contains(expand(b.Verifies), t) && k.fingerprint(b.tree, t) == k.fingerprint(after, t)
 			}), "change %d lands without evidence for %s", id, t)
 		}

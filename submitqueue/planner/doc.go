@@ -7,7 +7,7 @@
 // # Using the planner
 //
 // The package has no clock, I/O or goroutine. The caller keeps one [State] for each
-// queue, and repeats these steps whenever something happens:
+// queue, and does the following whenever something happens:
 //
 //  1. Give each [Event] to [State.Apply]: a change arrived, a build ended, trunk
 //     moved.
@@ -85,16 +85,17 @@
 // ones in little time and with few builds:
 //
 //   - It gives each change a risk of being bad. The risk starts from [Change.Score],
-//     rises with each failure that the change is part of (a [Clue]), and falls when
-//     the change passes.
-//   - It puts the changes of low risk in a line ([State.Sequence]), and builds each on
-//     top of the conflicting changes ahead of it: A, A+B and A+B+C run at once. If all
-//     pass, three changes land in the time of one build.
-//   - It takes a change of high risk out of the line, and builds it directly on trunk.
-//     Such a build is a probe. If A+B fails, B is probed while A+C is built, so C does
-//     not wait for B's retries.
+//     rises with each [Failure] that the change is part of, and falls when the change
+//     passes.
+//   - It puts the changes of low risk in the sequence in which they should land
+//     ([State.Sequence]), and builds each on top of the conflicting changes ahead of
+//     it: A, A+B and A+B+C run at once. If all pass, three changes land in the time of
+//     one build.
+//   - It takes a change of high risk out of the sequence, and builds it directly on
+//     trunk, which is called isolating it. If A+B fails, B is isolated while A+C is
+//     built, so C does not wait for B's retries.
 //   - When workers are scarce, it puts several changes in the scope of one build,
-//     which is a batch. When workers are idle, it probes changes early.
+//     which is a batch. When workers are idle, it isolates changes early.
 //
 // docs/planner.md has the settings, the simulator and the measured results.
 package planner

@@ -60,8 +60,8 @@ func (s *State) Apply(e Event) {
 	case e.Finished != nil:
 		s.finish(*e.Finished)
 	case e.Trunk == Landed:
-		for _, group := range s.Landing {
-			s.land(group)
+		for _, set := range s.Landing {
+			s.land(set)
 		}
 		s.Landing = nil
 	case e.Trunk == NotLanded:
@@ -70,7 +70,7 @@ func (s *State) Apply(e Event) {
 		s.outsidePush()
 		s.retryCollisionsWith(anyChange)
 	case e.Trunk == Recheck:
-		s.forgetTrunkFailures()
+		s.Trunk.Failures = 0
 	}
 }
 
@@ -137,7 +137,7 @@ func (s *State) remove(id ChangeID) {
 		return !c.Targets.Overlaps(b.Verifies) || (b.Outcome != Failed && len(b.EvidenceFor) > 0)
 	})
 	above := filter(s.Changes, func(c *Change) bool { return slices.Contains(c.StackedOn, id) })
-	s.Clues = filter(s.Clues, func(clue Clue) bool { return !slices.Contains(clue.Tested, id) })
+	s.Unexplained = filter(s.Unexplained, func(failure Failure) bool { return !slices.Contains(failure.Tested, id) })
 	s.forget(gone)
 	for _, c := range above {
 		if s.Change(c.ID) != nil {
@@ -190,23 +190,23 @@ func (s *State) finish(r Result) {
 	}
 }
 
-// land records that one group is on trunk, and rewrites every build in terms of the new
+// land records that a set is on trunk, and rewrites every build in terms of the new
 // trunk.
-func (s *State) land(group Group) {
-	landed := s.TargetsOf(group.Changes)
+func (s *State) land(set LandingSet) {
+	landed := s.TargetsOf(set.Changes)
 	if s.Trunk.Health == Red && landed.All() {
-		s.forgetFailuresWithout(group.Changes)
+		s.forgetFailuresWithout(set.Changes)
 	}
 	s.keepBuilds(func(b *Build) bool {
 		if b.Bare {
 			b.EvidenceFor = nil
 			return true
 		}
-		othersLanded := b.Outcome == Unbuildable && len(without(group.Changes, b.Applied)) > 0
+		othersLanded := b.Outcome == Unbuildable && len(without(set.Changes, b.Applied)) > 0
 		b.EvidenceFor = filter(b.EvidenceFor, func(t Target) bool {
-			return !landed.Touches(t) || hasPrefix(s.affecting(t, b.Applied), s.affecting(t, group.Changes))
+			return !landed.Touches(t) || hasPrefix(s.affecting(t, b.Applied), s.affecting(t, set.Changes))
 		})
-		b.Applied, b.Scope = without(b.Applied, group.Changes), without(b.Scope, group.Changes)
+		b.Applied, b.Scope = without(b.Applied, set.Changes), without(b.Scope, set.Changes)
 		switch {
 		case len(b.Applied) == 0:
 			return false
@@ -220,15 +220,15 @@ func (s *State) land(group Group) {
 			return len(b.EvidenceFor) > 0 || b.Outcome == Running
 		}
 	})
-	s.learnFromLanding(group.Changes)
-	s.retryCollisionsWith(func(id ChangeID) bool { return slices.Contains(group.Changes, id) })
-	s.forget(group.Changes)
+	s.learnFromLanding(set.Changes)
+	s.retryCollisionsWith(func(id ChangeID) bool { return slices.Contains(set.Changes, id) })
+	s.forget(set.Changes)
 	s.trunkLanded(landed)
 	s.markAloneOnGreen()
 }
 
-// retryCollisionsWith asks the caller to try a change on trunk if one of its CollidedWith may have
-// landed.
+// retryCollisionsWith asks the caller to try a change on trunk if one of the changes that
+// it collided with may have landed.
 func (s *State) retryCollisionsWith(mayHaveLanded func(ChangeID) bool) {
 	for _, c := range s.Changes {
 		if slices.ContainsFunc(c.CollidedWith, mayHaveLanded) {

@@ -8,35 +8,35 @@ import (
 
 // MayLand checks whether the rule lets these changes land next, in this order. It
 // returns them with the builds that are their evidence, or the reason why not.
-func (s *State) MayLand(cfg Config, ids []ChangeID) (Group, error) {
+func (s *State) MayLand(cfg Config, ids []ChangeID) (LandingSet, error) {
 	if len(ids) > cfg.MaxBatch {
-		return Group{}, fmt.Errorf("%d changes are more than a batch of %d", len(ids), cfg.MaxBatch)
+		return LandingSet{}, fmt.Errorf("%d changes are more than a batch of %d", len(ids), cfg.MaxBatch)
 	}
 	if err := s.checkOrder(ids); err != nil {
-		return Group{}, err
+		return LandingSet{}, err
 	}
 	if i := slices.IndexFunc(ids, func(id ChangeID) bool { return !s.Change(id).Built }); cfg.AwaitOwnBuild && i >= 0 {
-		return Group{}, fmt.Errorf("no build has run to its end with change %d in its scope", ids[i])
+		return LandingSet{}, fmt.Errorf("no build has run to its end with change %d in its scope", ids[i])
 	}
 	if cfg.FIFO {
 		if err := s.checkFIFO(cfg, ids); err != nil {
-			return Group{}, err
+			return LandingSet{}, err
 		}
 	}
-	group := Group{Changes: slices.Clone(ids)}
+	set := LandingSet{Changes: slices.Clone(ids)}
 	for _, t := range s.TargetsOf(ids) {
 		content := s.affecting(t, ids)
 		i := slices.IndexFunc(s.Builds, func(b Build) bool {
 			return b.Outcome == Passed && b.EvidenceFor.Covers(t) && slices.Equal(s.affecting(t, b.Applied), content)
 		})
 		if i < 0 {
-			return Group{}, fmt.Errorf("no build has passed for target %s with changes %v", t, content)
+			return LandingSet{}, fmt.Errorf("no build has passed for target %s with changes %v", t, content)
 		}
-		if id := s.Builds[i].ID; !slices.Contains(group.Evidence, id) {
-			group.Evidence = append(group.Evidence, id)
+		if id := s.Builds[i].ID; !slices.Contains(set.Evidence, id) {
+			set.Evidence = append(set.Evidence, id)
 		}
 	}
-	return group, nil
+	return set, nil
 }
 
 // checkOrder checks that ids are distinct pending changes, each of which comes
@@ -97,11 +97,11 @@ func (s *State) stalled(cfg Config) map[ChangeID]bool {
 	return stalled
 }
 
-// Flatten returns the changes of groups in the order in which they land.
-func Flatten(groups []Group) []ChangeID {
+// Flatten returns the changes of sets in the order in which they land.
+func Flatten(sets []LandingSet) []ChangeID {
 	var ids []ChangeID
-	for _, group := range groups {
-		ids = append(ids, group.Changes...)
+	for _, set := range sets {
+		ids = append(ids, set.Changes...)
 	}
 	return ids
 }

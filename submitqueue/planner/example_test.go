@@ -98,8 +98,8 @@ func runQueue(p planner.Policy) {
 			fmt.Printf("start build %d of trunk + %v\n", b.ID, b.Applied)
 			running = append(running, b)
 		}
-		for _, group := range decision.Land {
-			fmt.Printf("land %v on the evidence of build %v\n", group.Changes, group.Evidence)
+		for _, set := range decision.Land {
+			fmt.Printf("land %v on the evidence of build %v\n", set.Changes, set.Evidence)
 		}
 
 		if len(decision.Land) > 0 {

@@ -31,7 +31,7 @@ func (s *State) Explain(id ChangeID, in Input) (Explanation, bool) {
 	order, queued := s.expectedOrder(in.FIFO)
 	why := Explanation{
 		Wait:    c.Wait,
-		Suspect: queued[id] > 0 && slices.ContainsFunc(s.Clues, func(clue Clue) bool { return slices.Contains(clue.Suspects, id) }),
+		Suspect: queued[id] > 0 && slices.ContainsFunc(s.Unexplained, func(failure Failure) bool { return slices.Contains(failure.Suspects, id) }),
 	}
 
 	// Walk from c towards the front of the queue, collecting the changes that c waits
@@ -66,17 +66,17 @@ func (s *State) Explain(id ChangeID, in Input) (Explanation, bool) {
 }
 
 // expectedOrder returns the pending changes in the order in which they should land,
-// and the place, from 1, of each that is outside the line.
+// and the place, from 1, of each that is outside the sequence.
 func (s *State) expectedOrder(fifo bool) (order []*Change, queued map[ChangeID]int) {
-	inLine := make(map[ChangeID]bool, len(s.Sequence))
+	inSequence := make(map[ChangeID]bool, len(s.Sequence))
 	for _, id := range s.Sequence {
 		if c := s.Change(id); c != nil {
-			order, inLine[id] = append(order, c), true
+			order, inSequence[id] = append(order, c), true
 		}
 	}
 	queued = map[ChangeID]int{}
 	for _, c := range s.Changes {
-		if !inLine[c.ID] {
+		if !inSequence[c.ID] {
 			order, queued[c.ID] = append(order, c), len(queued)+1
 		}
 	}
@@ -87,7 +87,7 @@ func (s *State) expectedOrder(fifo bool) (order []*Change, queued map[ChangeID]i
 }
 
 // timeToPass estimates how long until c has a passing build, given its place among
-// the changes outside the line.
+// the changes outside the sequence.
 func (s *State) timeToPass(c *Change, queued int, in Input) time.Duration {
 	switch c.Wait.Reason {
 	case ForPush, ForResume:
@@ -100,8 +100,8 @@ func (s *State) timeToPass(c *Change, queued int, in Input) time.Duration {
 		if i := slices.IndexFunc(s.Builds, func(b Build) bool { return b.ID == c.Wait.Build }); i >= 0 {
 			left := s.Remaining(&s.Builds[i], in.Now)
 			if queued > 0 && len(s.Sequence) > 0 {
-				// This build is a probe. If it passes, c usually needs another build in the
-				// line.
+				// c is being built in isolation. If it passes, it usually needs another build, in
+				// the sequence.
 				left += s.Duration(c)
 			}
 			return left

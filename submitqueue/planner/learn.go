@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// A Clue records which changes may have caused one failed build. It is kept after the
-// build itself is dropped, as happens when trunk moves. A policy uses clues to
+// A Failure records which changes may have caused one failed build. It is kept after the
+// build itself is dropped, as happens when trunk moves. A policy uses these records to
 // estimate risk. The rule never rejects a change because of one.
 //
 // The slices are shared between copies of a State: replace them, never edit.
-type Clue struct {
+type Failure struct {
 	// Tested lists, in order, the pending changes that the build tested.
 	Tested []ChangeID `json:"tested"`
 	// Suspects are those of them that may have caused the failure, by themselves
@@ -20,7 +20,9 @@ type Clue struct {
 }
 
 // Beneath returns the pending changes that a suspect failed on top of.
-func (c Clue) Beneath(suspect ChangeID) []ChangeID { return c.Tested[:slices.Index(c.Tested, suspect)] }
+func (c Failure) Beneath(suspect ChangeID) []ChangeID {
+	return c.Tested[:slices.Index(c.Tested, suspect)]
+}
 
 // History is what a queue has learned of its builds.
 type History struct {
@@ -79,17 +81,17 @@ func (s *State) learnFromPass(b Build) {
 		s.Change(id).HasPassed = true
 	}
 	// A pass alone says nothing of whether a change breaks with another.
-	s.dropSuspects(func(clue Clue, id ChangeID) bool {
-		return slices.Contains(tested, id) && len(without(clue.Beneath(id), b.Applied)) == 0
+	s.dropSuspects(func(failure Failure, id ChangeID) bool {
+		return slices.Contains(tested, id) && len(without(failure.Beneath(id), b.Applied)) == 0
 	})
 	s.History.Flakes *= 1 - 1.0/flakeWindow
 	s.History.Passes = s.History.Passes*(1-1.0/flakeWindow) + 1
 	s.passedStarts = append(s.passedStarts, b.Started)
 }
 
-// learnFromFailure records a clue. A change that has already passed is a suspect only
-// if it is in the build's scope, since there it may have been combined with a change
-// that it breaks with.
+// learnFromFailure records which changes may have made b fail. A change that has already
+// passed is a suspect only if it is in the build's scope, since there it may have been
+// combined with a change that it breaks with.
 func (s *State) learnFromFailure(b Build) {
 	if b.LostChange && !b.Current() {
 		return
@@ -99,30 +101,30 @@ func (s *State) learnFromFailure(b Build) {
 		return !s.Change(id).HasPassed || slices.Contains(b.Scope, id)
 	})
 	if len(suspects) > 0 {
-		s.Clues = append(slices.Clip(s.Clues), Clue{tested, suspects})
+		s.Unexplained = append(slices.Clip(s.Unexplained), Failure{tested, suspects})
 	}
 }
 
 func (s *State) learnFromLanding(landed []ChangeID) {
-	s.dropSuspects(func(_ Clue, id ChangeID) bool { return slices.Contains(landed, id) })
-	for i := range s.Clues {
-		s.Clues[i].Tested = without(s.Clues[i].Tested, landed)
+	s.dropSuspects(func(_ Failure, id ChangeID) bool { return slices.Contains(landed, id) })
+	for i := range s.Unexplained {
+		s.Unexplained[i].Tested = without(s.Unexplained[i].Tested, landed)
 	}
 }
 
-// dropSuspects removes the changes that have proved good from each clue. A clue with
+// dropSuspects removes the changes that have proved good from each failure. A failure with
 // no suspect left is dropped, and counts as a flake if trunk is green.
-func (s *State) dropSuspects(isGood func(Clue, ChangeID) bool) {
-	var open []Clue
-	for _, clue := range s.Clues {
-		clue.Suspects = filter(clue.Suspects, func(id ChangeID) bool { return !isGood(clue, id) })
-		if len(clue.Suspects) > 0 {
-			open = append(open, clue)
+func (s *State) dropSuspects(isGood func(Failure, ChangeID) bool) {
+	var open []Failure
+	for _, failure := range s.Unexplained {
+		failure.Suspects = filter(failure.Suspects, func(id ChangeID) bool { return !isGood(failure, id) })
+		if len(failure.Suspects) > 0 {
+			open = append(open, failure)
 		} else if s.Trunk.Health == Green {
 			s.History.Flakes++
 		}
 	}
-	s.Clues = open
+	s.Unexplained = open
 }
 
 // timeBuilds adds the builds that have just passed to the average build time. Events

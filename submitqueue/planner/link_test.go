@@ -76,8 +76,8 @@ func playRewirings(t *testing.T, seed uint64, linked bool) (unbuilt string) {
 			delete(running, id)
 			state.Apply(planner.Event{Finished: &planner.Result{Build: id, Outcome: planner.Passed}})
 		case len(state.Landing) > 0:
-			for _, group := range state.Landing {
-				trunk = append(trunk, group.Changes...)
+			for _, set := range state.Landing {
+				trunk = append(trunk, set.Changes...)
 				for _, target := range all {
 					if content := repo.content(trunk, target); !built[content] {
 						return content

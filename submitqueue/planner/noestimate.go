@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A NoEstimate says why nobody can tell when a change will land. It reads as a clause.
+// NoEstimate says why nobody can tell when a change will land. Its text is shown to users.
 type NoEstimate string
 
 // The reasons why a landing time is not known.

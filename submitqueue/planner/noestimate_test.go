@@ -69,7 +69,7 @@ func TestALandingTimeNeedsGrounds(t *testing.T) {
 	assert.Equal(t, planner.FailedAlone, q.noEstimate(4))
 }
 
-func TestAChangeIsTriedOnTrunkWhenARivalMayBeThere(t *testing.T) {
+func TestAChangeIsTriedOnTrunkWhenOneThatItCollidedWithMayBeThere(t *testing.T) {
 	q := newSmallQueue(t, 3)
 	tried := func(d planner.Decision) bool {
 		if !q.state.Change(3).Wait.TryOnTrunk {
@@ -83,7 +83,7 @@ func TestAChangeIsTriedOnTrunkWhenARivalMayBeThere(t *testing.T) {
 	assert.True(t, tried(q.finish(3, planner.Unbuildable)))
 	q.add(4, "web")
 	q.finish(4, planner.Passed)
-	assert.False(t, tried(q.take(planner.Event{Trunk: planner.Landed})), "4 is no rival, though its landing drops the build")
+	assert.False(t, tried(q.take(planner.Event{Trunk: planner.Landed})), "3 did not collide with 4, though its landing drops the build")
 	assert.False(t, tried(q.finish(1, planner.Passed)))
 	assert.True(t, tried(q.take(planner.Event{Trunk: planner.Landed})))
 	assert.True(t, tried(q.take(planner.Event{Trunk: planner.Pushed})), "2 may have been pushed by hand")

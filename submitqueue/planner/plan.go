@@ -46,7 +46,7 @@ type Proposal struct {
 // A Decision is what the caller must now do. The State already assumes it.
 type Decision struct {
 	// Land is to be pushed at once, and answered with Landed or NotLanded.
-	Land []Group
+	Land []LandingSet
 	// Ended lists the changes that have left the queue without landing.
 	Ended []Ending
 	Start []Build
@@ -83,20 +83,20 @@ func (s *State) Plan(policy Policy, in Input) (Decision, error) {
 	return decision, nil
 }
 
-// afterLandings returns the groups that are landing or ready to, and the queue as it
+// afterLandings returns the sets that are landing or ready to, and the queue as it
 // will be after them.
-func (s *State) afterLandings(policy Policy, in Input) (*State, []Group, error) {
+func (s *State) afterLandings(policy Policy, in Input) (*State, []LandingSet, error) {
 	future := s
-	var ready []Group
-	take := func(group Group) {
+	var ready []LandingSet
+	take := func(set LandingSet) {
 		if future == s {
 			future = s.clone()
 		}
-		future.land(group)
-		ready = append(ready, group)
+		future.land(set)
+		ready = append(ready, set)
 	}
-	for _, group := range s.Landing {
-		take(group)
+	for _, set := range s.Landing {
+		take(set)
 	}
 	for {
 		if future != s {
@@ -106,11 +106,11 @@ func (s *State) afterLandings(policy Policy, in Input) (*State, []Group, error) 
 		if len(ids) == 0 {
 			return future, ready, nil
 		}
-		group, err := future.MayLand(in.Config, ids)
+		set, err := future.MayLand(in.Config, ids)
 		if err != nil {
 			return nil, nil, fmt.Errorf("the policy may not land %v: %w", ids, err)
 		}
-		take(group)
+		take(set)
 	}
 }
 

@@ -229,7 +229,7 @@ func (r *run) play() (err error) {
 		r.expect(slices.Contains(r.trunk.changes, fix.ID), "the fix for a red trunk did not land")
 	}
 	r.expect(len(r.pending) == 0, "changes %v never ended", r.pending)
-	r.expect(len(r.state.Builds)+len(r.state.Clues)+len(r.state.Changes) == 0, "an empty queue keeps %+v", r.state)
+	r.expect(len(r.state.Builds)+len(r.state.Unexplained)+len(r.state.Changes) == 0, "an empty queue keeps %+v", r.state)
 	return nil
 }
 

@@ -19,7 +19,7 @@ type Config struct {
 	// Retries is how many more times a failed build is repeated before its failure is
 	// believed.
 	Retries int
-	// MaxBatch is the most changes that one [Group] may hold.
+	// MaxBatch is the most changes that one [LandingSet] may hold.
 	MaxBatch int
 	// FIFO makes conflicting changes land in queue order.
 	FIFO bool
@@ -43,17 +43,17 @@ type State struct {
 	Builds []Build `json:"builds,omitempty"`
 	// Landing is the push in flight; there is never more than one. Its changes stay in
 	// Changes, and are not rejected, until a Landed or NotLanded event arrives.
-	Landing []Group `json:"landing,omitempty"`
-	Trunk   Trunk   `json:"trunk"`
+	Landing []LandingSet `json:"landing,omitempty"`
+	Trunk   Trunk        `json:"trunk"`
 	// LastBuild is the id of the newest build. It only grows, so no id is reused.
 	LastBuild BuildID `json:"last_build"`
-	// Sequence is the order in which the policy last meant changes to land. The rule does
+	// Sequence lists the changes that the policy expects to land, first to last. The rule does
 	// not rely on it, and it may name changes that have since left.
 	Sequence []ChangeID `json:"line,omitempty"`
-	// Clues are the failures whose cause is not known yet. They name only pending
+	// Unexplained holds the failures whose cause is not known yet. They name only pending
 	// changes.
-	Clues   []Clue  `json:"clues,omitempty"`
-	History History `json:"history,omitzero"`
+	Unexplained []Failure `json:"clues,omitempty"`
+	History     History   `json:"history,omitzero"`
 
 	// byID indexes Changes. It is built on first use.
 	byID map[ChangeID]*Change
@@ -71,7 +71,7 @@ type State struct {
 type Change struct {
 	ID ChangeID `json:"id"`
 	// Targets is what the change affects. It is never empty. It can grow, when another
-	// change brings a [Link], and never shrinks.
+	// change adds a dependency (a [Link]), and never shrinks.
 	Targets  Targets `json:"targets"`
 	Link     Link    `json:"link,omitzero"`
 	Priority int     `json:"priority,omitempty"`
@@ -88,8 +88,8 @@ type Change struct {
 	HasPassed bool `json:"cleared,omitempty"`
 	// Built means that a build with the change in its scope has passed or failed.
 	Built bool `json:"built,omitempty"`
-	// CollidedWith are the pending changes that were applied before this one in a build where
-	// this one could not be applied. Any of them may be the cause.
+	// CollidedWith lists the pending changes that were applied before this one in a build
+	// where this one could not be applied. Any of them may be the cause.
 	CollidedWith []ChangeID `json:"rivals,omitempty"`
 	Wait         Wait       `json:"standing,omitzero"`
 }
@@ -131,7 +131,7 @@ type Build struct {
 	// Bare marks a build of trunk with no change applied.
 	Bare bool `json:"bare,omitempty"`
 	// AloneOnGreen means that at some time the build was of exactly one change on a green
-	// trunk. Only a AloneOnGreen failure counts towards rejecting a change, and it goes on
+	// trunk. Only such a failure counts towards rejecting a change, and it goes on
 	// counting when trunk moves. The mark is cleared if trunk turns out to be red.
 	AloneOnGreen bool `json:"grounded,omitempty"`
 	// LostChange means that the build applied a change which has since left the queue
@@ -145,9 +145,9 @@ type Build struct {
 // that the build verifies.
 func (b Build) Current() bool { return len(b.EvidenceFor) == len(b.Verifies) }
 
-// A Group is a list of changes that must land together, in order, with the builds that
-// let it land. One push may carry several groups.
-type Group struct {
+// A LandingSet is a list of changes that must land together, in order, with the builds that
+// let it land. One push may carry several sets.
+type LandingSet struct {
 	Changes  []ChangeID `json:"changes"`
 	Evidence []BuildID  `json:"evidence"`
 }

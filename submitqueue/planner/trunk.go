@@ -1,5 +1,7 @@
 package planner
 
+import "slices"
+
 // Health says whether trunk passes its build, as far as the planner knows.
 type Health string
 
@@ -17,9 +19,9 @@ const rejectionsBeforeTrunkCheck = 2
 // Trunk is the state of the branch that changes land on.
 type Trunk struct {
 	Health Health `json:"health,omitempty"`
-	// Streak counts the rejections for failed builds since the last landing, or since
+	// Rejections counts the rejections for failed builds since the last landing, or since
 	// trunk was last seen to be green.
-	Streak int `json:"streak,omitempty"`
+	Rejections int `json:"streak,omitempty"`
 	// Check is the latest bare build.
 	Check BuildID `json:"check,omitempty"`
 	// Failures counts the bare builds that have failed since trunk last moved or a
@@ -33,14 +35,7 @@ func (s *State) needsTrunkCheck(cfg Config) bool {
 	if s.Trunk.Health == Green || s.Trunk.Failures > cfg.Retries {
 		return false
 	}
-	failedAlone := false
-	for _, b := range s.Builds {
-		if b.Bare {
-			return false
-		}
-		failedAlone = failedAlone || (b.Outcome == Failed && len(b.Applied) == 1)
-	}
-	return failedAlone
+	return len(s.FailuresAlone()) > 0 && !slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Bare })
 }
 
 func (s *State) finishTrunkCheck(check *Build) {
@@ -48,7 +43,7 @@ func (s *State) finishTrunkCheck(check *Build) {
 		if s.Trunk.Health == Red {
 			// Builds that failed or are still running may have started while trunk was red.
 			s.keepBuilds(func(b *Build) bool { return b.Outcome != Running && b.Outcome != Failed })
-			s.Clues = nil
+			s.Unexplained = nil
 		}
 		s.turnGreen()
 		return
@@ -85,7 +80,7 @@ func (s *State) turnGreen() {
 // forgetFailuresWithout drops the failures that a red trunk may have caused, now that
 // a fix is about to land. It keeps those of builds that included the fix.
 func (s *State) forgetFailuresWithout(fix []ChangeID) {
-	s.Clues = filter(s.Clues, func(clue Clue) bool { return hasPrefix(clue.Tested, fix) })
+	s.Unexplained = filter(s.Unexplained, func(failure Failure) bool { return hasPrefix(failure.Tested, fix) })
 	s.keepBuilds(func(b *Build) bool { return b.Outcome != Failed || hasPrefix(b.Applied, fix) })
 }
 
@@ -95,17 +90,14 @@ func (s *State) trunkLanded(verified Targets) {
 		s.turnGreen()
 		return
 	}
-	s.Trunk.Streak = 0
-	s.forgetTrunkFailures()
+	s.Trunk.Rejections, s.Trunk.Failures = 0, 0
 }
-
-func (s *State) forgetTrunkFailures() { s.Trunk.Failures = 0 }
 
 // outsidePush discards all evidence, because trunk has content that no build has seen.
 // It keeps only the failures that already count against a change.
 func (s *State) outsidePush() {
 	if s.Trunk.Health == Red {
-		s.Clues = nil
+		s.Unexplained = nil
 	}
 	s.Trunk = Trunk{}
 	s.keepBuilds(func(b *Build) bool {

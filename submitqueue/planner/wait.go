@@ -2,7 +2,7 @@ package planner
 
 import "slices"
 
-// A WaitReason is what keeps a pending change from landing.
+// A WaitReason says what keeps a pending change from landing.
 type WaitReason string
 
 // The things that a change may wait for.
@@ -19,7 +19,7 @@ const (
 	ForVerdict WaitReason = "verdict"
 	// ForConflict: in Build, the change did not apply on top of pending ones.
 	ForConflict WaitReason = "conflict"
-	// ForTrunkCheck: the change has failed alone, and Build tries trunk bare.
+	// ForTrunkCheck: the change has failed alone, and Build tests trunk by itself.
 	ForTrunkCheck WaitReason = "trunk_check"
 	// ForGreenTrunk: the change has failed alone, but so has trunk, in Build.
 	ForGreenTrunk WaitReason = "green_trunk"
@@ -29,37 +29,39 @@ const (
 	ForPush WaitReason = "push"
 )
 
-// Wait says where a pending change is, and which build to look at.
+// A Wait says what a pending change waits for, and which build that concerns.
 type Wait struct {
 	Reason WaitReason `json:"wait"`
 	Build  BuildID    `json:"build,omitempty"`
-	// TryOnTrunk is set, until the next Plan, when one of the change's CollidedWith may have
-	// landed. The caller should then try to apply the change to trunk, which takes no
-	// worker, and withdraw it if that fails. If the caller does not, the change's next
-	// build finds the conflict.
+	// TryOnTrunk is set, until the next Plan, when one of the changes in [Change.CollidedWith]
+	// may have landed. The caller should then try to apply the change to trunk, which takes no
+	// worker, and withdraw it if that fails. If the caller does not, the change's next build
+	// finds the conflict.
 	TryOnTrunk bool `json:"try_on_trunk,omitempty"`
 }
 
+// updateWaits sets the Wait of every change, and notes those that have changed. The ready
+// changes are landing or could, and future is the queue as it will be after them.
 func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 	failures := s.FailuresAlone()
-	standings := make(map[ChangeID]Wait, len(s.Builds))
+	waits := make(map[ChangeID]Wait, len(s.Builds))
 	for _, b := range s.Builds {
 		for _, id := range b.Scope {
-			wait := ForBuild
+			reason := ForBuild
 			switch {
 			case b.Outcome == Running && failures[id] > 0:
-				wait = ForRetry
+				reason = ForRetry
 			case b.Outcome == Running:
-			case standings[id].Reason == ForBuild || standings[id].Reason == ForRetry:
+			case waits[id].Reason == ForBuild || waits[id].Reason == ForRetry:
 				continue
 			case b.Outcome == Passed:
-				wait = ForOthers
+				reason = ForOthers
 			case b.Outcome == Unbuildable:
-				wait = ForConflict
+				reason = ForConflict
 			default:
-				wait = ForVerdict
+				reason = ForVerdict
 			}
-			standings[id] = Wait{Reason: wait, Build: b.ID}
+			waits[id] = Wait{Reason: reason, Build: b.ID}
 		}
 	}
 	for id, n := range failures {
@@ -67,27 +69,27 @@ func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 		case n <= in.Retries || future.Trunk.Health == Green:
 			// What is ready to land may prove trunk green, and then it gets no check.
 		case s.Trunk.Health == Red:
-			standings[id] = Wait{Reason: ForGreenTrunk, Build: s.Trunk.Check}
+			waits[id] = Wait{Reason: ForGreenTrunk, Build: s.Trunk.Check}
 		case s.Trunk.Health == Unknown:
-			standings[id] = Wait{Reason: ForTrunkCheck, Build: s.Trunk.Check}
+			waits[id] = Wait{Reason: ForTrunkCheck, Build: s.Trunk.Check}
 		}
 	}
 	for _, id := range ready {
-		standing := Wait{Reason: ForPush, Build: standings[id].Build}
+		wait := Wait{Reason: ForPush, Build: waits[id].Build}
 		if in.Paused {
-			standing.Reason = ForResume
+			wait.Reason = ForResume
 		}
-		standings[id] = standing
+		waits[id] = wait
 	}
 
 	for _, c := range s.Changes {
-		standing, ok := standings[c.ID]
+		wait, ok := waits[c.ID]
 		if !ok {
-			standing.Reason = ForWorker
+			wait.Reason = ForWorker
 		}
-		standing.TryOnTrunk = slices.Contains(s.tryOnTrunk, c.ID)
-		if standing != c.Wait || standing.TryOnTrunk {
-			c.Wait = standing
+		wait.TryOnTrunk = slices.Contains(s.tryOnTrunk, c.ID)
+		if wait != c.Wait || wait.TryOnTrunk {
+			c.Wait = wait
 			s.undelivered.WaitChanged = append(s.undelivered.WaitChanged, c.ID)
 		}
 	}

@@ -116,14 +116,14 @@ func (w *world) carryOut(d planner.Decision) {
 		w.result.Rejected++
 		w.record(Event{Event: Reject, Changes: w.names(ids)})
 	}
-	for _, group := range d.Land {
-		for _, id := range group.Changes {
+	for _, set := range d.Land {
+		for _, id := range set.Changes {
 			w.onTrunk[id] = true
 			w.waits = append(w.waits, w.now-w.change(id).At)
 			w.landedTime += w.change(id).Duration
 		}
-		w.result.Landed += len(group.Changes)
-		w.record(Event{Event: Land, Changes: w.names(group.Changes)})
+		w.result.Landed += len(set.Changes)
+		w.record(Event{Event: Land, Changes: w.names(set.Changes)})
 	}
 	for _, id := range d.Stop {
 		w.release(id, Cancelled)

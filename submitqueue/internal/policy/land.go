@@ -6,12 +6,12 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-func (q *queue) landFromLine() []planner.ChangeID {
-	for _, c := range q.line {
+func (q *queue) landFromSequence() []planner.ChangeID {
+	for _, c := range q.sequence {
 		if !q.isFirst(c) {
 			continue
 		}
-		if set, proven := q.landingSet(c, planner.Passed); proven {
+		if set, verified := q.landingSet(c, planner.Passed); verified {
 			if _, err := q.state.MayLand(q.in.Config, idsOf(set)); err == nil {
 				return idsOf(set)
 			}
@@ -20,7 +20,7 @@ func (q *queue) landFromLine() []planner.ChangeID {
 	return nil
 }
 
-// isFirst reports whether c, which is in the line, is first in all its lanes and is
+// isFirst reports whether c, which is in the sequence, is first in all its lanes and is
 // stacked on nothing.
 func (q *queue) isFirst(c *change) bool {
 	return len(c.StackedOn) == 0 && every(c.lanes, func(l *lane) bool { return l.changes[0] == c })
@@ -30,13 +30,13 @@ func (q *queue) isFirst(c *change) bool {
 // builds with these outcomes, and whether those builds verify all of them. For
 // example, if only A+B has passed, the set of A is A and B. It gives up as soon as the
 // set is larger than MaxBatch.
-func (q *queue) landingSet(c *change, outcomes ...planner.Outcome) (set []*change, proven bool) {
+func (q *queue) landingSet(c *change, outcomes ...planner.Outcome) (set []*change, verified bool) {
 	set = []*change{c}
 	for i := 0; i < len(set); i++ {
 		needed := q.lookUp(set[i].StackedOn)
 		for _, l := range set[i].lanes {
 			shortest, before := len(l.changes)+1, len(l.ahead(set[i]))
-			for _, p := range l.proofs {
+			for _, p := range l.prefixBuilds {
 				if p.length > before && slices.Contains(outcomes, p.Outcome) {
 					shortest = min(shortest, p.length)
 				}
@@ -55,12 +55,12 @@ func (q *queue) landingSet(c *change, outcomes ...planner.Outcome) (set []*chang
 			}
 		}
 	}
-	return inLineOrder(set), true
+	return sortedByPlace(set), true
 }
 
-// landProbe returns the changes of a passed probe that should land ahead of the line,
-// if there is one.
-func (q *queue) landProbe() []planner.ChangeID {
+// landIsolated returns the changes of a passed isolated build that should land ahead of the
+// sequence, if there is one.
+func (q *queue) landIsolated() []planner.ChangeID {
 	for _, b := range q.builds {
 		if b.Outcome != planner.Passed || !b.Current() || len(b.scope) < len(b.applied) || !q.worthOvertaking(b.applied) {
 			continue
@@ -73,12 +73,12 @@ func (q *queue) landProbe() []planner.ChangeID {
 }
 
 // worthOvertaking reports whether landing these changes now saves them more time
-// than it costs those in the line whose builds must then start again.
+// than it costs those in the sequence whose builds must then start again.
 func (q *queue) worthOvertaking(changes []*change) bool {
 	var gain, loss float64
 	var overtaken []*change
 	for _, c := range changes {
-		if c.lineBuild == nil && len(q.changes) > q.in.Workers {
+		if c.sequenceBuild == nil && len(q.changes) > q.in.Workers {
 			// In a crowded queue, restarts delay many more than those overtaken, so
 			// only the build that c is saved counts.
 			gain += c.duration.Seconds()
@@ -90,9 +90,9 @@ func (q *queue) worthOvertaking(changes []*change) bool {
 			overtaken = append(overtaken, l.changes...)
 		}
 	}
-	for _, c := range inLineOrder(overtaken) {
+	for _, c := range sortedByPlace(overtaken) {
 		// A change that is outranked is about to lose its place anyway.
-		if c.lineBuild == nil || slices.Contains(changes, c) || q.outranks(changes[0], c) {
+		if c.sequenceBuild == nil || slices.Contains(changes, c) || q.outranks(changes[0], c) {
 			continue
 		}
 		if q.overdue(c) || c.priority > changes[0].priority {
@@ -103,8 +103,8 @@ func (q *queue) worthOvertaking(changes []*change) bool {
 	return gain > overtakingMargin*loss
 }
 
-// restartCost is the cost in seconds of starting the lineBuild of c again: the delay
+// restartCost is the cost in seconds of starting the sequenceBuild of c again: the delay
 // to c, plus the work that is thrown away.
 func (c *change) restartCost() float64 {
-	return max(c.duration-c.eta, 0).Seconds() + wastePrice*max(c.duration-c.lineBuild.remaining, 0).Seconds()
+	return max(c.duration-c.eta, 0).Seconds() + wastePrice*max(c.duration-c.sequenceBuild.remaining, 0).Seconds()
 }

@@ -8,23 +8,23 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// A lane is the part of the line that affects one target.
+// A lane is the part of the sequence that affects one target.
 type lane struct {
 	whole   bool // the target is Everything
 	changes []*change
-	// proofs are the builds that verify the target on a prefix of the lane.
-	proofs []proof
+	// prefixBuilds are the builds that verify the target on a prefix of the lane.
+	prefixBuilds []prefixBuild
 }
 
-// A proof is a running or passed build that applies the first changes of a lane, in
+// A prefixBuild is a running or passed build that applies the first changes of a lane, in
 // the lane's order.
-type proof struct {
+type prefixBuild struct {
 	*build
 	length int // of the prefix
 }
 
 // lanesOf returns the lanes of the targets of c. They are made on demand, since
-// most of a long queue never comes near the line.
+// most of a long queue never comes near the sequence.
 func (q *queue) lanesOf(c *change) []*lane {
 	if c.lanes != nil {
 		return c.lanes
@@ -35,7 +35,7 @@ func (q *queue) lanesOf(c *change) []*lane {
 		if l == nil {
 			l = &lane{whole: t == planner.Everything, changes: slices.Clone(q.affectAll)}
 			if q.lanes[t] = l; l.whole {
-				l.changes = slices.Clone(q.line)
+				l.changes = slices.Clone(q.sequence)
 			}
 		}
 		c.lanes[i] = l
@@ -43,8 +43,8 @@ func (q *queue) lanesOf(c *change) []*lane {
 	return c.lanes
 }
 
-// appendToLine puts c at the back of the line.
-func (q *queue) appendToLine(c *change) {
+// appendToSequence puts c at the back of the sequence.
+func (q *queue) appendToSequence(c *change) {
 	own := q.lanesOf(c)
 	if c.Targets.All() {
 		q.affectAll, own = append(q.affectAll, c), slices.Collect(maps.Values(q.lanes))
@@ -54,60 +54,60 @@ func (q *queue) appendToLine(c *change) {
 	for _, l := range own {
 		l.changes = append(l.changes, c)
 	}
-	q.line = append(q.line, c)
-	c.place = len(q.line)
+	q.sequence = append(q.sequence, c)
+	c.place = len(q.sequence)
 }
 
-// setLine replaces the line and works out which builds still fit it. A change is left
-// out if one that it is stacked on is not ahead of it.
-func (q *queue) setLine(line []*change) {
-	for _, c := range q.line {
-		c.place, c.lineBuild = 0, nil
+// setSequence replaces the sequence and works out which builds still fit it. A change is
+// left out if one that it is stacked on is not ahead of it.
+func (q *queue) setSequence(sequence []*change) {
+	for _, c := range q.sequence {
+		c.place, c.sequenceBuild = 0, nil
 	}
 	for _, l := range q.lanes {
-		l.changes, l.proofs = l.changes[:0], l.proofs[:0]
+		l.changes, l.prefixBuilds = l.changes[:0], l.prefixBuilds[:0]
 	}
-	q.line, q.affectAll = make([]*change, 0, len(line)), nil
-	for _, c := range line {
-		if q.stackInLine(c) {
-			q.appendToLine(c)
+	q.sequence, q.affectAll = make([]*change, 0, len(sequence)), nil
+	for _, c := range sequence {
+		if q.stackInSequence(c) {
+			q.appendToSequence(c)
 		}
 	}
 	for _, b := range q.builds {
 		q.match(b)
 	}
-	for _, c := range q.line {
+	for _, c := range q.sequence {
 		q.updateETA(c)
 	}
 }
 
-func (q *queue) stackInLine(c *change) bool {
-	return every(c.StackedOn, func(id planner.ChangeID) bool { return q.byID[id].inLine() })
+func (q *queue) stackInSequence(c *change) bool {
+	return every(c.StackedOn, func(id planner.ChangeID) bool { return q.byID[id].inSequence() })
 }
 
-// match records b as a proof in each lane where it is one. It makes b the lineBuild of
-// each change in its scope for which it is a proof in all of that change's lanes.
+// match finds the lanes of which b builds a prefix, and records it in each. If that is so
+// for all the lanes of a change in its scope, b becomes that change's sequenceBuild.
 func (q *queue) match(b *build) {
-	b.fitsLine = false
-	proven := make([]*lane, 0, 16)
-	for _, l := range b.holds {
+	b.fitsSequence = false
+	matched := make([]*lane, 0, 16)
+	for _, l := range b.evidenceFor {
 		if n := l.prefix(b); n > 0 {
-			l.proofs, proven = append(l.proofs, proof{b, n}), append(proven, l)
+			l.prefixBuilds, matched = append(l.prefixBuilds, prefixBuild{b, n}), append(matched, l)
 		}
 	}
-	whole := len(proven) == 1 && proven[0].whole
+	whole := len(matched) == 1 && matched[0].whole
 	if whole {
 		for _, l := range q.lanes {
 			if !l.whole {
-				l.proofs = append(l.proofs, proof{b, l.prefix(b)})
+				l.prefixBuilds = append(l.prefixBuilds, prefixBuild{b, l.prefix(b)})
 			}
 		}
 	}
 	for _, c := range b.scope {
-		fitsLine := c.inLine() && (whole || every(c.lanes, func(l *lane) bool { return slices.Contains(proven, l) }))
-		b.fitsLine = b.fitsLine || fitsLine
-		if fitsLine && (c.lineBuild == nil || b.remaining < c.lineBuild.remaining) {
-			c.lineBuild = b
+		fitsSequence := c.inSequence() && (whole || every(c.lanes, func(l *lane) bool { return slices.Contains(matched, l) }))
+		b.fitsSequence = b.fitsSequence || fitsSequence
+		if fitsSequence && (c.sequenceBuild == nil || b.remaining < c.sequenceBuild.remaining) {
+			c.sequenceBuild = b
 		}
 	}
 }
@@ -126,9 +126,9 @@ func (l *lane) prefix(b *build) int {
 	return n
 }
 
-// ahead returns the changes in the lane before c, or all if c is not in line.
+// ahead returns the changes in the lane before c, or all if c is not in the sequence.
 func (l *lane) ahead(c *change) []*change {
-	if !c.inLine() {
+	if !c.inSequence() {
 		return l.changes
 	}
 	i, _ := slices.BinarySearchFunc(l.changes, c, byPlace)
@@ -138,8 +138,8 @@ func (l *lane) ahead(c *change) []*change {
 // updateETA sets the eta of c from those of the changes ahead.
 func (q *queue) updateETA(c *change) {
 	c.eta = c.duration
-	if c.lineBuild != nil {
-		c.eta = c.lineBuild.remaining
+	if c.sequenceBuild != nil {
+		c.eta = c.sequenceBuild.remaining
 	}
 	for _, l := range c.lanes {
 		if ahead := l.ahead(c); len(ahead) > 0 {
@@ -151,7 +151,7 @@ func (q *queue) updateETA(c *change) {
 	}
 }
 
-// base returns what a build of c in the line has to apply first, in order: the
+// base returns what a build of c in the sequence has to apply first, in order: the
 // conflicting changes ahead of c, and all that they or c are stacked on.
 //
 // A change that conflicts with one of those but not with c is left out. It does not
@@ -167,10 +167,10 @@ func (q *queue) base(c *change) []*change {
 			base = append(base, stack[:len(stack)-1]...)
 		}
 	}
-	return inLineOrder(base)
+	return sortedByPlace(base)
 }
 
-func inLineOrder(changes []*change) []*change {
+func sortedByPlace(changes []*change) []*change {
 	slices.SortFunc(changes, byPlace)
 	return slices.Compact(changes)
 }

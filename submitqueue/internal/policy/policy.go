@@ -8,14 +8,13 @@
 // The risk of a change is the chance that it is bad. It starts from the change's score
 // and moves with each result (risk.go).
 //
-// The line holds the changes of low risk, in the order in which they should land
-// (line.go, order.go). Each is built on top of the conflicting changes ahead of it,
-// which are the build's base. A lane is the part of the line that affects one target
-// (lane.go).
+// The sequence lists the changes of low risk, first to land first (sequence.go,
+// priority.go). Each is built on top of the conflicting changes ahead of it, which are the
+// build's base. A lane is the part of the sequence that affects one target (lane.go).
 //
-// A probe is a build directly on trunk of changes that cannot be built in the line
-// yet, usually because they are too risky. A hedge is a probe, on a spare worker, of a
-// change that is in the line but whose base is likely to fail (probe.go).
+// To isolate a change is to build it directly on trunk, outside the sequence, usually
+// because it is too risky to build others on. To hedge is to isolate, on a spare worker, a
+// change that is in the sequence but whose base is likely to fail (isolate.go).
 //
 // A batch is several changes in the scope of one build. Batches grow as workers become
 // scarce (workers.go).
@@ -28,25 +27,25 @@ import "github.com/submitqueue/submitqueue/submitqueue/planner"
 // Policy is a [planner.Policy]. All that it remembers is in the [planner.State].
 type Policy struct{}
 
-// Land picks changes at the front of the line whose builds have passed. If there are
-// none, it picks a probe that has passed, provided that landing it saves more time
-// than restarting the builds in the line would cost.
+// Land picks changes at the front of the sequence whose builds have passed. If there are
+// none, it picks an isolated build that has passed, provided that landing it saves more
+// time than restarting the builds in the sequence would cost.
 func (Policy) Land(s *planner.State, in planner.Input) []planner.ChangeID {
 	q := newQueue(s, in)
-	if ids := q.landFromLine(); ids != nil {
+	if ids := q.landFromSequence(); ids != nil {
 		return ids
 	}
-	return q.landProbe()
+	return q.landIsolated()
 }
 
-// Schedule brings the line up to date with the latest results, stops the builds that
+// Schedule brings the sequence up to date with the latest results, stops the builds that
 // are no longer of use, and gives builds to the free workers.
 func (Policy) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 	q := newQueue(s, in)
 	q.estimateRisks()
-	q.repairLine()
+	q.repairSequence()
 	q.stopMoot()
 	q.assignWorkers()
-	q.out.Sequence = idsOf(q.line)
+	q.out.Sequence = idsOf(q.sequence)
 	return q.out
 }

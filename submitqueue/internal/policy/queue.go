@@ -12,16 +12,16 @@ type queue struct {
 	state *planner.State
 	in    planner.Input
 
-	changes []*change // in queue order
-	byID    map[planner.ChangeID]*change
-	builds  []*build // running or passed, never bare
-	clues   []*clue
+	changes  []*change // in queue order
+	byID     map[planner.ChangeID]*change
+	builds   []*build // running or passed, never bare
+	failures []*failure
 
-	// line is the intended order of landing. The order matters only between changes that
-	// conflict or are stacked.
-	line  []*change
-	lanes map[planner.Target]*lane
-	// affectAll is the part of the line that affects everything, and so is in
+	// sequence lists the changes that are expected to land, first to last. Position matters
+	// only between changes that conflict or are stacked.
+	sequence []*change
+	lanes    map[planner.Target]*lane
+	// affectAll is the part of the sequence that affects everything, and so is in
 	// every lane.
 	affectAll []*change
 
@@ -39,8 +39,8 @@ type change struct {
 	// is due first. It does not move as time passes, so no change is starved.
 	due time.Time
 
-	risk  float64 // the chance of being bad
-	clues []*clue
+	risk     float64 // the chance of being bad
+	failures []*failure
 	// collidesWith holds each list of pending changes that this one could not be applied
 	// together with, and has to give way to.
 	collidesWith [][]*change
@@ -48,34 +48,35 @@ type change struct {
 	// build would add nothing. The rule has not rejected it yet, for example because
 	// trunk is red.
 	outOfRetries bool
-	// suspect means that its risk is too high for the line.
+	// suspect means that its risk is too high for the sequence.
 	suspect bool
-	// excluded means that it is kept out of the line, because it needs a probe, is out
-	// of retries, or is stacked on an excluded change.
+	// excluded means that it is kept out of the sequence, because it must first pass in
+	// isolation, is out of retries, or is stacked on an excluded change.
 	excluded bool
-	// needsOwnBuild means that it is first in the line, but the rule would not let it
+	// needsOwnBuild means that it is first in the sequence, but the rule would not let it
 	// land together with the other changes in its builds.
 	needsOwnBuild bool
-	// probed means that a probe is testing it.
-	probed bool
+	// isolated means that a build outside the sequence is testing it.
+	isolated bool
 
 	lanes []*lane // nil until lanesOf is asked
-	place int     // in the line, from 1; 0 if it is not there
-	// lineBuild is a running or passed build that has the change in scope, on top of
+	place int     // in the sequence, from 1; 0 if it is not there
+	// sequenceBuild is a running or passed build that has the change in scope, on top of
 	// exactly the changes that are ahead of it in its lanes. It is nil if there is none.
-	lineBuild *build
-	// eta is how long until it may land by way of the line, if all goes well.
+	sequenceBuild *build
+	// eta is how long until it may land by way of the sequence, if all goes well.
 	eta time.Duration
 }
 
 type build struct {
 	*planner.Build
 	applied, scope []*change
-	// fitsLine means that it is some change's lineBuild, or would be if there were no
+	// fitsSequence means that it is some change's sequenceBuild, or would be if there were no
 	// quicker one.
-	fitsLine  bool
-	holds     []*lane
-	remaining time.Duration
+	fitsSequence bool
+	// evidenceFor has the lanes of the targets in Build.EvidenceFor.
+	evidenceFor []*lane
+	remaining   time.Duration
 }
 
 func newQueue(s *planner.State, in planner.Input) *queue {
@@ -108,7 +109,7 @@ func newQueue(s *planner.State, in planner.Input) *queue {
 			q.builds = append(q.builds, q.newBuild(b))
 		}
 	}
-	q.setLine(q.lookUp(s.Sequence))
+	q.setSequence(q.lookUp(s.Sequence))
 	return q
 }
 
@@ -120,7 +121,7 @@ func (q *queue) newBuild(from *planner.Build) *build {
 	}
 	for _, t := range from.EvidenceFor {
 		if l := q.lanes[t]; l != nil {
-			b.holds = append(b.holds, l)
+			b.evidenceFor = append(b.evidenceFor, l)
 		}
 	}
 	return b
@@ -137,19 +138,13 @@ func (q *queue) lookUp(ids []planner.ChangeID) []*change {
 	return changes
 }
 
-func (c *change) inLine() bool { return c.place > 0 }
+func (c *change) inSequence() bool { return c.place > 0 }
 
-func (c *change) conflicts(other *change) bool {
-	if c.lanes == nil || other.lanes == nil {
-		return c.Targets.Overlaps(other.Targets)
-	}
-	return c.lanes[0].whole || other.lanes[0].whole ||
-		slices.ContainsFunc(c.lanes, func(l *lane) bool { return slices.Contains(other.lanes, l) })
-}
+func (c *change) conflicts(other *change) bool { return c.Targets.Overlaps(other.Targets) }
 
-// follows reports whether both are in the line and c has to land after other.
+// follows reports whether both are in the sequence and c has to land after other.
 func (c *change) follows(other *change) bool {
-	return other.inLine() && other.place < c.place && (c.conflicts(other) || slices.Contains(c.StackedOn, other.ID))
+	return other.inSequence() && other.place < c.place && (c.conflicts(other) || slices.Contains(c.StackedOn, other.ID))
 }
 
 func idsOf(changes []*change) []planner.ChangeID {

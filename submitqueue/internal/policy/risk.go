@@ -9,11 +9,11 @@ import (
 // rounds is how many rounds of belief propagation estimateRisks runs.
 const rounds = 4
 
-// A clue is a failure and the changes that may have caused it.
-type clue struct {
-	planner.Clue
+// A failure is a [planner.Failure] with the working values of belief propagation.
+type failure struct {
+	planner.Failure
 	suspects []*change
-	// factors are what the clue multiplies the odds of each suspect by.
+	// factors are what the failure multiplies the odds of each suspect by.
 	factors []float64
 	// flakeChance is the chance that none of the suspects is bad.
 	flakeChance float64
@@ -28,16 +28,16 @@ func (q *queue) estimateRisks() {
 		c.risk = c.prior()
 	}
 	odds := map[*change]float64{}
-	for _, c := range q.state.Clues {
-		k := &clue{Clue: c, suspects: q.lookUp(c.Suspects), factors: slices.Repeat([]float64{1}, len(c.Suspects))}
+	for _, c := range q.state.Unexplained {
+		k := &failure{Failure: c, suspects: q.lookUp(c.Suspects), factors: slices.Repeat([]float64{1}, len(c.Suspects))}
 		for _, c := range k.suspects {
-			c.clues, odds[c] = append(c.clues, k), c.risk/(1-c.risk)
+			c.failures, odds[c] = append(c.failures, k), c.risk/(1-c.risk)
 		}
-		q.clues = append(q.clues, k)
+		q.failures = append(q.failures, k)
 	}
 	flake := q.state.History.FlakeRate()
 	for range rounds {
-		for _, k := range q.clues {
+		for _, k := range q.failures {
 			k.propagate(odds, flake)
 		}
 	}
@@ -57,10 +57,10 @@ func (c *change) prior() float64 {
 	}
 }
 
-// propagate recomputes what this clue contributes to the odds that each of its
-// suspects is bad, given what the other clues say of them.
-func (k *clue) propagate(odds map[*change]float64, flake float64) {
-	const certain = 1e9 // keeps the odds finite however many clues there are
+// propagate recomputes what this failure contributes to the odds that each of its
+// suspects is bad, given what the other failures say of them.
+func (k *failure) propagate(odds map[*change]float64, flake float64) {
+	const certain = 1e9 // keeps the odds finite however many failures there are
 	allGood := 1.0
 	for i, c := range k.suspects {
 		odds[c] /= k.factors[i]
@@ -81,7 +81,7 @@ func chanceAllGood(changes []*change) float64 {
 	independent, bound := 1.0, 1.0
 	for _, c := range changes {
 		independent *= 1 - c.risk
-		for _, k := range c.clues {
+		for _, k := range c.failures {
 			if k.suspects[0] == c && k.flakeChance < bound &&
 				every(k.suspects, func(s *change) bool { return slices.Contains(changes, s) }) {
 				bound = k.flakeChance

@@ -150,8 +150,8 @@ func (s *story) plan(t *testing.T) {
 			s.say("reject %s for b%d", s.list(e.Change), e.Build)
 		}
 	}
-	for _, group := range d.Land {
-		s.say("land %s", s.list(group.Changes...))
+	for _, set := range d.Land {
+		s.say("land %s", s.list(set.Changes...))
 	}
 	for _, id := range d.Stop {
 		s.say("stop b%d", id)

@@ -15,10 +15,10 @@ const (
 	// riskAfterPass is the risk of a change that has passed. It may still break together
 	// with another.
 	riskAfterPass = 0.01
-	// evictionRisk is the risk above which a change loses its place in the line. The
+	// evictionRisk is the risk above which a change loses its place in the sequence. The
 	// limit is higher with one lane, where a bad change cannot delay other lanes.
 	evictionRisk, oneLaneEvictionRisk = 0.35, 0.7
-	// followerDelay is the fraction of a build time that a bad change in the line costs
+	// followerDelay is the fraction of a build time that a bad change in the sequence costs
 	// each change behind it. At most maxFollowers of those count. The cost is multiplied
 	// by the square of their mean number of targets, up to maxSpread.
 	followerDelay, maxFollowers, maxSpread = 0.3, 40, 3
@@ -27,7 +27,7 @@ const (
 	crowdedDelay = 0.7
 )
 
-// Order.
+// Which change goes first.
 const (
 	// headStart is how much earlier each level of priority makes a change due. It is
 	// finite, so a stream of urgent changes cannot starve the rest. FIFO ignores due
@@ -37,7 +37,7 @@ const (
 	// it any more.
 	overdueAfter = 24
 	// overtakingMargin is how many times greater than its estimated cost the gain must
-	// be for a probe to land ahead of the line.
+	// be for an isolated build to land ahead of the sequence.
 	overtakingMargin = 2
 	// wastePrice is how many seconds of wait a second of discarded work is worth.
 	wastePrice = 0.3
@@ -47,12 +47,12 @@ const (
 
 // Speculation.
 const (
-	// A build starts in the line if the chance that its base is good is at least
+	// A build starts in the sequence if the chance that its base is good is at least
 	// minChance, or minIdleChance if the worker would otherwise be idle.
 	minChance, minIdleChance = 0.6, 0.05
-	// A moot build goes on as a probe only if the chance that its base is good is above
-	// minProbeChance.
-	minProbeChance = 0.4
+	// A moot build goes on as an isolated build only if the chance that its base is good is
+	// above minMootChance.
+	minMootChance = 0.4
 	// A build is hedged if the chance that its base is good is below hedgeBelowChance,
 	// and it has run for less than the fraction hedgeWithin of its expected time.
 	hedgeBelowChance, hedgeWithin = 0.7, 0.3

@@ -40,7 +40,7 @@ func (q *queue) outranks(a, b *change) bool {
 	return q.byDue(a, b) < 0 && (q.in.FIFO || a.priority > b.priority)
 }
 
-// goesFirst reports whether a must join the line before b may.
+// goesFirst reports whether a must join the sequence before b may.
 func (q *queue) goesFirst(a, b *change) bool {
 	return q.outranks(a, b) || (q.overdue(a) && q.byDue(a, b) < 0)
 }
@@ -50,10 +50,10 @@ func (q *queue) overdue(c *change) bool {
 	return q.in.Now.Sub(c.Arrived) > overdueAfter*max(c.duration, q.state.History.TypicalBuild())
 }
 
-// mayNotJoin reports whether c has to stay out of the line for now, even if the
+// mayNotJoin reports whether c has to stay out of the sequence for now, even if the
 // changes in after join it first.
 func (q *queue) mayNotJoin(c *change, after ...*change) bool {
-	return c.excluded || !q.stackInLine(c) || q.waitsForOthers(c) || q.waiting.anyBefore(c, q.goesFirst, after...)
+	return c.excluded || !q.stackInSequence(c) || q.waitsForOthers(c) || q.waiting.anyBefore(c, q.goesFirst, after...)
 }
 
 // tooEarlyToJoin reports whether c is in both a quick lane and a much slower one. If
@@ -74,7 +74,7 @@ func (q *queue) tooEarlyToJoin(c *change) bool {
 	return (latest - max(soonest, c.duration)).Seconds() > laneSlack*q.state.History.TypicalBuild().Seconds()
 }
 
-// A waitingList holds the changes that want to join the line, earliest due first.
+// A waitingList holds the changes that want to join the sequence, earliest due first.
 type waitingList struct {
 	all      []*change
 	byTarget map[planner.Target][]*change
@@ -82,7 +82,7 @@ type waitingList struct {
 
 func (q *queue) listWaiting() {
 	w := waitingList{
-		all:      where(q.changes, func(c *change) bool { return !c.inLine() && !c.excluded }),
+		all:      where(q.changes, func(c *change) bool { return !c.inSequence() && !c.excluded }),
 		byTarget: map[planner.Target][]*change{},
 	}
 	slices.SortFunc(w.all, q.byDue)
@@ -98,7 +98,7 @@ func (q *queue) listWaiting() {
 // comes before c.
 func (w waitingList) anyBefore(c *change, before func(a, b *change) bool, except ...*change) bool {
 	first := func(list []*change) bool {
-		i := slices.IndexFunc(list, func(other *change) bool { return !other.inLine() && !slices.Contains(except, other) })
+		i := slices.IndexFunc(list, func(other *change) bool { return !other.inSequence() && !slices.Contains(except, other) })
 		return i >= 0 && before(list[i], c)
 	}
 	if c.Targets.All() {

@@ -6,9 +6,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// repairLine removes from the line the changes that no longer belong there, and adds
-// the changes whose existing builds already fit at its end.
-func (q *queue) repairLine() {
+// repairSequence removes from the sequence the changes that no longer belong there, and
+// adds the changes whose existing builds already fit at its end.
+func (q *queue) repairSequence() {
 	q.excludeRisky()
 	q.arrange()
 	for q.excludeOutOfRetries() {
@@ -16,39 +16,41 @@ func (q *queue) repairLine() {
 	}
 }
 
+// arrange makes one round of those removals and additions.
 func (q *queue) arrange() {
-	q.keepInLine(func(c *change) bool { return !c.excluded })
-	q.keepInLine(func(c *change) bool { return !q.waitsForOthers(c) })
+	q.keepInSequence(func(c *change) bool { return !c.excluded })
+	q.keepInSequence(func(c *change) bool { return !q.waitsForOthers(c) })
 	if q.in.FIFO {
 		q.restoreQueueOrder()
 	}
 	q.listWaiting()
-	q.keepInLine(func(c *change) bool { return !q.waiting.anyBefore(c, q.outranks) })
+	q.keepInSequence(func(c *change) bool { return !q.waiting.anyBefore(c, q.outranks) })
 	q.releaseUnbuilt()
 
 	q.listWaiting()
 	for _, b := range q.builds {
 		q.adopt(b)
 	}
-	for _, c := range q.line {
+	for _, c := range q.sequence {
 		if c.needsOwnBuild = q.isFirst(c) && q.cannotLandTogether(c); c.needsOwnBuild {
-			c.lineBuild = nil
+			c.sequenceBuild = nil
 		}
 	}
 }
 
-func (q *queue) keepInLine(keep func(*change) bool) {
-	if kept := where(q.line, keep); len(kept) < len(q.line) {
-		q.setLine(kept)
+func (q *queue) keepInSequence(keep func(*change) bool) {
+	if kept := where(q.sequence, keep); len(kept) < len(q.sequence) {
+		q.setSequence(kept)
 	}
 }
 
-// excludeRisky decides which changes must pass a probe before they may be in the line.
+// excludeRisky decides which changes must pass in isolation before they may be in the
+// sequence.
 //
-// A probe delays one change by one build. A bad change in the line delays all the
+// Isolating a change delays it by one build. A bad change in the sequence delays all the
 // changes behind it, and all that are behind those in their other lanes. So the more
 // changes share its targets, and the more other targets those have, the lower the risk
-// that a change may bring into the line.
+// that a change may bring into the sequence.
 func (q *queue) excludeRisky() {
 	type traffic struct{ changes, targets int }
 	on := map[planner.Target]traffic{}
@@ -74,52 +76,54 @@ func (q *queue) excludeRisky() {
 		}
 	}
 	for _, c := range q.changes {
-		if c.proven() {
+		if c.passedInSequence() {
 			continue
 		}
-		// A stacked change cannot be probed alone, so it is spared the stricter test for
+		// A stacked change cannot be built alone, so it is spared the stricter test for
 		// changes that are joining.
-		newcomer := !c.inLine() && len(c.StackedOn) == 0 && (!c.HasPassed || len(c.clues) > 0)
+		newcomer := !c.inSequence() && len(c.StackedOn) == 0 && (!c.HasPassed || len(c.failures) > 0)
 		c.suspect = c.risk > maxRisk || (newcomer && c.risk*followers(c)*delay > 1-c.risk)
-		c.excluded = c.outOfRetries || (c.suspect && c.worthProbing()) || q.stackedOnExcluded(c)
+		c.excluded = c.outOfRetries || (c.suspect && c.worthIsolating()) || q.stackedOnExcluded(c)
 	}
 }
 
 // excludeOutOfRetries excludes the changes that are out of retries and no longer have
-// a passed build in the line, and the changes stacked on them. It reports whether
-// there were any. In the line they would waste builds or keep others waiting.
+// a passed build in the sequence, and the changes stacked on them. It reports whether
+// there were any. In the sequence they would waste builds or keep others waiting.
 func (q *queue) excludeOutOfRetries() (found bool) {
 	for _, c := range q.changes {
-		if !c.excluded && ((c.outOfRetries && !c.proven()) || q.stackedOnExcluded(c)) {
+		if !c.excluded && ((c.outOfRetries && !c.passedInSequence()) || q.stackedOnExcluded(c)) {
 			c.excluded, found = true, true
 		}
 	}
 	return found
 }
 
-func (c *change) proven() bool { return c.lineBuild != nil && c.lineBuild.Outcome == planner.Passed }
+func (c *change) passedInSequence() bool {
+	return c.sequenceBuild != nil && c.sequenceBuild.Outcome == planner.Passed
+}
 
 func (q *queue) stackedOnExcluded(c *change) bool {
 	return slices.ContainsFunc(c.StackedOn, func(id planner.ChangeID) bool { return q.byID[id].excluded })
 }
 
-// waitsForOthers reports whether c has to wait for other changes in the line to land
+// waitsForOthers reports whether c has to wait for other changes in the sequence to land
 // or leave. That is so if it could not be applied together with them, or if it passes
 // alone and has failed on top of them.
 //
 // Under FIFO, c waits only for changes that are earlier in the queue. A later one may be
 // waiting for c, and then neither would ever land.
 func (q *queue) waitsForOthers(c *change) bool {
-	if slices.ContainsFunc(c.collidesWith, func(beneath []*change) bool { return every(beneath, (*change).inLine) }) {
+	if slices.ContainsFunc(c.collidesWith, func(beneath []*change) bool { return every(beneath, (*change).inSequence) }) {
 		return true
 	}
-	landsFirst := func(other *change) bool { return other.inLine() && (!q.in.FIFO || other.index < c.index) }
-	return c.suspect && !c.worthProbing() && slices.ContainsFunc(c.clues, func(k *clue) bool {
+	landsFirst := func(other *change) bool { return other.inSequence() && (!q.in.FIFO || other.index < c.index) }
+	return c.suspect && !c.worthIsolating() && slices.ContainsFunc(c.failures, func(k *failure) bool {
 		return slices.ContainsFunc(q.lookUp(k.Beneath(c.ID)), landsFirst)
 	})
 }
 
-// restoreQueueOrder removes from the line each change that is ahead of a conflicting
+// restoreQueueOrder removes from the sequence each change that is ahead of a conflicting
 // one which comes earlier in the queue. That can happen when a new stack reorders the
 // queue.
 func (q *queue) restoreQueueOrder() {
@@ -131,18 +135,18 @@ func (q *queue) restoreQueueOrder() {
 			earliest = min(earliest, c.index)
 		}
 	}
-	q.keepInLine(func(c *change) bool { return !misplaced[c] })
+	q.keepInSequence(func(c *change) bool { return !misplaced[c] })
 }
 
-// releaseUnbuilt removes from the line the changes that no build depends on, so that
+// releaseUnbuilt removes from the sequence the changes that no build depends on, so that
 // they can be placed afresh. A change that has lost its own build keeps its place if
 // other builds apply it, since moving it would make those moot too.
 func (q *queue) releaseUnbuilt() {
 	bound := make([]bool, len(q.changes))
 	for _, l := range q.lanes {
 		longest := 0
-		for _, p := range l.proofs {
-			if p.fitsLine {
+		for _, p := range l.prefixBuilds {
+			if p.fitsSequence {
 				longest = max(longest, p.length)
 			}
 		}
@@ -150,18 +154,18 @@ func (q *queue) releaseUnbuilt() {
 			bound[c.index] = true
 		}
 	}
-	for _, c := range slices.Backward(q.line) {
+	for _, c := range slices.Backward(q.sequence) {
 		for _, below := range q.lookUp(c.StackedOn) {
 			bound[below.index] = bound[below.index] || bound[c.index]
 		}
 	}
-	q.keepInLine(func(c *change) bool { return bound[c.index] })
+	q.keepInSequence(func(c *change) bool { return bound[c.index] })
 }
 
-// adopt adds the changes in the scope of b to the line, if b is exactly the build that
+// adopt adds the changes in the scope of b to the sequence, if b is exactly the build that
 // they would need there.
 func (q *queue) adopt(b *build) {
-	if !b.Current() || slices.ContainsFunc(b.scope, (*change).inLine) {
+	if !b.Current() || slices.ContainsFunc(b.scope, (*change).inSequence) {
 		return
 	}
 	var base []*change
@@ -171,11 +175,11 @@ func (q *queue) adopt(b *build) {
 		}
 		base = append(base, q.base(c)...)
 	}
-	if !slices.Equal(inLineOrder(base), b.applied[:len(b.applied)-len(b.scope)]) {
+	if !slices.Equal(sortedByPlace(base), b.applied[:len(b.applied)-len(b.scope)]) {
 		return
 	}
 	for _, c := range b.scope {
-		q.appendToLine(c)
+		q.appendToSequence(c)
 	}
 	q.match(b)
 	for _, c := range b.scope {
@@ -190,8 +194,8 @@ func (q *queue) cannotLandTogether(c *change) bool {
 	if set, _ := q.landingSet(c, planner.Passed, planner.Running); len(set) == 1 || len(set) > q.in.MaxBatch {
 		return len(set) > 1
 	}
-	set, proven := q.landingSet(c, planner.Passed)
-	if !proven || !q.in.FIFO {
+	set, verified := q.landingSet(c, planner.Passed)
+	if !verified || !q.in.FIFO {
 		return false
 	}
 	_, err := q.state.MayLand(q.in.Config, idsOf(set))
