@@ -11,6 +11,7 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 )
 
@@ -92,7 +93,7 @@ func (w *worker) settle(ctx context.Context, c *messagequeue.Claim, o messageque
 		if !errors.Is(err, messagequeue.ErrLeaseLost) {
 			w.queueFailed(err)
 		}
-		if !errs.IsOutage(err) || !sleep(ctx, settleRetry) {
+		if !errs.IsOutage(err) || lifecycle.Sleep(ctx, settleRetry) != nil {
 			return err
 		}
 	}
@@ -108,7 +109,7 @@ func (w *worker) enter(ctx context.Context, entry consumergate.Entry) bool {
 // the lane, which is claimed again like any other.
 func (w *worker) park(ctx context.Context, c *messagequeue.Claim, entry consumergate.Entry) {
 	for open := false; !open; open = w.enter(ctx, entry) {
-		if !sleep(ctx, consumergate.Recheck) {
+		if lifecycle.Sleep(ctx, consumergate.Recheck) != nil {
 			w.gateFailed(w.Gate.Leave(context.WithoutCancel(ctx), entry))
 			break
 		}

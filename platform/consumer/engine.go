@@ -104,18 +104,8 @@ func (e *Engine) Loads() iter.Seq2[Subscription, Load] {
 func withStopGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		sleep(extended, stopGrace)
+		_ = lifecycle.Sleep(extended, stopGrace) // it ends early only if the call has returned
 		cancel()
 	})
 	return extended, func() { stop(); cancel() }
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

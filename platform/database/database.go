@@ -12,7 +12,6 @@ import (
 	"errors"
 	"strings"
 	"sync/atomic"
-	"time"
 )
 
 // A Dialect is a family of databases that accept the same SQL.
@@ -83,21 +82,8 @@ func (db *DB) Ping(ctx context.Context) error {
 // Dialect says which SQL the database speaks.
 func (db *DB) Dialect() Dialect { return db.dialect }
 
-// Now returns the time on the database's clock, the only one that all of its
-// clients share.
-func (db *DB) Now(ctx context.Context) (time.Time, error) {
-	if db.dialect == SQLite {
-		return time.Now().UTC().Truncate(time.Microsecond), nil
-	}
-	var micros int64
-	if err := db.QueryRow(ctx, "SELECT "+db.NowMicros()).Scan(&micros); err != nil {
-		return time.Time{}, err
-	}
-	return time.UnixMicro(micros).UTC(), nil
-}
-
-// NowMicros is an SQL expression for the database's clock in Unix
-// microseconds. MySQL reads it before the statement waits for any lock, so
+// NowMicros is an SQL expression for the database's clock, the only one that all of its
+// clients share, in Unix microseconds. MySQL reads it before the statement waits for any lock, so
 // where staleness matters, lock first or use [DB.LockedMicros].
 func (db *DB) NowMicros() string {
 	return db.pick(

@@ -81,12 +81,9 @@ func TestDialectsAgree(t *testing.T) {
 		require.EqualValues(t, 1, matched)
 		require.ErrorIs(t, db.QueryRow(ctx, "SELECT n FROM counters").Scan(&id), sql.ErrNoRows)
 
-		now, err := db.Now(ctx)
+		at, err := now(ctx, db)
 		require.NoError(t, err)
-		var micros int64
-		require.NoError(t, db.QueryRow(ctx, "SELECT "+db.NowMicros()).Scan(&micros))
-		require.WithinDuration(t, now, time.UnixMicro(micros), 10*time.Second)
-		require.WithinDuration(t, now, time.Now(), time.Minute)
+		require.WithinDuration(t, at, time.Now(), time.Minute)
 	})
 }
 
@@ -208,7 +205,7 @@ func TestLockedMicrosIsReadAfterTheWait(t *testing.T) {
 		mqtest.Await(t, "the SELECT has started", func() bool {
 			return mqtest.Count(t, db, "information_schema.processlist WHERE db = DATABASE() AND info LIKE '%FOR UPDATE'") == 1
 		})
-		released, err = db.Now(ctx)
+		released, err = now(ctx, db)
 		return err
 	}))
 	require.NoError(t, waiter.Wait())
@@ -238,7 +235,7 @@ func TestOnlyAnUnreachableServerIsAnOutage(t *testing.T) {
 	require.False(t, errs.IsOutage(err))
 
 	wire.SetCut(true)
-	_, err = db.Now(t.Context())
+	_, err = now(t.Context(), db)
 	require.True(t, errs.IsOutage(err), "got %v", err)
 	require.True(t, errs.IsOutage(db.Migrate(t.Context(), schema("notes", createNotes))))
 	wire.SetCut(false)
@@ -302,4 +299,10 @@ func TestCancellationCostsNeitherDataNorTheConnection(t *testing.T) {
 		require.NoError(t, note(t.Context(), db, "also kept"))
 		require.Equal(t, []string{"kept", "also kept"}, notes(t, db))
 	})
+}
+
+func now(ctx context.Context, db *database.DB) (time.Time, error) {
+	var micros int64
+	err := db.QueryRow(ctx, "SELECT "+db.NowMicros()).Scan(&micros)
+	return time.UnixMicro(micros), err
 }

@@ -5,11 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"path"
 	"regexp"
 	"strings"
+	"testing/fstest"
 
 	"github.com/pressly/goose/v3"
 )
@@ -126,6 +125,7 @@ func (db *DB) up(ctx context.Context, pool *sql.DB, schema Schema) error {
 	return err
 }
 
+// provider gives goose the schema's files, with their column types spelt for the dialect.
 func (db *DB) provider(pool *sql.DB, schema Schema) (*goose.Provider, error) {
 	types := strings.NewReplacer(
 		"$KEY", db.pick("TEXT", fmt.Sprintf("VARBINARY(%d)", MaxKeyLen)),
@@ -136,31 +136,14 @@ func (db *DB) provider(pool *sql.DB, schema Schema) (*goose.Provider, error) {
 	if db.dialect == SQLite {
 		dialect = goose.DialectSQLite3
 	}
-	return goose.NewProvider(dialect, pool, dialectFS{schema.Migrations, types},
-		goose.WithTableName(schema.versionTable()), goose.WithDisableGlobalRegistry(true))
-}
-
-// dialectFS serves SQL files with their column types spelt for one dialect.
-type dialectFS struct {
-	source fs.FS
-	types  *strings.Replacer
-}
-
-func (d dialectFS) Open(name string) (fs.File, error) {
-	file, err := d.source.Open(name)
-	if err != nil || path.Ext(name) != ".sql" {
-		return file, err
+	names, _ := fs.Glob(schema.Migrations, "*.sql") // it fails only for a malformed pattern
+	files := fstest.MapFS{}
+	for _, name := range names {
+		text, err := fs.ReadFile(schema.Migrations, name)
+		if err != nil {
+			return nil, err
+		}
+		files[name] = &fstest.MapFile{Data: []byte(types.Replace(string(text)))}
 	}
-	text, err := io.ReadAll(file)
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return dialectFile{file, strings.NewReader(d.types.Replace(string(text)))}, nil
+	return goose.NewProvider(dialect, pool, files, goose.WithTableName(schema.versionTable()), goose.WithDisableGlobalRegistry(true))
 }
-
-type dialectFile struct {
-	fs.File
-	text io.Reader
-}
-
-func (f dialectFile) Read(p []byte) (int, error) { return f.text.Read(p) }

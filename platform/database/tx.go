@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 )
 
 const maxDeadlockRetries = 8
@@ -42,10 +43,8 @@ func (db *DB) inTx(ctx context.Context, w writer, fn func(context.Context) error
 			}
 			return db.wrote(err)
 		}
-		select {
-		case <-time.After(rand.N(time.Millisecond << retries)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := lifecycle.Sleep(ctx, rand.N(time.Millisecond<<retries)); err != nil {
+			return err
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 )
 
 // Loop returns a component that calls run in a goroutine, with a context of
@@ -15,6 +16,16 @@ import (
 // to return.
 func Loop(run func(ctx context.Context), flush func(ctx context.Context) error) Component {
 	return &loop{run: run, flush: flush}
+}
+
+// Sleep returns nil after d, or ctx's error if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 type loop struct {

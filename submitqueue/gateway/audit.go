@@ -18,7 +18,7 @@ import (
 )
 
 func (s *server) Audit(ctx context.Context, call *pb.AuditRequest) (_ *pb.AuditResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	queue, err := s.queue(ctx, call.Queue)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
@@ -17,7 +18,7 @@ import (
 const followEvery = 200 * time.Millisecond
 
 func (s *server) ListBuilds(ctx context.Context, call *pb.ListBuildsRequest) (_ *pb.ListBuildsResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	queue, err := s.queue(ctx, call.Queue)
 	if err != nil {
 		return nil, err
@@ -29,7 +30,7 @@ func (s *server) ListBuilds(ctx context.Context, call *pb.ListBuildsRequest) (_ 
 }
 
 func (s *server) Logs(call *pb.LogsRequest, stream grpc.ServerStreamingServer[pb.LogChunk]) (err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	ctx := stream.Context()
 	r, err := s.request(ctx, call.Id)
 	if err != nil {
@@ -53,7 +54,7 @@ func (s *server) Logs(call *pb.LogsRequest, stream grpc.ServerStreamingServer[pb
 		if after, err = s.sendOutput(stream, ran, after); err != nil || !call.Follow || !b.Status.Live() {
 			return err
 		}
-		if err := sleep(ctx, followEvery); err != nil {
+		if err := lifecycle.Sleep(ctx, followEvery); err != nil {
 			return err
 		}
 		if b, err = s.orchestrator.Build(ctx, id); err != nil {
@@ -74,13 +75,4 @@ func (s *server) sendOutput(stream grpc.ServerStreamingServer[pb.LogChunk], id e
 			return stream.Send(&pb.LogChunk{Data: c.Data})
 		})
 	return after, err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -20,7 +20,7 @@ const (
 )
 
 func (s *server) Cancel(ctx context.Context, call *pb.CancelRequest) (_ *pb.CancelResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	by, err := actor(ctx, call.Actor)
 	if err := cmp.Or(err, checkText("the reason", call.Reason)); err != nil {
 		return nil, err

@@ -13,11 +13,9 @@ import (
 )
 
 func (s *server) ListDeadLetters(ctx context.Context, call *pb.ListDeadLettersRequest) (_ *pb.ListDeadLettersResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	letters, next, err := paged(call,
-		func(page storage.Page) ([]messagequeue.DeadLetter, error) {
-			return s.deadLetters(ctx, page)
-		},
+		func(page storage.Page) ([]messagequeue.DeadLetter, error) { return s.deadLetters(ctx, page) },
 		func(l messagequeue.DeadLetter) int64 { return l.ID },
 		func(l messagequeue.DeadLetter) *pb.DeadLetter {
 			return &pb.DeadLetter{
@@ -41,7 +39,7 @@ func (s *server) deadLetters(ctx context.Context, page storage.Page) ([]messageq
 // ReplayDeadLetter is always safe: a stage acts on what is true now, and a request
 // that has ended stays so.
 func (s *server) ReplayDeadLetter(ctx context.Context, call *pb.ReplayDeadLetterRequest) (_ *pb.ReplayDeadLetterResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	next, err := s.deadLetters(ctx, storage.Page{After: call.Id - 1, Limit: 1})
 	if err != nil {
 		return nil, err

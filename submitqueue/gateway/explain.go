@@ -18,7 +18,7 @@ import (
 const namedInALine = 5
 
 func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Explanation, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	r, err := s.request(ctx, call.Id)
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ import (
 )
 
 func (s *server) CloseGate(ctx context.Context, call *pb.CloseGateRequest) (_ *pb.GateResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	by, err := actor(ctx, call.Actor)
 	if err := cmp.Or(err, checkText("the reason", call.Reason)); err != nil {
 		return nil, err
@@ -33,17 +33,17 @@ func (s *server) CloseGate(ctx context.Context, call *pb.CloseGateRequest) (_ *p
 		}
 	}
 	closure := consumergate.Closure{Group: call.Group, Partition: call.Partition, Reason: call.Reason, CreatedBy: by, CreatedAt: time.Now()}
-	return s.moveGate(ctx, closure, func(b consumergate.Backend) error { return b.Close(ctx, closure) })
+	return s.setGate(ctx, closure, func(b consumergate.Backend) error { return b.Close(ctx, closure) })
 }
 
 func (s *server) OpenGate(ctx context.Context, call *pb.OpenGateRequest) (_ *pb.GateResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	by, err := actor(ctx, call.Actor)
 	if err := cmp.Or(err, checkText("the reason", call.Reason), entity.CheckLength("the partition", call.Partition)); err != nil {
 		return nil, err
 	}
 	gate := consumergate.Closure{Group: call.Group, Partition: call.Partition, Reason: call.Reason, CreatedBy: by}
-	return s.moveGate(ctx, gate, func(b consumergate.Backend) error {
+	return s.setGate(ctx, gate, func(b consumergate.Backend) error {
 		if err := b.Open(ctx, call.Group, call.Partition); err != nil {
 			return err
 		}
@@ -60,8 +60,8 @@ func (s *server) OpenGate(ctx context.Context, call *pb.OpenGateRequest) (_ *pb.
 	})
 }
 
-// moveGate applies move to the backend that the gate's service obeys.
-func (s *server) moveGate(ctx context.Context, gate consumergate.Closure, move func(consumergate.Backend) error) (*pb.GateResponse, error) {
+// setGate applies set to the backend that the gate's service obeys.
+func (s *server) setGate(ctx context.Context, gate consumergate.Closure, set func(consumergate.Backend) error) (*pb.GateResponse, error) {
 	entries, err := s.monitor.Nodes(ctx)
 	if err != nil {
 		return nil, err
@@ -71,30 +71,30 @@ func (s *server) moveGate(ctx context.Context, gate consumergate.Closure, move f
 	if !ok {
 		// No node has this group, but a gate may be left from a stage that was removed,
 		// and it must be possible to open that.
-		closed, err := s.closedGates(ctx, entries)
+		list, err := s.gates(ctx, entries)
 		if err != nil {
 			return nil, err
 		}
-		ok = slices.ContainsFunc(closed, func(g *pb.Gate) bool { return g.Group == gate.Group })
+		ok = slices.ContainsFunc(list.Gates, func(g *pb.Gate) bool { return g.Group == gate.Group })
 	}
 	if !ok {
 		return nil, entity.Errorf(entity.ErrNotFound, "there is no group %.255q; the groups are: %s",
 			gate.Group, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 	}
 	backend := s.gatesOf(entries, service)
-	err = move(backend)
+	err = set(backend)
 	if errors.Is(err, consumergate.ErrDisabled) {
-		cure := `"gates: db"`
+		remedy := `"gates: db"`
 		if service != topickey.Stovepipe {
-			cure += " or CONSUMER_GATE_DIR"
+			remedy += " or CONSUMER_GATE_DIR"
 		}
-		return nil, status.Errorf(codes.FailedPrecondition, "the %s's gate backend is noop, so nothing would stop; give it %s", service, cure)
+		return nil, status.Errorf(codes.FailedPrecondition, "the %s's gate backend is noop, so nothing would stop; give it %s", service, remedy)
 	}
 	return &pb.GateResponse{Gate: gateToWire(gate, backend)}, err
 }
 
 func (s *server) ListGates(ctx context.Context, _ *pb.ListGatesRequest) (_ *pb.ListGatesResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	entries, err := s.monitor.Nodes(ctx)
 	if err != nil {
 		return nil, err
@@ -102,24 +102,27 @@ func (s *server) ListGates(ctx context.Context, _ *pb.ListGatesRequest) (_ *pb.L
 	return s.gates(ctx, entries)
 }
 
-// gates lists the closed gates and this deployment's deliveries behind them.
-func (s *server) gates(ctx context.Context, entries []nodes.Entry) (list *pb.ListGatesResponse, err error) {
-	list = &pb.ListGatesResponse{}
-	if list.Gates, err = s.closedGates(ctx, entries); err != nil {
-		return list, err
-	}
-	known, topics := groups(entries), nodes.Topics(entries)
+// gates lists the closed gates, and this deployment's deliveries behind them. It leaves
+// out what remains in a backend that its service no longer uses.
+func (s *server) gates(ctx context.Context, entries []nodes.Entry) (*pb.ListGatesResponse, error) {
+	list, services, topics := &pb.ListGatesResponse{}, groups(entries), nodes.Topics(entries)
 	for _, backend := range s.backends(entries) {
-		if !slices.ContainsFunc(list.Gates, func(g *pb.Gate) bool { return g.Backend == backend.Name() }) {
-			continue
+		obeys := func(group string) bool { return s.gatesOf(entries, services[group]).Name() == backend.Name() }
+		closed, err := backend.Gates(ctx)
+		var parked []consumergate.Entry
+		if err == nil && len(closed) > 0 {
+			parked, err = backend.Parked(ctx)
 		}
-		parked, err := backend.Parked(ctx)
 		if err != nil {
-			return list, err
+			return nil, err
+		}
+		for _, c := range closed {
+			if obeys(c.Group) {
+				list.Gates = append(list.Gates, gateToWire(c, backend))
+			}
 		}
 		for _, e := range parked {
-			ours := slices.ContainsFunc(topics, func(t nodes.Consumed) bool { return t.Name == e.Topic })
-			if ours && s.gatesOf(entries, known[e.Group]).Name() == backend.Name() {
+			if obeys(e.Group) && slices.ContainsFunc(topics, func(t nodes.Consumed) bool { return t.Name == e.Topic }) {
 				list.Parked = append(list.Parked, &pb.Parked{
 					Group: e.Group, Topic: e.Topic, Partition: e.Partition,
 					MessageId: e.MessageID, Payload: wire.Text(string(e.Payload)), At: wire.Time(e.ParkedAt),
@@ -127,27 +130,8 @@ func (s *server) gates(ctx context.Context, entries []nodes.Entry) (list *pb.Lis
 			}
 		}
 	}
+	slices.SortStableFunc(list.Gates, func(a, b *pb.Gate) int { return cmp.Compare(a.Group, b.Group) })
 	return list, nil
-}
-
-// closedGates lists the closed gates in the backend that each service uses. It leaves
-// out any that remain in a backend which the service no longer uses.
-func (s *server) closedGates(ctx context.Context, entries []nodes.Entry) ([]*pb.Gate, error) {
-	var gates []*pb.Gate
-	known := groups(entries)
-	for _, backend := range s.backends(entries) {
-		closed, err := backend.Gates(ctx)
-		if err != nil {
-			return gates, err
-		}
-		for _, c := range closed {
-			if s.gatesOf(entries, known[c.Group]).Name() == backend.Name() {
-				gates = append(gates, gateToWire(c, backend))
-			}
-		}
-	}
-	slices.SortStableFunc(gates, func(a, b *pb.Gate) int { return cmp.Compare(a.Group, b.Group) })
-	return gates, nil
 }
 
 func gateToWire(c consumergate.Closure, backend consumergate.Backend) *pb.Gate {

@@ -102,6 +102,6 @@ func newServer(d Deps, publisher consumer.Publisher) *server {
 		orchestrator: d.Storage.Orchestrator(),
 		publisher:    publisher,
 	}
-	s.monitor = &health.Monitor{Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.closedGates}
+	s.monitor = &health.Monitor{Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.gates}
 	return s
 }

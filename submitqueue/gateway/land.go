@@ -25,7 +25,7 @@ import (
 const resolveTimeout = 30 * time.Second
 
 func (s *server) Land(ctx context.Context, call *pb.LandRequest) (_ *pb.Request, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	queue, err := s.queue(ctx, call.Queue)
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (s *server) Land(ctx context.Context, call *pb.LandRequest) (_ *pb.Request,
 		return nil, err
 	}
 	// A repeat gets its answer even if the branch has since moved or gone.
-	key := idempotency{key: call.IdempotencyKey, digest: digestOf(call)}
+	key := idempotency{key: call.IdempotencyKey, digest: digestOf(call), call: call}
 	r, err := s.answered(ctx, queue.Name, key)
 	if !errors.Is(err, entity.ErrNotFound) {
 		return wire.Request(r), err
@@ -46,11 +46,11 @@ func (s *server) Land(ctx context.Context, call *pb.LandRequest) (_ *pb.Request,
 	if err := checkHeads(call, submission.Changes); err != nil {
 		return nil, err
 	}
-	return s.submitAsAsked(ctx, call, submission, key)
+	return s.submit(ctx, submission, key)
 }
 
 func (s *server) Retry(ctx context.Context, call *pb.RetryRequest) (_ *pb.Request, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	old, err := s.request(ctx, call.Id)
 	if err != nil {
 		return nil, err
@@ -122,9 +122,13 @@ func (s *server) activeWithAll(ctx context.Context, submission entity.Submission
 	return entity.Request{}, entity.ErrNotFound
 }
 
-// idempotency holds a caller's idempotency key, which may be empty, and a digest of
-// the call, by which reuse of the key for a different call is detected.
-type idempotency struct{ key, digest string }
+// idempotency is what tells a repeated submission from a different one. Each field may be empty.
+type idempotency struct {
+	// digest is stored with the caller's key, to detect its reuse for a different call.
+	key, digest string
+	// call is refused if the changes already have an active request with other options.
+	call *pb.LandRequest
+}
 
 func digestOf(call *pb.LandRequest) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %q", call.Changes, call.Strategy, call.Priority, call.Message))

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,37 +41,14 @@ func checkHeads(call *pb.LandRequest, changes []entity.Change) error {
 	return nil
 }
 
-// submitAsAsked is submit, but refuses to answer with an active request whose options
-// differ from those that the call gives.
-func (s *server) submitAsAsked(ctx context.Context, call *pb.LandRequest, submission entity.Submission, key idempotency) (*pb.Request, error) {
-	if call.Strategy == "" && call.Message == "" && !givesPriority(call) {
-		return s.submit(ctx, submission, key)
-	}
-	// Looking first keeps a refusal from using up the idempotency key.
-	active, err := s.activeWithAll(ctx, submission)
-	if err == nil {
-		err = checkOptions(call, wire.Request(active))
-	}
-	if err != nil && !errors.Is(err, entity.ErrNotFound) {
-		return nil, err
-	}
-	r, err := s.submit(ctx, submission, key)
-	if err != nil {
-		return nil, err
-	}
-	// Another call may have made a request in between.
-	return r, checkOptions(call, r)
-}
-
-func givesPriority(call *pb.LandRequest) bool { return call.Priority != 0 || call.PriorityGiven }
-
-// checkOptions refuses a call that gives an option which the active request lacks.
-func checkOptions(call *pb.LandRequest, active *pb.Request) error {
+// checkOptions refuses a call that gives an option which the active request for the same
+// changes lacks.
+func checkOptions(call *pb.LandRequest, active entity.Request) error {
 	var differences []string
-	if givesPriority(call) && call.Priority != active.Priority {
+	if (call.Priority != 0 || call.PriorityGiven) && call.Priority != active.Priority {
 		differences = append(differences, fmt.Sprintf("priority %d, not %d", active.Priority, call.Priority))
 	}
-	if call.Strategy != "" && !strings.EqualFold(call.Strategy, active.Strategy) {
+	if call.Strategy != "" && !strings.EqualFold(call.Strategy, string(active.Strategy)) {
 		differences = append(differences, fmt.Sprintf("strategy %s, not %s", active.Strategy, strings.ToLower(call.Strategy)))
 	}
 	if call.Message != "" && call.Message != active.Message {
@@ -84,5 +59,5 @@ func checkOptions(call *pb.LandRequest, active *pb.Request) error {
 	}
 	return status.Errorf(codes.FailedPrecondition,
 		"%s is already active for this change, with %s; a request cannot be edited, so cancel it (sq cancel %[1]s) and land the change again",
-		active.Id, strings.Join(differences, ", and "))
+		active.ID, strings.Join(differences, ", and "))
 }

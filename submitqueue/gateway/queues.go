@@ -6,6 +6,7 @@ import (
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
@@ -13,7 +14,7 @@ import (
 )
 
 func (s *server) ListQueues(ctx context.Context, _ *pb.ListQueuesRequest) (_ *pb.ListQueuesResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	queues, err := s.QueueConfig.List(ctx)
 	if err != nil {
 		return nil, err
@@ -30,7 +31,7 @@ func (s *server) ListQueues(ctx context.Context, _ *pb.ListQueuesRequest) (_ *pb
 }
 
 func (s *server) Pause(ctx context.Context, call *pb.PauseRequest) (_ *pb.PauseResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	by, err := actor(ctx, call.Actor)
 	if err := cmp.Or(err, checkText("the reason", call.Reason)); err != nil {
 		return nil, err
@@ -39,7 +40,7 @@ func (s *server) Pause(ctx context.Context, call *pb.PauseRequest) (_ *pb.PauseR
 }
 
 func (s *server) Resume(ctx context.Context, call *pb.ResumeRequest) (_ *pb.PauseResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	return s.setPause(ctx, call.Queue, nil)
 }
 
@@ -67,7 +68,7 @@ func (s *server) setPause(ctx context.Context, name string, pause *pb.Pause) (*p
 		if pending := state.PauseOrder < order.Number; !pending || time.Now().After(deadline) {
 			return &pb.PauseResponse{Queue: queueToWire(queue.Name, state), Pending: pending}, nil
 		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := lifecycle.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func (s *server) Get(ctx context.Context, call *pb.GetRequest) (_ *pb.Request, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	r, err := s.request(ctx, call.Id)
 	if err != nil || r.Status.Terminal() {
 		return wire.Request(r), err
@@ -19,7 +19,7 @@ func (s *server) Get(ctx context.Context, call *pb.GetRequest) (_ *pb.Request, e
 }
 
 func (s *server) List(ctx context.Context, call *pb.ListRequest) (_ *pb.ListResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	queue, err := s.queue(ctx, call.Queue)
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (s *server) reader(ctx context.Context, queue string, all bool) func(storag
 func requestNumber(r entity.Request) int64 { return r.ID.Number }
 
 func (s *server) History(ctx context.Context, call *pb.HistoryRequest) (_ *pb.HistoryResponse, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	r, err := s.request(ctx, call.Id)
 	if err != nil {
 		return nil, err

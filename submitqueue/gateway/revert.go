@@ -14,6 +14,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/landing"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
@@ -26,7 +27,7 @@ const (
 var commitPrefix = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
 
 func (s *server) Revert(ctx context.Context, call *pb.RevertRequest) (_ *pb.Request, err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	queue, err := s.queue(ctx, call.Queue)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/health"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
-	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
 // server answers the gateway's RPCs.
@@ -91,6 +90,3 @@ func (s *server) request(ctx context.Context, text string) (entity.Request, erro
 	}
 	return s.requests.Request(ctx, id)
 }
-
-// asStatus gives an RPC's error its gRPC code.
-func asStatus(err *error) { wire.AsStatus(err) }

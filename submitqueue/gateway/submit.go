@@ -40,16 +40,21 @@ func (s *server) submit(ctx context.Context, submission entity.Submission, key i
 		if r, err = s.activeWithAll(ctx, submission); errors.Is(err, entity.ErrNotFound) || r.Destination.Contradicts(submission.Destination) {
 			r, err = s.accept(ctx, submission, log)
 			fresh = true
+		} else if err == nil && key.call != nil {
+			err = checkOptions(key.call, r)
 		}
 		if err != nil || key.key == "" {
 			return err
 		}
 		return s.requests.SaveReceipt(ctx, queue, key.key, storage.Receipt{Digest: key.digest, Request: r.ID.Number})
 	})
-	if fresh && err == nil {
+	if err != nil {
+		return nil, err
+	}
+	if fresh {
 		metrics.Accepted.In(s.Scope, queue).Inc(1)
 	}
-	return wire.Request(r), err
+	return wire.Request(r), nil
 }
 
 func (s *server) accept(ctx context.Context, submission entity.Submission, log storage.Log) (r entity.Request, err error) {

@@ -8,10 +8,11 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
 func (s *server) Watch(call *pb.WatchRequest, stream grpc.ServerStreamingServer[pb.Event]) (err error) {
-	defer asStatus(&err)
+	defer wire.AsStatus(&err)
 	if call.Id != "" {
 		return s.watchRequest(call, stream)
 	}

@@ -31,7 +31,7 @@ type Monitor struct {
 	// LongRunning lists the consumer groups whose deliveries may take any time, as builds do.
 	LongRunning []string
 	// Gates lists the closed gates that those nodes obey.
-	Gates func(context.Context, []nodes.Entry) ([]*pb.Gate, error)
+	Gates func(context.Context, []nodes.Entry) (*pb.ListGatesResponse, error)
 
 	known atomic.Pointer[[]nodes.Entry]
 }
@@ -97,7 +97,8 @@ func (m *Monitor) read(ctx context.Context, entries []nodes.Entry, f *facts) {
 			return
 		}
 	}
-	f.gates, f.gatesUnread = m.Gates(ctx, entries)
+	gates, err := m.Gates(ctx, entries)
+	f.gates, f.gatesUnread = gates.GetGates(), err
 }
 
 // readStore also notes the store's stalls, if it has any.

@@ -43,12 +43,12 @@ const requests section = "Requests"
 
 // The gateway's series of requests.
 var (
-	Accepted = requests.counter("requests_accepted_total",
-		"Requests accepted. A call that returns an existing request is not counted.", queue)
-	Ended = requests.counter("requests_ended_total",
-		"Requests that have ended. A crash can count one twice, or not at all.", queue, status)
-	Wait = requests.histogram("request_wait_seconds",
-		"Time from acceptance to landing.", buildTimes, queue)
+	Accepted = add(requests, metric.NewCounter("requests_accepted_total",
+		"Requests accepted. A call that returns an existing request is not counted.", queue))
+	Ended = add(requests, metric.NewCounter("requests_ended_total",
+		"Requests that have ended. A crash can count one twice, or not at all.", queue, status))
+	Wait = add(requests, metric.NewHistogram("request_wait_seconds",
+		"Time from acceptance to landing.", buildTimes, queue))
 	Active = requests.reading(FromQueues, metric.KindGauge, "requests_active",
 		"Requests that have not ended.", queue)
 	OldestActive = requests.reading(FromQueues, metric.KindGauge, "requests_oldest_seconds",
@@ -61,9 +61,9 @@ const builds section = "Builds and trunk"
 
 // The series of builds, and of what they show of trunk.
 var (
-	Builds = builds.histogram("build_seconds",
+	Builds = add(builds, metric.NewHistogram("build_seconds",
 		"Runs of a build. One that is stopped was no longer needed, one that is interrupted runs again, and an error kept it from running.",
-		buildTimes, service, queue, outcome)
+		buildTimes, service, queue, outcome))
 	Flakes = builds.reading(FromQueues, metric.KindCounter, "build_flakes_total",
 		"Builds that failed on content that then passed.", queue)
 	Trunk = builds.reading(FromQueues, metric.KindGauge, "trunk_health",
@@ -99,12 +99,12 @@ const server section = "Server"
 
 // The series of each process.
 var (
-	Service = server.gauge("service_info",
-		"1 for each service that the process runs.", service, version)
-	Calls = server.counter("rpc_calls_total",
-		"RPCs that have ended, over gRPC or JSON.", method, code)
-	CallTime = server.histogram("rpc_seconds",
-		"Time to answer an RPC that is not a stream.", metric.CallTimes(), method)
+	Service = add(server, metric.NewGauge("service_info",
+		"1 for each service that the process runs.", service, version))
+	Calls = add(server, metric.NewCounter("rpc_calls_total",
+		"RPCs that have ended, over gRPC or JSON.", method, code))
+	CallTime = add(server, metric.NewHistogram("rpc_seconds",
+		"Time to answer an RPC that is not a stream.", metric.CallTimes(), method))
 	Statements = server.reading(FromProcess, metric.KindCounter, "database_statements_total",
 		"SQL statements that the process has sent, with each BEGIN and COMMIT.")
 	Readable = server.reading("each", metric.KindGauge, "source_readable",

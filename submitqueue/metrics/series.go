@@ -7,7 +7,6 @@ package metrics
 
 import (
 	"slices"
-	"time"
 
 	"github.com/submitqueue/submitqueue/platform/metric"
 )
@@ -78,22 +77,10 @@ func (s section) include(all ...metric.Series) []metric.Series {
 	return all
 }
 
-func (s section) counter(name, help string, labels ...metric.Label) metric.Counter {
-	c := metric.NewCounter(name, help, labels...)
-	s.include(c.Series)
-	return c
-}
-
-func (s section) gauge(name, help string, labels ...metric.Label) metric.Gauge {
-	g := metric.NewGauge(name, help, labels...)
-	s.include(g.Series)
-	return g
-}
-
-func (s section) histogram(name, help string, buckets []time.Duration, labels ...metric.Label) metric.Histogram {
-	h := metric.NewHistogram(name, help, buckets, labels...)
-	s.include(h.Series)
-	return h
+// add adds a counter, a gauge or a histogram to the catalogue, and returns it.
+func add[M metric.Counter | metric.Gauge | metric.Histogram](s section, m M) M {
+	s.include(struct{ metric.Series }(m).Series)
+	return m
 }
 
 func (s section) reading(from Source, kind metric.Kind, name, help string, labels ...metric.Label) Reading {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/database"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 )
 
 const (
@@ -58,12 +59,8 @@ func (f *flow) unflushed() map[string]moved {
 
 // run flushes until ctx ends, and once more then.
 func (f *flow) run(ctx context.Context) {
-	for tick, last := time.Tick(flushEvery), false; !last; {
-		select {
-		case <-ctx.Done():
-			last = true
-		case <-tick:
-		}
+	for ended := false; !ended; {
+		ended = lifecycle.Sleep(ctx, flushEvery) != nil
 		f.flush(context.WithoutCancel(ctx))
 	}
 }

@@ -7,11 +7,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// Gateway is the request log: every request that was accepted, and each step
-// that it has taken.
+// Gateway is the request log: every request that was accepted, and each change
+// of its status.
 type Gateway interface {
 	PullRecords
-	Overview
 
 	// Lock holds the queue's log until the transaction ends.
 	Lock(ctx context.Context, queue string) (Log, error)
@@ -32,6 +31,13 @@ type Gateway interface {
 	Position(ctx context.Context, id entity.RequestID) (position, active int, err error)
 	// ActiveWith lists the active requests that have the change, oldest first.
 	ActiveWith(ctx context.Context, queue string, change entity.Change) ([]entity.Request, error)
+
+	// Search lists the queue's requests that match, newest first.
+	Search(ctx context.Context, queue string, q Query) ([]entity.Request, error)
+	// JustEnded lists the requests that ended last, the latest first.
+	JustEnded(ctx context.Context, queue string, limit int) ([]entity.Request, error)
+	// Landings sums up the requests that landed in each period.
+	Landings(ctx context.Context, queue string, periods Periods) ([]Landings, error)
 
 	// SaveReceipt keeps the answer to a call that had an idempotency key.
 	SaveReceipt(ctx context.Context, queue, key string, r Receipt) error

@@ -1,23 +1,12 @@
 package storage
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
-
-// Overview is the part of the request log that people browse.
-type Overview interface {
-	// Search lists the queue's requests that match, newest first.
-	Search(ctx context.Context, queue string, q Query) ([]entity.Request, error)
-	// JustEnded lists the requests that ended last, the latest first.
-	JustEnded(ctx context.Context, queue string, limit int) ([]entity.Request, error)
-	// Landings sums up the requests that landed in each period.
-	Landings(ctx context.Context, queue string, periods Periods) ([]Landings, error)
-}
 
 // A Query selects up to Limit requests. Its other fields may be left out.
 type Query struct {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -14,7 +17,48 @@ import (
 type buildTables struct {
 	tables
 	service string
-	watch   *buildWatch
+	ends    *watch[entity.BuildID]
+}
+
+// buildPoll is the longest that a build runs on after another process has stopped it.
+const buildPoll = time.Second
+
+func newBuildTables(t tables, service string) buildTables {
+	s := buildTables{tables: t, service: service}
+	s.ends = &watch[entity.BuildID]{pollEvery: buildPoll, poll: s.endedAmong}
+	return s
+}
+
+func (s buildTables) AwaitBuildEnd(ctx context.Context, id entity.BuildID) error {
+	return s.ends.await(ctx, id, func() (bool, error) {
+		b, err := s.Build(ctx, id)
+		return !b.Status.Live(), err
+	})
+}
+
+// endedAmong returns those of the builds that are no longer live. It leaves out any that
+// it cannot read, since the next poll tries again.
+func (s buildTables) endedAmong(ctx context.Context, ids []entity.BuildID) (ended []entity.BuildID) {
+	for some := range slices.Chunk(ids, rowsPerStatement) {
+		var args []any
+		for _, id := range some {
+			args = append(args, id.Queue, id.Number)
+		}
+		const one = "(queue = ? AND number = ?)"
+		builds, err := selectDocs[entity.Build](ctx, s.tables,
+			`SELECT doc FROM `+s.service+`_builds WHERE `+one+strings.Repeat(" OR "+one, len(some)-1), args...)
+		for _, id := range some {
+			if err == nil && !slices.ContainsFunc(builds, func(b entity.Build) bool { return b.ID == id && b.Status.Live() }) {
+				ended = append(ended, id)
+			}
+		}
+	}
+	return ended
+}
+
+func (s buildTables) LatestBuilds(ctx context.Context, queue string, limit int) ([]entity.Build, error) {
+	return selectDocs[entity.Build](ctx, s.tables,
+		`SELECT doc FROM `+s.service+`_builds WHERE queue = ? ORDER BY number DESC LIMIT ?`, queue, limit)
 }
 
 func (s buildTables) Build(ctx context.Context, id entity.BuildID) (entity.Build, error) {
@@ -32,7 +76,7 @@ func (s orchestratorStore) SaveBuild(ctx context.Context, b entity.Build) error 
 		passedTree = string(b.Tree)
 	}
 	if !b.Status.Live() {
-		s.db.AfterCommit(ctx, func() { s.watch.notify(b.ID) })
+		s.db.AfterCommit(ctx, func() { s.ends.notify(b.ID) })
 	}
 	endedAt, flaky := buildEnding(b)
 	return s.exec(ctx, `INSERT INTO orchestrator_builds (queue, number, passed_tree, ended_at, flaky, doc) VALUES (?, ?, ?, ?, ?, ?) `+
@@ -47,9 +91,8 @@ func (s orchestratorStore) PassedBuild(ctx context.Context, queue string, tree e
 }
 
 func (s buildTables) AppendOutput(ctx context.Context, id entity.BuildID, data []byte) error {
-	return s.db.InUnsyncedTx(ctx, func(ctx context.Context) error {
-		return s.exec(ctx, `INSERT INTO `+s.service+`_output (queue, build, data) VALUES (?, ?, ?)`, id.Queue, id.Number, data)
-	})
+	_, err := s.db.ExecUnsynced(ctx, `INSERT INTO `+s.service+`_output (queue, build, data) VALUES (?, ?, ?)`, id.Queue, id.Number, data)
+	return err
 }
 
 // BeginRun keeps its note as an empty chunk, which lasts as long as the log does.

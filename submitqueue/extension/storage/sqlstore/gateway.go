@@ -7,13 +7,26 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"errors"
+	"time"
 
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
-type gatewayStore struct{ tables }
+type gatewayStore struct {
+	tables
+	// events has a key for each request, and one with the number 0 for each queue.
+	events *watch[entity.RequestID]
+}
+
+// eventPoll is the longest that it takes to see an event that another gateway recorded.
+const eventPoll = 400 * time.Millisecond
+
+func newGatewayStore(t tables) gatewayStore {
+	all := func(_ context.Context, ids []entity.RequestID) []entity.RequestID { return ids }
+	return gatewayStore{t, &watch[entity.RequestID]{pollEvery: eventPoll, poll: all}}
+}
 
 func (s gatewayStore) Lock(ctx context.Context, queue string) (log storage.Log, err error) {
 	log.Now, err = s.lockRow(ctx, "gateway_queues", queue, "active", 0, &log.Active)
@@ -32,16 +45,14 @@ func (s gatewayStore) Accept(ctx context.Context, r entity.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.addEvent(ctx, r, +1, 0)
+	return s.addEvent(ctx, r, +1)
 }
 
 func (s gatewayStore) Record(ctx context.Context, id entity.RequestID, p entity.Progress) (bool, error) {
-	var (
-		r    entity.Request
-		last int64
-	)
-	err := s.db.QueryRow(ctx, `SELECT q.last_event, r.doc FROM gateway_queues q JOIN gateway_requests r ON r.queue = q.queue
-		WHERE q.queue = ? AND r.number = ?`+s.db.ForUpdate(), id.Queue, id.Number).Scan(&last, asDoc(&r))
+	var r entity.Request
+	// The join takes the queue's lock.
+	err := s.db.QueryRow(ctx, `SELECT r.doc FROM gateway_queues q JOIN gateway_requests r ON r.queue = q.queue
+		WHERE q.queue = ? AND r.number = ?`+s.db.ForUpdate(), id.Queue, id.Number).Scan(asDoc(&r))
 	if errors.Is(err, sql.ErrNoRows) {
 		_, why := s.Request(ctx, id)
 		return false, cmp.Or(why, entity.ErrNotFound)
@@ -57,7 +68,7 @@ func (s gatewayStore) Record(ctx context.Context, id entity.RequestID, p entity.
 		return false, err
 	}
 	if !p.Status.Terminal() {
-		return true, s.addEvent(ctx, r, 0, last+1)
+		return true, s.addEvent(ctx, r, 0)
 	}
 	for _, c := range r.Changes {
 		err := s.exec(ctx, `DELETE FROM gateway_active_changes WHERE queue = ? AND uri_hash = ? AND request = ?`, id.Queue, uriHash(c), id.Number)
@@ -65,18 +76,17 @@ func (s gatewayStore) Record(ctx context.Context, id entity.RequestID, p entity.
 			return false, err
 		}
 	}
-	return true, s.addEvent(ctx, r, -1, last+1)
+	return true, s.addEvent(ctx, r, -1)
 }
 
 // addEvent numbers the event under the queue's lock, so that events commit in
-// the order of their numbers and a reader's cursor can miss none. A caller that
-// knows what the number will be passes it as a hint.
-func (s gatewayStore) addEvent(ctx context.Context, r entity.Request, moreActive int, hint int64) error {
+// the order of their numbers and a reader's cursor can miss none.
+func (s gatewayStore) addEvent(ctx context.Context, r entity.Request, moreActive int) error {
 	err := s.exec(ctx, `UPDATE gateway_queues SET last_event = last_event + 1, active = active + ? WHERE queue = ?`, moreActive, r.ID.Queue)
 	if err != nil {
 		return err
 	}
-	s.db.AfterCommit(ctx, func() { s.hints.notifyEvent(entity.Event{Sequence: hint, Request: r}) })
+	s.db.AfterCommit(ctx, func() { s.events.notify(r.ID, entity.RequestID{Queue: r.ID.Queue}) })
 	return s.exec(ctx, `INSERT INTO gateway_events (queue, number, request, doc)
 		SELECT queue, last_event, ?, ? FROM gateway_queues WHERE queue = ?`, r.ID.Number, asDoc(&r.Progress), r.ID.Queue)
 }
@@ -132,11 +142,7 @@ func (s gatewayStore) Events(ctx context.Context, of entity.RequestID, page stor
 }
 
 func (s gatewayStore) AwaitEvents(ctx context.Context, of entity.RequestID, page storage.Page) (events []entity.Event, err error) {
-	err = s.hints.await(ctx, subject{queue: of.Queue, request: of.Number}, page.After, func() (bool, error) {
-		if e, ok := s.hints.next(of.Queue, page.After); ok && (of.Number == 0 || of == e.Request.ID) {
-			events = []entity.Event{e}
-			return true, nil
-		}
+	err = s.events.await(ctx, of, func() (bool, error) {
 		events, err = s.Events(ctx, of, page)
 		return len(events) > 0, err
 	})

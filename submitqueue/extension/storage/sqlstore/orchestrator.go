@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 	"time"
 
@@ -20,10 +19,7 @@ func (s orchestratorStore) Queue(ctx context.Context, name string) (storage.Queu
 
 // QueueNames implements [storage.QueueLister].
 func (s orchestratorStore) QueueNames(ctx context.Context) ([]string, error) {
-	return database.Select(ctx, s.db, func(rows *sql.Rows) (name string, err error) {
-		err = rows.Scan(&name)
-		return name, err
-	}, `SELECT queue FROM orchestrator_queues ORDER BY queue`)
+	return database.Select(ctx, s.db, database.Column[string], `SELECT queue FROM orchestrator_queues ORDER BY queue`)
 }
 
 func (s orchestratorStore) Lock(ctx context.Context, queue string) (storage.Queue, time.Time, error) {
@@ -51,6 +47,12 @@ func (s orchestratorStore) ActiveRequests(ctx context.Context, queue string, pag
 	return selectDocs[storage.Request](ctx, s.tables,
 		`SELECT doc FROM orchestrator_requests`+s.db.UseIndex("orchestrator_requests_active")+`
 		WHERE queue = ? AND active = TRUE AND number > ? ORDER BY number LIMIT ?`, queue, page.After, page.Limit)
+}
+
+func (s orchestratorStore) LatestEnded(ctx context.Context, queue string, limit int) ([]storage.Request, error) {
+	return selectDocs[storage.Request](ctx, s.tables,
+		`SELECT doc FROM orchestrator_requests`+s.db.UseIndex("orchestrator_requests_active")+`
+		WHERE queue = ? AND active = FALSE ORDER BY number DESC LIMIT ?`, queue, limit)
 }
 
 func (s orchestratorStore) AddRequest(ctx context.Context, r storage.Request) error {

@@ -44,34 +44,29 @@ func buildEnding(b entity.Build) (endedAt int64, flaky sql.Null[bool]) {
 	return b.EndedAt.UnixMicro(), sql.Null[bool]{V: b.Flaky, Valid: b.Commit != "" && b.SameAs == 0 && b.Status != entity.BuildImpossible}
 }
 
+const rowsPerSearch = 64
+
 func (s gatewayStore) Search(ctx context.Context, queue string, q storage.Query) (found []entity.Request, _ error) {
 	for len(found) < q.Limit {
-		numbers, err := s.candidates(ctx, queue, q)
-		if err != nil || len(numbers) == 0 {
-			return found, err
-		}
-		args := []any{queue}
-		for _, number := range numbers {
-			args = append(args, number)
-		}
-		requests, err := selectDocs[entity.Request](ctx, s.tables,
-			`SELECT doc FROM gateway_requests WHERE queue = ? AND number IN (`+database.Placeholders(len(numbers))+`) ORDER BY number DESC`, args...)
+		requests, err := s.possibleMatches(ctx, queue, q)
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, slices.DeleteFunc(requests, func(r entity.Request) bool { return !q.Matches(r) })...)
-		if len(numbers) < rowsPerSearch {
+		for _, r := range requests {
+			if q.Matches(r) {
+				found = append(found, r)
+			}
+			q.Before = r.ID.Number
+		}
+		if len(requests) < rowsPerSearch {
 			break
 		}
-		q.Before = numbers[len(numbers)-1]
 	}
 	return found[:min(len(found), q.Limit)], nil
 }
 
-const rowsPerSearch = 64
-
-// candidates returns the numbers of the next requests that the index cannot rule out.
-func (s gatewayStore) candidates(ctx context.Context, queue string, q storage.Query) ([]int64, error) {
+// possibleMatches returns the next requests that the index cannot rule out.
+func (s gatewayStore) possibleMatches(ctx context.Context, queue string, q storage.Query) ([]entity.Request, error) {
 	filter, args := "", []any{queue, cmp.Or(q.Before, math.MaxInt64)}
 	if len(q.Statuses) > 0 {
 		filter += " AND (status IS NULL OR status IN (" + database.Placeholders(len(q.Statuses)) + "))"
@@ -87,8 +82,11 @@ func (s gatewayStore) candidates(ctx context.Context, queue string, q storage.Qu
 	}
 	contains("submitter", q.Submitter)
 	contains("change_names", q.Change)
-	return database.Select(ctx, s.db, database.Column[int64], `SELECT number FROM gateway_requests`+s.db.UseIndex("gateway_requests_search")+`
-		WHERE queue = ? AND number < ?`+filter+` ORDER BY number DESC LIMIT ?`, append(args, rowsPerSearch)...)
+	// The inner query reads only the index, which is far smaller than the documents.
+	return selectDocs[entity.Request](ctx, s.tables, `SELECT r.doc FROM (
+			SELECT queue, number FROM gateway_requests`+s.db.UseIndex("gateway_requests_search")+`
+			WHERE queue = ? AND number < ?`+filter+` ORDER BY number DESC LIMIT ?
+		) p`+s.db.JoinInOrder()+`gateway_requests r ON r.queue = p.queue AND r.number = p.number ORDER BY p.number DESC`, append(args, rowsPerSearch)...)
 }
 
 func (s gatewayStore) JustEnded(ctx context.Context, queue string, limit int) ([]entity.Request, error) {

@@ -24,14 +24,29 @@ var Schema = func() database.Schema {
 // Store is a [storage.Storage] and a counter.Counter.
 type Store struct {
 	tables
-	outbox *sqlqueue.Queues
-
-	orchestratorBuilds, stovepipeBuilds buildWatch
+	outbox       *sqlqueue.Queues
+	gateway      gatewayStore
+	orchestrator orchestratorStore
+	stovepipe    stovepipeStore
 }
 
 // New returns the stores in db, which must have been migrated before they are used.
 func New(db *database.DB) *Store {
-	return &Store{tables: tables{db: db, hints: newHints()}, outbox: sqlqueue.New(db)}
+	t := tables{db}
+	return &Store{
+		tables: t, outbox: sqlqueue.New(db), gateway: newGatewayStore(t),
+		orchestrator: orchestratorStore{newBuildTables(t, "orchestrator")},
+		stovepipe:    stovepipeStore{newBuildTables(t, "stovepipe")},
+	}
+}
+
+// Migrate brings the tables of the stores and of their outbox up to date. Any
+// number of processes may call it at once.
+func (s *Store) Migrate(ctx context.Context) error { return s.db.Migrate(ctx, Schema, sqlqueue.Schema) }
+
+// CheckSchema fails unless the tables of the stores and of their outbox are up to date.
+func (s *Store) CheckSchema(ctx context.Context) error {
+	return s.db.CheckSchema(ctx, Schema, sqlqueue.Schema)
 }
 
 // InTx calls fn in a transaction.
@@ -43,12 +58,13 @@ func (s *Store) InTx(ctx context.Context, fn func(context.Context) error) error 
 func (s *Store) Outbox() messagequeue.Stores { return s.outbox }
 
 // Gateway returns the gateway's store.
-func (s *Store) Gateway() storage.Gateway { return gatewayStore{s.tables} }
+func (s *Store) Gateway() storage.Gateway { return s.gateway }
 
 // Orchestrator returns the orchestrator's store.
-func (s *Store) Orchestrator() storage.Orchestrator {
-	return orchestratorStore{buildTables{s.tables, "orchestrator", &s.orchestratorBuilds}}
-}
+func (s *Store) Orchestrator() storage.Orchestrator { return s.orchestrator }
+
+// Stovepipe returns stovepipe's store.
+func (s *Store) Stovepipe() storage.Stovepipe { return s.stovepipe }
 
 // Runway returns runway's store.
 func (s *Store) Runway() storage.Runway { return runwayStore{s.tables} }

@@ -10,11 +10,6 @@ import (
 
 type stovepipeStore struct{ buildTables }
 
-// Stovepipe returns stovepipe's store.
-func (s *Store) Stovepipe() storage.Stovepipe {
-	return stovepipeStore{buildTables{s.tables, "stovepipe", &s.stovepipeBuilds}}
-}
-
 func (s stovepipeStore) Trunk(ctx context.Context, queue string) (storage.Trunk, error) {
 	return orZero(selectDoc[storage.Trunk](ctx, s.tables, `SELECT doc FROM stovepipe_trunks WHERE queue = ?`, queue))
 }
@@ -29,7 +24,7 @@ func (s stovepipeStore) SaveTrunk(ctx context.Context, queue string, t storage.T
 
 func (s stovepipeStore) SaveBuild(ctx context.Context, b entity.Build) error {
 	if !b.Status.Live() {
-		s.db.AfterCommit(ctx, func() { s.watch.notify(b.ID) })
+		s.db.AfterCommit(ctx, func() { s.ends.notify(b.ID) })
 	}
 	return s.exec(ctx, `REPLACE INTO stovepipe_builds (queue, number, doc) VALUES (?, ?, ?)`, b.ID.Queue, b.ID.Number, asDoc(&b))
 }

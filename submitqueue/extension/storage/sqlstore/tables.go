@@ -19,10 +19,7 @@ import (
 const rowsPerStatement = 500
 
 // tables is what the stores have in common.
-type tables struct {
-	db    *database.DB
-	hints *hints
-}
+type tables struct{ db *database.DB }
 
 func (t tables) exec(ctx context.Context, query string, args ...any) error {
 	_, err := t.db.Exec(ctx, query, args...)
