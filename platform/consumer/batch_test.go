@@ -44,7 +44,7 @@ func TestABatchKeepsOrderAndBuriesOnlyItsBadMessage(t *testing.T) {
 	})
 }
 
-func TestALimitedBatchLeavesTheRestInTheLane(t *testing.T) {
+func TestALimitedBatchLeavesTheRestInTheSubpartition(t *testing.T) {
 	db := dbtest.SQLite(t)
 	q, done := mqtest.Queues(t, db), make(chan string, 5)
 	mqtest.Publish(t, q, "p", mqtest.Numbers(5)...)

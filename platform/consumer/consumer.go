@@ -22,7 +22,7 @@ type TopicKey string
 // A Controller handles the messages of one topic.
 type Controller interface {
 	// Process handles a delivery, possibly not for the first time. It is called
-	// concurrently for different lanes. ctx ends at shutdown, or if another
+	// concurrently for different subpartitions. ctx ends at shutdown, or if another
 	// consumer has taken the message over. The result decides what follows:
 	//
 	//	nil             the message is acknowledged
@@ -62,8 +62,8 @@ type Delivery struct {
 	FailingFor     time.Duration // since the first of an unbroken run of failures, outages included
 	Cause          string        // for a reconciler: why the message was dead-lettered
 
-	// Behind holds the payloads that follow in the lane, if the stage takes
-	// batches. A nil result acknowledges them too.
+	// Behind holds the payloads that follow in the subpartition, if the stage takes
+	// several at once. A nil result acknowledges them too.
 	Behind [][]byte
 
 	Publisher Publisher
@@ -72,9 +72,9 @@ type Delivery struct {
 	claim *messagequeue.Claim // nil unless the engine made the delivery
 }
 
-// Limit shrinks a batch to its first n messages, and to no fewer than one. The others
-// stay in the lane whatever the result, and come in a later delivery. A controller
-// calls it, before it returns, when the whole batch would take too long.
+// Limit shrinks a delivery to its first n messages, and to no fewer than one. The others
+// stay in the subpartition whatever the result, and come in a later delivery. A controller
+// calls it, before it returns, when handling them all would take too long.
 func (d *Delivery) Limit(n int) {
 	d.Behind = d.Behind[:min(len(d.Behind), max(n-1, 0))]
 	if d.claim != nil && len(d.Behind) < len(d.claim.Behind) {
@@ -83,7 +83,7 @@ func (d *Delivery) Limit(n int) {
 }
 
 // Hold is the result that asks for the same message again after delay. It is
-// not a failure. The rest of the lane waits.
+// not a failure. The rest of the subpartition waits.
 func Hold(delay time.Duration) error { return holdError{delay} }
 
 // HoldDelay reports whether err is a [Hold], and for how long.

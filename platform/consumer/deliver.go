@@ -46,7 +46,7 @@ func (w *worker) deliver(ctx context.Context, c *messagequeue.Claim) {
 
 // processAll gives the controller all the messages that c holds. A failure may be any one
 // message's, so it tries half as many until they pass or the head fails alone. The
-// messages that it cuts from c stay in the lane.
+// messages that it cuts from c stay in the subpartition.
 func (w *worker) processAll(ctx context.Context, c *messagequeue.Claim, d Delivery) error {
 	for {
 		d.Behind = c.Behind
@@ -105,8 +105,8 @@ func (w *worker) enter(ctx context.Context, entry consumergate.Entry) bool {
 	return open
 }
 
-// park keeps the lease on a lane until its gate opens or ctx ends. It then releases
-// the lane, which is claimed again like any other.
+// park keeps the lease on a subpartition until its gate opens or ctx ends. It then releases
+// the subpartition, which is claimed again like any other.
 func (w *worker) park(ctx context.Context, c *messagequeue.Claim, entry consumergate.Entry) {
 	for open := false; !open; open = w.enter(ctx, entry) {
 		if lifecycle.Sleep(ctx, consumergate.Recheck) != nil {

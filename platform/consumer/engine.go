@@ -43,7 +43,7 @@ type Config struct {
 type Subscription struct {
 	Topic, Group string
 	Controller   Controller
-	Concurrency  int // lanes at once; 16 if not positive
+	Concurrency  int // subpartitions at once; 16 if not positive
 	Coalesce     bool
 	Batch        int // messages in one delivery; 1 if not positive
 
@@ -57,7 +57,7 @@ type Subscription struct {
 
 // New returns an engine that consumes the subscriptions. Starting it does not
 // need the queue to be up. Stopping it cancels the controllers, waits for
-// them, and hands their lanes back at once.
+// them, and hands their subpartitions back at once.
 func New(cfg Config, subscriptions ...Subscription) *Engine {
 	cfg.Retry = cfg.Retry.withDefaults()
 	sampled := cfg.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {

@@ -80,7 +80,7 @@ func TestALostLeaseCancelsItsController(t *testing.T) {
 		mqtest.Publish(t, rt.Queues, "p", "x")
 		b.started.Expect(t, "x")
 
-		// Another process takes the lane, and dies with it.
+		// Another process takes the subpartition, and dies with it.
 		_, err := db.Exec(t.Context(), "UPDATE mq_lanes SET token = 2")
 		require.NoError(t, err)
 		require.ErrorIs(t, mqtest.Receive(t, b.cancelled), messagequeue.ErrLeaseLost)
@@ -89,7 +89,7 @@ func TestALostLeaseCancelsItsController(t *testing.T) {
 	})
 }
 
-func TestStopHandsLanesBackAtOnce(t *testing.T) {
+func TestStopHandsSubpartitionsBackAtOnce(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		rt, b, next := pipeline.Runtime{Queues: mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))}, newBlocker(), mqtest.NewInbox()
@@ -103,13 +103,13 @@ func TestStopHandsLanesBackAtOnce(t *testing.T) {
 	})
 }
 
-func TestConcurrencyBoundsTheLanesInFlight(t *testing.T) {
+func TestConcurrencyBoundsTheSubpartitionsInFlight(t *testing.T) {
 	t.Parallel()
-	const slots, lanes = 250, 260
+	const slots, subpartitions = 250, 260
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		q, b := mqtest.Queues(t, db, sqlqueue.Lease(4*time.Second)), newBlocker()
 		var messages []messagequeue.Message
-		for _, key := range mqtest.Numbers(lanes) {
+		for _, key := range mqtest.Numbers(subpartitions) {
 			messages = append(messages, messagequeue.Message{Topic: mqtest.Topic, Key: key})
 		}
 		require.NoError(t, q.Append(t.Context(), messages...))
@@ -126,7 +126,7 @@ func TestConcurrencyBoundsTheLanesInFlight(t *testing.T) {
 		require.Empty(t, b.started)
 		close(b.finish)
 		mqtest.AwaitDrained(t, db)
-		require.Len(t, b.started, lanes-slots)
+		require.Len(t, b.started, subpartitions-slots)
 	})
 }
 

@@ -14,8 +14,8 @@ const loadWindow = time.Minute
 
 // Load is what an engine is doing with one subscription.
 type Load struct {
-	Leases   int `json:"leases,omitzero"`    // lanes claimed, including those parked at a gate
-	InFlight int `json:"in_flight,omitzero"` // lanes in the controller
+	Leases   int `json:"leases,omitzero"`    // subpartitions claimed, including those parked at a gate
+	InFlight int `json:"in_flight,omitzero"` // subpartitions in the controller
 	Capacity int `json:"capacity"`           // the most that can be
 
 	// LeaseUsed is the share of a lease's term that has passed since the leases

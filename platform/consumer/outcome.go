@@ -44,7 +44,7 @@ func (w *worker) outcome(ctx context.Context, c *messagequeue.Claim, err error) 
 		return messagequeue.Outcome{Action: messagequeue.Hold, Delay: delay}
 	}
 	if ctx.Err() != nil {
-		// Whatever an interrupted controller says, it is no verdict on the message.
+		// The controller was interrupted, so its error says nothing about the message.
 		return messagequeue.Outcome{Action: messagequeue.Release}
 	}
 	err = w.classify(err)

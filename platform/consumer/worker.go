@@ -88,7 +88,7 @@ func (w *worker) run(ctx context.Context) {
 	defer renewal.Stop()
 
 	stopping := ctx.Done()
-	more := false // the last claim may have left due lanes behind
+	more := false // the last claim may have left due subpartitions behind
 	for ctx.Err() == nil || len(w.active) > 0 {
 		var ready <-chan struct{}
 		if ctx.Err() == nil && w.busy < w.Concurrency {
@@ -115,8 +115,8 @@ func (w *worker) renewEvery() time.Duration { return w.subscriber.Lease() / rene
 
 // claim starts deliveries, and reports whether it got as many as it asked for.
 func (w *worker) claim(ctx context.Context) bool {
-	// After a freeze or an outage our own leases have lapsed. Claiming before
-	// renewing them would take lanes from our own controllers. If the clock has been set
+	// After a freeze or an outage, this worker's leases have run out. Claiming before
+	// renewing them would take subpartitions from our own controllers. If the clock has been set
 	// back, their age is unknown.
 	if time.Since(w.renewedAt).Abs() > 2*w.renewEvery() && !w.renew(ctx) {
 		return false

@@ -2,7 +2,7 @@
 // it, while its service runs.
 //
 // A gate is a barrier and not preemption: a delivery in progress finishes, and
-// the next one stays at the head of its lane, using no attempt, until the gate
+// the next one stays at the head of its subpartition, using no attempt, until the gate
 // opens. A gate that cannot be read counts as open.
 package consumergate
 
@@ -33,7 +33,7 @@ type Gate interface {
 const Recheck = 100 * time.Millisecond
 
 // InClaim is a gate that is kept beside the message queue, whose claims pass
-// over the lanes behind it. No blocked delivery ever reaches its Enter.
+// over the subpartitions behind it. No blocked delivery ever reaches its Enter.
 type InClaim interface {
 	Gate
 

@@ -26,7 +26,7 @@ func TestADBGateHoldsOnEveryReplicaAndOutlivesThem(t *testing.T) {
 		for generation := range 2 {
 			a, b := replica(), replica()
 			runningA, runningB := mqtest.Run(t, a.Runtime, inbox.Stage()), mqtest.Run(t, b.Runtime, inbox.Stage())
-			// Each publish wakes its own replica, which claims the older lane first if it can.
+			// Each publish wakes its own replica, which claims the older subpartition first if it can.
 			for _, w := range []world{a, b} {
 				w.Publish("blocked", "held")
 				w.Publish("other", "flowing")
@@ -47,7 +47,7 @@ func TestADBGateHoldsOnEveryReplicaAndOutlivesThem(t *testing.T) {
 
 func TestADBGateAddsNoQueryPerDelivery(t *testing.T) {
 	const deliveries = 50
-	// statements counts what the server is sent, polls aside, for a lane to be drained.
+	// statements counts what the server is sent, polls aside, for a subpartition to be drained.
 	statements := func(cfg consumergate.Config) int {
 		db, wire := mqtest.Tap(t, dbtest.MySQLURL(t))
 		w, inbox := newWorld(t, db, cfg, sqlqueue.Lease(time.Hour)), mqtest.NewInbox()

@@ -30,14 +30,14 @@ const MaxKeyLen = 255
 // A DB is a pool of connections to one database. It is safe for concurrent use.
 type DB struct {
 	dialect Dialect
-	// Some of these pools may be one and the same.
+	// SQLite has a second writer that does not fsync. Elsewhere these share their pools.
 	reader           *sql.DB
 	synced, unsynced writer
 	// writeLock is nil unless writers must not overlap. It is full while one writes.
 	writeLock  chan struct{}
 	closers    []func() error
 	statements atomic.Int64
-	shortage   atomic.Pointer[shortage]
+	diskFull   atomic.Pointer[diskFull]
 
 	// exclusively calls migrate with a handle for DDL while no other process
 	// or goroutine is migrating.

@@ -74,22 +74,23 @@ func outOfSpace(err error) bool {
 	return isServerError(err, erDiskFull, erTableFull)
 }
 
-// shortageLasts is longer than any pause between two tries to write.
-const shortageLasts = 5 * time.Second
+// diskFullFor is how long a failed write counts. It is longer than any pause between
+// two tries to write.
+const diskFullFor = 5 * time.Second
 
-// A shortage is a run of writes that failed because the disk is full. It is kept in
+// A diskFull is a run of writes that failed because the disk is full. It is kept in
 // memory, since the database cannot be written.
-type shortage struct {
+type diskFull struct {
 	cause         error
 	since, latest time.Time
 }
 
-// wrote notes how a write ended, and returns its error.
-func (db *DB) wrote(err error) error {
+// noteWrite records a write that failed on a full disk. It returns err.
+func (db *DB) noteWrite(err error) error {
 	if errors.Is(err, disk.ErrFull) {
 		now := time.Now()
 		since, _ := db.Full()
-		db.shortage.Store(&shortage{cause: err, since: cmp.Or(since, now), latest: now})
+		db.diskFull.Store(&diskFull{cause: err, since: cmp.Or(since, now), latest: now})
 	}
 	return err
 }
@@ -97,7 +98,7 @@ func (db *DB) wrote(err error) error {
 // Full returns the error with which this process's writes have just been failing for
 // lack of room, if they have, and since when.
 func (db *DB) Full() (since time.Time, cause error) {
-	if s := db.shortage.Load(); s != nil && time.Since(s.latest) < shortageLasts {
+	if s := db.diskFull.Load(); s != nil && time.Since(s.latest) < diskFullFor {
 		return s.since, s.cause
 	}
 	return time.Time{}, nil

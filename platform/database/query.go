@@ -11,14 +11,14 @@ func (db *DB) Exec(ctx context.Context, query string, args ...any) (sql.Result, 
 	return db.exec(ctx, db.synced, query, args)
 }
 
-// ExecUnsynced is to [DB.Exec] as [DB.InUnsyncedTx] is to [DB.InTx].
+// ExecUnsynced is [DB.Exec] without an fsync. [DB.InUnsyncedTx] says what that risks.
 func (db *DB) ExecUnsynced(ctx context.Context, query string, args ...any) (sql.Result, error) {
 	return db.exec(ctx, db.unsynced, query, args)
 }
 
 func (db *DB) exec(ctx context.Context, w writer, query string, args []any) (sql.Result, error) {
 	tx := db.txIn(ctx)
-	target, err := tx.or(w.alone)
+	target, err := tx.orPool(w.alone)
 	if err != nil {
 		return nil, err
 	}
@@ -31,14 +31,14 @@ func (db *DB) exec(ctx context.Context, w writer, query string, args []any) (sql
 	}
 	db.statements.Add(1)
 	result, err := target.ExecContext(ctx, query, args...)
-	return result, db.wrote(tx.observe(err))
+	return result, db.noteWrite(tx.observe(err))
 }
 
 // Query runs a SELECT, in ctx's transaction if it has one. Close the rows
 // before the next statement, or use [Select], which does.
 func (db *DB) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	tx := db.txIn(ctx)
-	target, err := tx.or(db.reader)
+	target, err := tx.orPool(db.reader)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (db *DB) Query(ctx context.Context, query string, args ...any) (*sql.Rows, 
 // QueryRow runs a SELECT of at most one row, in ctx's transaction if it has one.
 func (db *DB) QueryRow(ctx context.Context, query string, args ...any) *Row {
 	tx := db.txIn(ctx)
-	target, err := tx.or(db.reader)
+	target, err := tx.orPool(db.reader)
 	if err != nil {
 		return &Row{err: err}
 	}

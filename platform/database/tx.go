@@ -41,7 +41,7 @@ func (db *DB) inTx(ctx context.Context, w writer, fn func(context.Context) error
 			for _, hook := range hooks {
 				hook()
 			}
-			return db.wrote(err)
+			return db.noteWrite(err)
 		}
 		if err := lifecycle.Sleep(ctx, rand.N(time.Millisecond<<retries)); err != nil {
 			return err
@@ -115,8 +115,8 @@ func (db *DB) attempt(ctx context.Context, w writer, fn func(context.Context) er
 	return tx.afterCommit, nil
 }
 
-// or returns where to run a statement: in tx, or on pool if tx is nil.
-func (tx *transaction) or(pool *sql.DB) (querier, error) {
+// orPool returns where to run a statement: in tx, or on pool if tx is nil.
+func (tx *transaction) orPool(pool *sql.DB) (querier, error) {
 	if tx == nil {
 		return pool, nil
 	}

@@ -23,8 +23,8 @@ var ErrFull = errors.New("the disk is full")
 const (
 	// With less room than this, any failure is put down to the disk.
 	fullBytes, fullFiles = 1 << 20, 16
-	// With less than this, a program is believed if it complains of the disk. It may
-	// have used up the rest, and given it back, between two looks.
+	// With less than this, the disk is blamed if the program's output says that it is full.
+	// The program may have filled it and cleaned up between two measurements.
 	lowBytes, lowFiles = 256 << 20, 1 << 12
 
 	lookEvery = 100 * time.Millisecond

@@ -1,8 +1,10 @@
 // Package messagequeue is the seam for a durable, at-least-once message queue.
 //
-// The messages that share a topic, a partition and a key form a lane. A lane
-// is delivered in order, one message at a time, and lanes do not wait for each
-// other. A message exists until it is acknowledged or dead-lettered.
+// A topic is divided into partitions, and a message's optional key divides its
+// partition further. The messages that share a topic, a partition and a key form a
+// subpartition. It is delivered in order, one delivery at a time, and never waits for
+// another subpartition. Its oldest message is its head. A message exists until it is
+// acknowledged or dead-lettered.
 package messagequeue
 
 import (
@@ -30,26 +32,26 @@ type Stores interface {
 	// Database is the database whose transactions Append joins, if any.
 	Database() *database.DB
 
-	// Stalled lists, oldest first, the lanes of a partition whose head failed
+	// Stalled lists, oldest first, the subpartitions of a partition whose head failed
 	// and is being retried. An empty partition means all.
 	Stalled(ctx context.Context, partition string) ([]Stall, error)
 
-	// Stats summarizes the whole store. Lanes whose lateness is on either side of
+	// Stats summarizes the whole store. Subpartitions whose lateness is on either side of
 	// one of the bounds are in different groups.
 	Stats(ctx context.Context, lateness ...time.Duration) (Stats, error)
 
 	// DeadLetters lists, oldest first, the dead letters that match.
 	DeadLetters(ctx context.Context, filter DeadLetterFilter) ([]DeadLetter, error)
 
-	// Replay moves a dead letter to the back of the lane that it came from.
+	// Replay moves a dead letter to the back of the subpartition that it came from.
 	Replay(ctx context.Context, id int64) error
 }
 
-// A Message is a payload and the lane that it travels in.
+// A Message is a payload and the subpartition that it travels in.
 type Message struct {
 	Topic     string
 	Partition string // what a gate covers
-	Key       string // optional; splits the partition into independent lanes
+	Key       string // optional; splits the partition into independent subpartitions
 	Payload   []byte
 }
 
@@ -68,13 +70,13 @@ func (m Message) Validate() error {
 	return nil
 }
 
-// A Stall is a lane whose head keeps failing.
+// A Stall is a subpartition whose head keeps failing.
 type Stall struct {
 	Topic, Partition, Key string
 	LastError             string
 	Since                 time.Time
 	Attempts              int // used so far; an outage uses none
-	Depth                 int // messages in the lane, the head included
+	Depth                 int // messages in the subpartition, the head included
 }
 
 // A DeadLetter is a message that was given up on.

@@ -2,7 +2,8 @@ package messagequeue
 
 import "time"
 
-// Stats is what is in a store now, and what has lately passed through it.
+// Stats is what is in a store now, and what has lately passed through it. In the names
+// of its parts, Lane means a subpartition.
 type Stats struct {
 	Lanes  []LaneGroup
 	Topics map[string]TopicStats
@@ -10,10 +11,10 @@ type Stats struct {
 	NeverSubscribed []string
 }
 
-// A LaneState says what a lane's head waits for.
+// A LaneState says what a subpartition's head waits for.
 type LaneState string
 
-// The states of a lane.
+// The states, each with what the head waits for.
 const (
 	Due      LaneState = "due"      // a consumer
 	Leased   LaneState = "leased"   // the consumer that has it
@@ -21,13 +22,13 @@ const (
 	Deferred LaneState = "deferred" // the end of a hold or a backoff
 )
 
-// A LaneGroup is lanes of one partition that are in the same state and about as
-// late. Either all of them are failing or none is.
+// A LaneGroup sums up those subpartitions of one partition that are in the same state
+// and about equally late. Either all of them are failing or none is.
 type LaneGroup struct {
 	Topic, Partition string
 	State            LaneState
 	Lanes, Messages  int
-	Deepest          int           // the most messages in one lane
+	Deepest          int           // the most messages in one subpartition
 	Late             time.Duration // the longest that one has been due or lapsed
 	FailingFor       time.Duration // the longest that one has been failing
 }

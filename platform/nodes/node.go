@@ -26,7 +26,8 @@ const (
 	// retry is the pause after a heartbeat that failed.
 	retry = time.Second
 
-	// A node that did not stop may only have lost the database, so it is kept longer.
+	// These are how long the registry keeps a node. One that did not stop cleanly may only
+	// have lost the database, so it is kept longer.
 	keepStopped = time.Hour
 	keepSilent  = 24 * time.Hour
 )
@@ -53,14 +54,14 @@ func New(db *database.DB, id Identity, log *zap.SugaredLogger) *Node {
 	}}
 }
 
-// Add has the node report a service, which it asks about anew each time.
+// Add adds a service to the node. The node calls describe for each report.
 func (n *Node) Add(describe func() Service) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.services = append(n.services, describe)
 }
 
-// Report needs no database.
+// Report returns the node's present report. It needs no database.
 func (n *Node) Report() Report {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -95,7 +96,8 @@ func (n *Node) enter(ctx context.Context, phase Phase) {
 	n.report.Phase = phase
 	failing := n.failing
 	n.mu.Unlock()
-	// A failed heartbeat is soon tried again, so only the final one is worth waiting for.
+	// While heartbeats fail, keepBeating retries them, and waiting here would only slow
+	// the start or the stop. Nothing would retry the last one.
 	if !failing || phase == Stopped {
 		n.beat(ctx)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // A message waits in its service's outbox topic under its own partition, with
-// its topic as the key, which keeps every lane of the destination in order.
+// its topic as the key, which keeps every subpartition of the destination in order.
 // The payload is the length of its key in one byte, its key, and its payload.
 
 const outboxKey = "outbox"

@@ -29,18 +29,18 @@ type Stage[D any] struct {
 	// stage without one never runs out of attempts.
 	DLQ func(D) (consumer.Controller, error)
 
-	// Concurrency is how many lanes a process serves at once; 0 means 16. An
+	// Concurrency is how many subpartitions a process serves at once; 0 means 16. An
 	// idle slot costs nothing, so a stage that blocks may have thousands.
 	Concurrency int
 
 	// Coalesce is for a stage whose messages mean only "look again": one
-	// delivery stands for all that are waiting in the lane, and a new message
+	// delivery stands for all that are waiting in the subpartition, and a new message
 	// cuts a hold short.
 	Coalesce bool
 
-	// Batch is how many waiting messages of a lane one delivery may hold; see
-	// [consumer.Delivery.Behind]. If a batch fails, ever smaller ones are tried, so
-	// only a message that fails alone uses an attempt.
+	// Batch is how many waiting messages of a subpartition one delivery may hold; see
+	// [consumer.Delivery.Behind]. If such a delivery fails, ever smaller ones are
+	// tried, so only a message that fails alone uses an attempt.
 	Batch int
 }
 

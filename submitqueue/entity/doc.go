@@ -1,3 +1,3 @@
-// Package entity holds the nouns that every service shares: changes, requests,
+// Package entity holds the types that every service shares: changes, requests,
 // builds and landings, and the limits on them.
 package entity

@@ -44,7 +44,7 @@ func (s *server) Cancel(ctx context.Context, call *pb.CancelRequest) (_ *pb.Canc
 func (s *server) awaitVerdict(ctx context.Context, r entity.Request) entity.Request {
 	ctx, cancel := context.WithTimeout(ctx, verdictWait)
 	defer cancel()
-	for page := (storage.Page{Limit: largestPage}); verdictOn(r) == verdictPending; {
+	for page := (storage.Page{Limit: maxPageSize}); verdictOn(r) == verdictPending; {
 		events, err := s.requests.AwaitEvents(ctx, r.ID, page)
 		if err != nil {
 			break

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// justSeen is how old a sight of the remote's default branch may be when a request is
-	// bound to it. Resolving a branch's name has just given one, at no extra cost.
-	justSeen = time.Second
+	// maxDefaultBranchAge is how old the lookup of the remote's default branch may be when a
+	// request is bound to it. Resolving a branch's name has just made one, at no extra cost.
+	maxDefaultBranchAge = time.Second
 	// findDefaultTimeout bounds the wait for a newer one.
 	findDefaultTimeout = 5 * time.Second
 )
@@ -24,8 +24,8 @@ func (s *server) destinationFor(ctx context.Context, queue queueconfig.Queue, su
 	locator := destination.LocatorOf(queue, s.SourceControl)
 	asking, cancel := context.WithTimeout(ctx, findDefaultTimeout)
 	defer cancel()
-	// A remote that is away refuses no request. Runway checks the branch in any case.
-	_ = locator.FindDefault(asking, time.Now().Add(-justSeen))
+	// The request is accepted even if the remote is down. Runway checks the branch in any case.
+	_ = locator.FindDefault(asking, time.Now().Add(-maxDefaultBranchAge))
 	to, _ := locator.Destination()
 
 	queues, err := s.QueueConfig.List(ctx)
@@ -50,8 +50,8 @@ func (s *server) destinationFor(ctx context.Context, queue queueconfig.Queue, su
 	return to.Or(submitted), nil
 }
 
-// boundPullRecords hides the pull request records and the poll state of a repository that the queue has
-// left, where the same numbers were other pull requests.
+// boundPullRecords hides the pull request records and the poll state that are from an
+// earlier repository of the queue. The same numbers were other pull requests there.
 type boundPullRecords struct {
 	storage.Gateway
 	deps Deps

@@ -14,8 +14,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// namedInALine is how many requests a sentence names before it only counts them.
-const namedInALine = 5
+// maxNamed is how many requests a sentence names before it only counts them.
+const maxNamed = 5
 
 func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Explanation, err error) {
 	defer wire.AsStatus(&err)
@@ -27,11 +27,11 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 	var held holds
 	switch {
 	case r.Status == entity.Landed && r.Build == 0:
-		say(e, "it was on trunk already, as %s, so nothing was built or pushed", r.Commit.Short())
+		addLine(e, "it was on trunk already, as %s, so nothing was built or pushed", r.Commit.Short())
 	case r.Status == entity.Landed:
-		say(e, "it landed as %s, %s after it was accepted", r.Commit.Short(), r.UpdatedAt.Sub(r.AcceptedAt).Round(100*time.Millisecond))
+		addLine(e, "it landed as %s, %s after it was accepted", r.Commit.Short(), r.UpdatedAt.Sub(r.AcceptedAt).Round(100*time.Millisecond))
 	case r.Status.Terminal():
-		say(e, "%s", r.Reason)
+		addLine(e, "%s", r.Reason)
 	default:
 		held = s.holdsOn(ctx, r.ID.Queue)
 		e.Request = held.show(r)
@@ -50,7 +50,7 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 	}
 	e.Build = held.showBuild(b)
 	if others := slices.DeleteFunc(slices.Clone(e.Build.Requests), func(id string) bool { return id == r.ID.String() }); len(others) > 0 {
-		say(e, "build %d has it together with %s", r.Build, firstFew(others))
+		addLine(e, "build %d has it together with %s", r.Build, firstFew(others))
 	}
 	return e, nil
 }
@@ -58,7 +58,7 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 // explainWait adds what holds a pending request, and what the planner expects of it.
 func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []string, e *pb.Explanation) error {
 	for _, text := range reasons {
-		say(e, "%s", text)
+		addLine(e, "%s", text)
 	}
 	queue, err := s.queue(ctx, r.ID.Queue)
 	if err != nil {
@@ -82,22 +82,22 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []st
 		return entity.RequestID{Queue: queue.Name, Number: int64(id)}.String()
 	})
 	if len(e.Behind) > 0 {
-		say(e, "it is behind %s", firstFew(e.Behind))
+		addLine(e, "it is behind %s", firstFew(e.Behind))
 	}
 	if view.Suspect && view.Reason != planner.ForGreenTrunk {
-		say(e, "it was in a build that failed, so others are being built without it until the cause is found")
+		addLine(e, "it was in a build that failed, so others are being built without it until the cause is found")
 	}
 	return nil
 }
 
-func say(e *pb.Explanation, format string, args ...any) {
+func addLine(e *pb.Explanation, format string, args ...any) {
 	e.Lines = append(e.Lines, wire.Text(fmt.Sprintf(format, args...)))
 }
 
 // firstFew names the first few of a list.
 func firstFew(ids []string) string {
-	if len(ids) > namedInALine {
-		return fmt.Sprintf("%s and %d more", strings.Join(ids[:namedInALine], ", "), len(ids)-namedInALine)
+	if len(ids) > maxNamed {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids[:maxNamed], ", "), len(ids)-maxNamed)
 	}
 	return strings.Join(ids, ", ")
 }

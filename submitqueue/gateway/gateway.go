@@ -1,5 +1,5 @@
 // Package gateway is the service that users call. It owns the request log,
-// passes their wishes to the orchestrator, and answers their questions.
+// passes requests, cancels and pauses to the orchestrator, and answers queries.
 package gateway
 
 import (
@@ -62,7 +62,7 @@ var Stages = []pipeline.Stage[Deps]{
 	{Key: topickey.Revert, New: stage.Of(Deps.revert)},
 }
 
-// needSeams also speaks for the RPCs, so that a gap in them is found at boot.
+// needSeams also checks what the RPCs need, so that a missing dependency is found at boot.
 func needSeams(d Deps) error {
 	return errors.Join(
 		stage.Need("Storage", d.Storage),

@@ -16,8 +16,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// A hold is something outside the plan that keeps requests waiting. The
-// orchestrator cannot report one, since it may be what is held.
+// A hold is something outside the plan that keeps requests waiting, such as a closed gate.
+// The gateway adds it to their reasons, since the orchestrator may itself be what is held.
 type hold struct {
 	statuses []entity.Status
 	text     string
@@ -63,13 +63,13 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 	}
 
 	stalls, stallsErr := s.Queues.Stalled(ctx, queue)
-	groups, told := map[string]string{}, map[string]bool{}
+	groups, listed := map[string]string{}, map[string]bool{}
 	for _, topic := range nodes.Topics(entries) {
-		groups[topic.Name] = topic.Group // a reconciler's is its stage's, and it holds what that does
+		groups[topic.Name] = topic.Group // a reconciler has the same group as its stage
 	}
 	for _, stall := range stalls {
-		if group := groups[stall.Topic]; !told[group] {
-			told[group] = true
+		if group := groups[stall.Topic]; !listed[group] {
+			listed[group] = true
 			found = append(found, hold{route()[group], group + " is trying again after: " + stall.LastError})
 			buildsHeld = buildsHeld || startsBuilds(group)
 		}
@@ -84,8 +84,8 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 	return hs
 }
 
-// isDown is false of a service that was never on record, since a library host need
-// not register.
+// isDown reports whether a service has nodes on record, and none is live. A service with
+// none on record may be running, since a library host need not register.
 func isDown(entries []nodes.Entry, service string) (down bool) {
 	for _, e := range entries {
 		if _, runs := e.Service(service); runs && e.Live() {
@@ -106,7 +106,7 @@ func (hs holds) reasons(r entity.Request) []string {
 		}
 	}
 	if r.Status == entity.Building && slices.Contains(hs.pushed, r.ID.Number) {
-		return append(texts, "it has passed, and is about to land") // too brief a state for the log
+		return append(texts, "it has passed, and is about to land") // this state is too brief to be logged
 	}
 	if r.Status == entity.Building && hs.buildsHeld {
 		// The orchestrator wrote the reason when it ordered the build.

@@ -36,7 +36,7 @@ func (s *server) Land(ctx context.Context, call *pb.LandRequest) (_ *pb.Request,
 	}
 	// A repeat gets its answer even if the branch has since moved or gone.
 	key := idempotency{key: call.IdempotencyKey, digest: digestOf(call), call: call}
-	r, err := s.answered(ctx, queue.Name, key)
+	r, err := s.requestForKey(ctx, queue.Name, key)
 	if !errors.Is(err, entity.ErrNotFound) {
 		return wire.Request(r), err
 	}
@@ -135,8 +135,8 @@ func digestOf(call *pb.LandRequest) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// answered returns the request that an earlier call with the key got.
-func (s *server) answered(ctx context.Context, queue string, key idempotency) (entity.Request, error) {
+// requestForKey returns the request that an earlier call with the key got.
+func (s *server) requestForKey(ctx context.Context, queue string, key idempotency) (entity.Request, error) {
 	if key.key == "" {
 		return entity.Request{}, entity.ErrNotFound
 	}

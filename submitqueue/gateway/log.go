@@ -35,7 +35,7 @@ func (d Deps) record(ctx context.Context, in consumer.Delivery, reports []*pb.Re
 			}
 			moved, err := store.Record(ctx, r.ID, r.Progress)
 			if errors.Is(err, entity.ErrNotFound) {
-				in.Logger.Warnw("news of a request that the gateway never accepted", "request", r.ID)
+				in.Logger.Warnw("the orchestrator reported on a request that the gateway never accepted", "request", r.ID)
 			} else if err != nil {
 				return err
 			}

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	usualPage   = 100
-	largestPage = 1000
+	defaultPageSize = 100
+	maxPageSize     = 1000
 	// pageBytes ends a page early, well within what a gRPC client accepts.
 	pageBytes = 1 << 20
 )
@@ -34,7 +34,7 @@ func paged[T any, M proto.Message](
 	if call.GetPageSize() < 0 {
 		return nil, "", entity.Errorf(entity.ErrInvalid, "the page size is negative")
 	}
-	size := min(int(cmp.Or(call.GetPageSize(), usualPage)), largestPage)
+	size := min(int(cmp.Or(call.GetPageSize(), defaultPageSize)), maxPageSize)
 	items, err := read(storage.Page{After: after, Limit: size + 1})
 	if err != nil {
 		return nil, "", err
@@ -52,7 +52,7 @@ func paged[T any, M proto.Message](
 
 // each visits all that read has, a page at a time.
 func each[T any](read func(storage.Page) ([]T, error), number func(T) int64, visit func(T) error) error {
-	for page := (storage.Page{Limit: usualPage}); ; {
+	for page := (storage.Page{Limit: defaultPageSize}); ; {
 		items, err := read(page)
 		if err != nil {
 			return err

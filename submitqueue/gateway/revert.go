@@ -20,8 +20,8 @@ import (
 
 const (
 	revertPriority = 1000
-	// revertReach is how far back along trunk a commit is looked for.
-	revertReach = 1 << 16
+	// maxRevertDepth is how far back along trunk a commit is looked for.
+	maxRevertDepth = 1 << 16
 )
 
 var commitPrefix = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
@@ -48,7 +48,7 @@ func (s *server) Revert(ctx context.Context, call *pb.RevertRequest) (_ *pb.Requ
 func (d Deps) revert(ctx context.Context, in consumer.Delivery, m *pb.RevertOrder) error {
 	s := newServer(d, in.Publisher)
 	key := idempotency{key: m.Key}
-	if _, err := s.answered(ctx, in.Partition, key); !errors.Is(err, entity.ErrNotFound) {
+	if _, err := s.requestForKey(ctx, in.Partition, key); !errors.Is(err, entity.ErrNotFound) {
 		return permanentIfRefused(err)
 	}
 	submission, request, err := s.planRevert(ctx, in.Partition, m.Commit, topickey.Stovepipe)
@@ -89,7 +89,7 @@ func (s *server) checkMergeRevert(ctx context.Context, queue string, commit enti
 		if err != nil {
 			return err
 		}
-		requests, err := landing.Requests(ctx, s.Storage.Runway(), queue, brought[:min(len(brought), revertReach)])
+		requests, err := landing.Requests(ctx, s.Storage.Runway(), queue, brought[:min(len(brought), maxRevertDepth)])
 		if err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (s *server) landedWith(ctx context.Context, source sourcecontrol.SourceCont
 		return nil, 0, err
 	}
 	named := func(c sourcecontrol.Commit) bool { return strings.HasPrefix(string(c.ID), prefix) }
-	for limit := 256; limit <= revertReach; limit *= 16 {
+	for limit := 256; limit <= maxRevertDepth; limit *= 16 {
 		line, err := source.Line(ctx, tip, limit)
 		if err != nil {
 			return nil, 0, err
@@ -167,5 +167,5 @@ func (s *server) landedWith(ctx context.Context, source sourcecontrol.SourceCont
 		}
 	}
 	return nil, 0, entity.Errorf(entity.ErrNotFound,
-		"%s is not among the newest %d first-parent commits of trunk; if a merge brought it in, name the merge", prefix, revertReach)
+		"%s is not among the newest %d first-parent commits of trunk; if a merge brought it in, name the merge", prefix, maxRevertDepth)
 }

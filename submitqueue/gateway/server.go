@@ -24,7 +24,7 @@ type server struct {
 }
 
 // verdictWait is how long a call waits for the orchestrator to act on it, before
-// it answers that the outcome is pending.
+// it answers that the result is pending.
 const verdictWait = 3 * time.Second
 
 type callerKey struct{}

@@ -33,7 +33,7 @@ func (s *server) submit(ctx context.Context, submission entity.Submission, key i
 		if err != nil {
 			return err
 		}
-		if r, err = s.answered(ctx, queue, key); !errors.Is(err, entity.ErrNotFound) {
+		if r, err = s.requestForKey(ctx, queue, key); !errors.Is(err, entity.ErrNotFound) {
 			return err
 		}
 		// An active request for another destination is about to be cancelled.

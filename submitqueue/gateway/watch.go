@@ -67,7 +67,7 @@ func (s *server) watchRequest(call *pb.WatchRequest, stream grpc.ServerStreaming
 // follow sends events as they come: a request's until it ends, a queue's for ever.
 func (s *server) follow(stream grpc.ServerStreamingServer[pb.Event], of entity.RequestID, after int64) error {
 	for {
-		events, err := s.requests.AwaitEvents(stream.Context(), of, storage.Page{After: after, Limit: usualPage})
+		events, err := s.requests.AwaitEvents(stream.Context(), of, storage.Page{After: after, Limit: defaultPageSize})
 		if err != nil {
 			return err
 		}

@@ -15,15 +15,15 @@ var (
 	unclaimedLimits = limits{time.Minute, 5 * time.Minute}
 	clearLimits     = limits{5 * time.Minute, 30 * time.Minute}
 	failingLimits   = limits{time.Minute, 10 * time.Minute}
-	// The p95 is the top of a bin that reaches down to half of it. These are passed by
-	// the bins that start at 33 s and at 4 min 22 s.
+	// Waits are counted in bins that double, and the p95 is given as the top of its bin. So
+	// these limits are passed by the bins that start at 33 s and at 4 min 22 s.
 	deliveryLimits = limits{time.Minute, 5 * time.Minute}
 )
 
 const (
 	// Fewer deliveries than these tell nothing of their p95, or of their mean.
-	leastForP95, leastForMean = 50, 10
-	// deadLetterBurst is how many in an hour are more than mishaps.
+	minForP95, minForMean = 50, 10
+	// deadLetterBurst is how many dead letters in an hour make the check bad.
 	deadLetterBurst = 10
 )
 
@@ -58,22 +58,22 @@ func (f fleet) attribute(s stage, found finding) finding {
 	case needed:
 		found.follows = checkServices
 	}
-	if found.follows == "" && f.gatesUnread != nil {
-		found.follows = checkGates // for all that is known, it is parked
+	if found.follows == "" && f.gatesErr != nil {
+		found.follows = checkGates // a closed gate may be the cause
 	}
 	return found
 }
 
 func (f fleet) closedGates() finding {
-	if f.gatesUnread != nil {
-		return finding{verdict: bad, reason: "the gates cannot be read: " + quote(f.gatesUnread.Error())}
+	if f.gatesErr != nil {
+		return finding{verdict: bad, reason: "the gates cannot be read: " + oneLine(f.gatesErr.Error())}
 	}
 	var found []finding
 	for _, g := range f.gates {
 		reason := g.Group + " is closed"
 		for _, part := range [][2]string{{" for ", g.Partition}, {" by ", g.By}, {": ", g.Reason}} {
 			if part[1] != "" {
-				reason += part[0] + quote(part[1])
+				reason += part[0] + oneLine(part[1])
 			}
 		}
 		found = append(found, finding{verdict: watch, reason: reason})
@@ -83,17 +83,17 @@ func (f fleet) closedGates() finding {
 
 func (f fleet) outboxes() finding {
 	var found []finding
-	well := "there is none, since messages commit with the state"
+	okReason := "there is none, since messages commit with the state"
 	for _, s := range f.stages {
 		if s.Role != nodes.Outbox || s.retired && !s.shown() {
 			continue
 		}
-		well = "messages are being relayed"
+		okReason = "messages are being relayed"
 		stuck := max(s.oldestDue, s.failing.FailingFor)
 		found = append(found, f.attribute(s, finding{verdict: unclaimedLimits.judge(stuck), reason: fmt.Sprintf(
-			"%s has been stalled for %s, with %s%s", s.name(), span(stuck), count(s.due+s.inFlight+s.retrying, "message"), f.lastError(s))}))
+			"%s has been stalled for %s, with %s%s", s.name(), formatDuration(stuck), count(s.due+s.inFlight+s.retrying, "message"), f.lastError(s))}))
 	}
-	return worst(found, well)
+	return worst(found, okReason)
 }
 
 // leases asks whether each node can keep up with renewing what it has claimed.
@@ -118,8 +118,9 @@ func (f fleet) leases() finding {
 	return worst(found, fmt.Sprintf("%s held, at most %.0f%% through their term", count(held, "lease"), 100*most))
 }
 
-// starved is the verdict on a stage whose due lanes wait because every worker is busy.
-func (s stage) starved() verdict {
+// workerWait is the verdict on a stage whose due subpartitions wait because every worker
+// is busy.
+func (s stage) workerWait() verdict {
 	if s.occupancy() < 1 {
 		return ok
 	}
@@ -128,16 +129,16 @@ func (s stage) starved() verdict {
 
 func (f fleet) workers() finding {
 	found := f.overStages(func(s stage) finding {
-		return finding{verdict: s.starved(), reason: fmt.Sprintf(
-			"every worker of %s is busy, and a lane has waited %s for one; add a node of %s", s.name(), span(s.oldestDue), s.service)}
+		return finding{verdict: s.workerWait(), reason: fmt.Sprintf(
+			"every worker of %s is busy, and a message has waited %s for one; add a node of %s", s.name(), formatDuration(s.oldestDue), s.service)}
 	})
-	well := "every worker is idle"
+	okReason := "every worker is idle"
 	if len(f.stages) > 0 {
 		if s := slices.MaxFunc(f.stages, func(a, b stage) int { return cmp.Compare(a.occupancy(), b.occupancy()) }); s.occupancy() > 0 {
-			well = fmt.Sprintf("the busiest stage, %s, uses %.0f of %.0f workers", s.name(), *inFlight(s.loads), *capacity(s.loads))
+			okReason = fmt.Sprintf("the busiest stage, %s, uses %.0f of %.0f workers", s.name(), *inFlight(s.loads), *capacity(s.loads))
 		}
 	}
-	return worst(append(found, f.missingFigures()...), well)
+	return worst(append(found, f.missingFigures()...), okReason)
 }
 
 func (f fleet) backlog() finding {
@@ -146,19 +147,19 @@ func (f fleet) backlog() finding {
 	found := f.overStages(func(s stage) finding {
 		due, longest = due+s.due, max(longest, s.timeToClear())
 		slow := finding{verdict: clearLimits.judge(s.timeToClear()), reason: fmt.Sprintf(
-			"%s needs about %s for its %s", s.name(), span(s.timeToClear()), count(s.due, "due message"))}
+			"%s needs about %s for its %s", s.name(), formatDuration(s.timeToClear()), count(s.due, "due message"))}
 		if hung := clearLimits.judge(s.longestRunning()); s.shortDeliveries && hung != ok && hung >= slow.verdict {
-			slow = finding{verdict: hung, reason: fmt.Sprintf("%s has been at one delivery for %s", s.name(), span(s.longestRunning()))}
-			if s.retried() >= hung {
+			slow = finding{verdict: hung, reason: fmt.Sprintf("%s has been at one delivery for %s", s.name(), formatDuration(s.longestRunning()))}
+			if s.retryVerdict() >= hung {
 				slow.follows = checkHolds
 			}
 		}
-		// A lapsed claim that is the oldest is the business of its own check.
+		// If the longest wait is that of an expired lease, staleClaims reports it.
 		if unclaimed := unclaimedLimits.judge(s.oldestDue); unclaimed > slow.verdict && s.oldestDue > s.lapsedFor {
 			slow = finding{verdict: unclaimed, reason: fmt.Sprintf(
-				"%s is not clearing: it has %s, and a lane has waited %s", s.name(), count(s.due, "due message"), span(s.oldestDue))}
+				"%s is not clearing: it has %s, and a message has waited %s", s.name(), count(s.due, "due message"), formatDuration(s.oldestDue))}
 		}
-		if s.starved() != ok {
+		if s.workerWait() != ok {
 			slow.follows = checkWorkers
 		}
 		return slow
@@ -171,15 +172,15 @@ func (f fleet) backlog() finding {
 	case longest == 0:
 		return worst(append(found, f.missingFigures()...), count(due, "message")+" due, with too few deliveries to tell the pace")
 	}
-	return worst(append(found, f.missingFigures()...), fmt.Sprintf("%s due, which should clear in %s", count(due, "message"), span(longest)))
+	return worst(append(found, f.missingFigures()...), fmt.Sprintf("%s due, which should clear in %s", count(due, "message"), formatDuration(longest)))
 }
 
 func (f fleet) staleClaims() finding {
 	return worst(f.overStages(func(s stage) finding {
 		stale := finding{verdict: unclaimedLimits.judge(s.lapsedFor), reason: fmt.Sprintf(
-			"%s has %s that nobody has taken over, the oldest for %s", s.name(), count(s.lapsed, "expired lease"), span(s.lapsedFor))}
+			"%s has %s that nobody has taken over, the oldest for %s", s.name(), count(s.lapsed, "expired lease"), formatDuration(s.lapsedFor))}
 		switch {
-		case s.starved() != ok:
+		case s.workerWait() != ok:
 			stale.follows = checkWorkers
 		case s.oldestDue > s.lapsedFor:
 			stale.follows = checkBacklog
@@ -188,9 +189,9 @@ func (f fleet) staleClaims() finding {
 	}), "no expired lease has been left for long")
 }
 
-// retried is the verdict on a stage's lanes that fail and are tried again. A lane that
-// nobody claims is not being tried.
-func (s stage) retried() verdict {
+// retryVerdict is the verdict on a stage's subpartitions that fail and are tried again. A
+// subpartition that nobody claims is not being tried.
+func (s stage) retryVerdict() verdict {
 	if unclaimedLimits.judge(s.failing.Late) != ok {
 		return ok
 	}
@@ -201,9 +202,9 @@ func (f fleet) holds() finding {
 	var held, retrying int
 	found := f.overStages(func(s stage) finding {
 		held, retrying = held+s.held, retrying+s.retrying
-		where := quote(cmp.Or(s.failing.Partition, "a message"))
-		return finding{verdict: s.retried(), reason: fmt.Sprintf(
-			"%s has been failing on %s for %s%s", s.name(), where, span(s.failing.FailingFor), f.lastError(s))}
+		where := oneLine(cmp.Or(s.failing.Partition, "a message"))
+		return finding{verdict: s.retryVerdict(), reason: fmt.Sprintf(
+			"%s has been failing on %s for %s%s", s.name(), where, formatDuration(s.failing.FailingFor), f.lastError(s))}
 	})
 	return worst(found, fmt.Sprintf("%d held by their controllers, %d to be tried again", held, retrying))
 }
@@ -214,7 +215,7 @@ func (f fleet) lastError(s stage) string {
 	if i < 0 {
 		return ""
 	}
-	return ": " + quote(f.stalls[i].LastError)
+	return ": " + oneLine(f.stalls[i].LastError)
 }
 
 func (f fleet) delivery() finding {
@@ -226,11 +227,11 @@ func (f fleet) delivery() finding {
 		loads = append(loads, s.loads...)
 	}
 	n := int(*cmp.Or(deliveries(loads), new(0.0)))
-	if n < leastForP95 {
+	if n < minForP95 {
 		return finding{reason: fmt.Sprintf("too few recent deliveries to judge: %d", n)}
 	}
 	p95 := seconds(*deliveryP95(loads))
-	late := finding{verdict: deliveryLimits.judge(p95), reason: fmt.Sprintf("95%% of %d recent deliveries began within %s", n, span(p95))}
+	late := finding{verdict: deliveryLimits.judge(p95), reason: fmt.Sprintf("95%% of %d recent deliveries began within %s", n, formatDuration(p95))}
 	if f.workers().alarms() {
 		late.follows = checkWorkers
 	} else if f.backlog().alarms() {

@@ -1,10 +1,9 @@
 // Package health judges whether a fleet is well.
 //
-// A [Monitor] gathers facts from the database and from every node, and pure
-// functions turn those into verdicts. Two rules run through them. What cannot be
-// read is never taken to be fine. And a fault raises one alarm: another check
-// that fails because of it, or lacks its input because of it, is marked as following
-// the check that reports the fault.
+// A [Monitor] gathers facts from the database and from every node, and pure functions
+// turn those into the verdicts ok, watch and bad. They follow two rules. A check whose
+// input cannot be read is never ok. And one fault raises only one alarm: if a check fails
+// because of a fault that another check reports, it is marked as following that check.
 package health
 
 import (
@@ -50,17 +49,17 @@ type facts struct {
 	needs map[string]bool
 	// longRunning are the groups of those services whose deliveries may take any time.
 	longRunning []string
-	// unread is why the database could not be read. The nodes are then those last known.
-	unread         error
+	// readErr is why the database could not be read. The nodes are then those last known.
+	readErr        error
 	nodes          []nodeReport
 	queues, outbox messagequeue.Stats
 	stalls         []messagequeue.Stall
 	// separateQueues is set if the message queue is in another database than the storage.
 	separateQueues bool
-	// unwritten is set while the database has no room.
-	unwritten   error
-	gates       []*pb.Gate
-	gatesUnread error
+	// writeErr is set while the database has no room.
+	writeErr error
+	gates    []*pb.Gate
+	gatesErr error
 }
 
 // A finding is one thing that a check has noticed.
@@ -81,11 +80,11 @@ func (f finding) weight() int {
 	return 2 * int(f.verdict)
 }
 
-// worst returns the gravest finding, or one that says all is well.
-func worst(found []finding, well string) finding {
+// worst returns the gravest finding. If all are ok, it returns one with okReason.
+func worst(found []finding, okReason string) finding {
 	found = slices.DeleteFunc(found, func(f finding) bool { return f.verdict == ok })
 	if len(found) == 0 {
-		return finding{reason: well}
+		return finding{reason: okReason}
 	}
 	slices.SortStableFunc(found, func(a, b finding) int { return cmp.Compare(b.weight(), a.weight()) })
 	first := found[0]
@@ -97,7 +96,7 @@ func worst(found []finding, well string) finding {
 	return first
 }
 
-// A fleet is the facts, put in order for the checks.
+// A fleet is the facts, with what the checks derive from them about each node and stage.
 type fleet struct {
 	facts
 	members []member
@@ -135,13 +134,13 @@ var checks = []struct {
 
 func judge(known facts) *pb.HealthResponse {
 	f := fleet{facts: known, members: members(known)}
-	if f.unread == nil {
+	if f.readErr == nil {
 		f.stages = stages(known, f.members)
 	}
 	answer, overall := &pb.HealthResponse{At: timestamppb.New(f.now), Totals: f.totals()}, ok
 	for _, check := range checks {
 		found := finding{watch, "not known while the database cannot be read", checkDatabase}
-		if f.unread == nil || check.name == checkDatabase {
+		if f.readErr == nil || check.name == checkDatabase {
 			found = check.run(f)
 		}
 		overall = max(overall, found.verdict)
@@ -151,7 +150,7 @@ func judge(known facts) *pb.HealthResponse {
 	}
 	answer.Verdict = overall.String()
 	for _, m := range f.members {
-		if m.state != gone || m.Silence < showGone {
+		if m.state != gone || m.Silence < keepGoneRow {
 			answer.Nodes = append(answer.Nodes, m.row())
 		}
 	}
@@ -163,8 +162,8 @@ func judge(known facts) *pb.HealthResponse {
 	return answer
 }
 
-// span writes a duration no more exactly than a reader needs.
-func span(d time.Duration) string {
+// formatDuration writes a duration no more exactly than a reader needs.
+func formatDuration(d time.Duration) string {
 	if d < time.Second {
 		return d.Round(time.Millisecond).String()
 	}
@@ -173,7 +172,7 @@ func span(d time.Duration) string {
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
-// count returns "1 lane" or "2 lanes".
+// count returns "1 subpartition" or "2 subpartitions".
 func count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -181,8 +180,8 @@ func count(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// quote makes text from elsewhere fit into a reason.
-func quote(text string) string {
+// oneLine shortens an error or a name, so that it fits into a reason.
+func oneLine(text string) string {
 	const most = 300
 	text = strings.Join(strings.Fields(text), " ")
 	if len(text) > most {

@@ -67,8 +67,8 @@ func loaded(id string, load consumer.Load) change {
 	}
 }
 
-// lanes puts n lanes of the queue main at the orchestrator's stage.
-func lanes(state mq.LaneState, n, depth int, late, failing time.Duration) change {
+// subpartitions puts n subpartitions of the queue main at the orchestrator's stage.
+func subpartitions(state mq.LaneState, n, depth int, late, failing time.Duration) change {
 	return func(f *facts) {
 		f.queues.Lanes = append(f.queues.Lanes, mq.LaneGroup{
 			Topic: "orchestrator", Partition: "main", State: state, Lanes: n, Messages: n * depth, Deepest: depth, Late: late, FailingFor: failing,
@@ -101,7 +101,8 @@ func deadLetters(all, recent int) change {
 	}
 }
 
-// coalesces makes one delivery of the orchestrator's stage answer all of a lane's messages.
+// coalesces makes one delivery of the orchestrator's stage answer all of a
+// subpartition's messages.
 func coalesces(f *facts) { f.node("o").Services[0].Topics[0].Coalesce = true }
 
 // builds makes the orchestrator's stage one that runs builds.
@@ -111,7 +112,7 @@ func builds(f *facts) { f.longRunning = []string{"orchestrator-work"} }
 func hosts(f *facts) { delete(f.needs, "orchestrator") }
 
 func tooOld(f *facts)     { f.node("r2").status.Loads[0].InFlight = nil }
-func noDatabase(f *facts) { f.unread = errors.New("connection refused") }
+func noDatabase(f *facts) { f.readErr = errors.New("connection refused") }
 
 func judged(changes ...change) *pb.HealthResponse {
 	f := well()
@@ -153,9 +154,9 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 	}{
 		"an idle fleet":                 {},
 		"a clean scale-down":            {changes: all{silent("r2", nodes.Stopped, 5*m)}},
-		"a restart, draining":           {changes: all{answers("o", nodes.Draining, ""), lanes(mq.Due, 3, 1, s, 0)}},
+		"a restart, draining":           {changes: all{answers("o", nodes.Draining, ""), subpartitions(mq.Due, 3, 1, s, 0)}},
 		"a restart, with the port shut": {changes: all{silent("o", nodes.Draining, s)}},
-		"a restart, stopped":            {changes: all{silent("o", nodes.Stopped, 10*s), lanes(mq.Due, 3, 1, 10*s, 0)}},
+		"a restart, stopped":            {changes: all{silent("o", nodes.Stopped, 10*s), subpartitions(mq.Due, 3, 1, 10*s, 0)}},
 		"a restart, starting":           {changes: all{answers("o", nodes.Starting, lost), justBegun}},
 		"killed while draining":         {changes: all{silent("r2", nodes.Draining, m)}},
 		"killed, and replaced":          {changes: all{silent("r2", nodes.Serving, 5*s), successor}},
@@ -163,34 +164,34 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a service that was turned off": {changes: all{leftovers("stovepipe")}},
 		"a tiny sample of late work":    {changes: all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{time.Hour: 49}})}},
 		"a few late among many":         {changes: all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{s: 95, time.Hour: 5}})}},
-		"a tiny sample of slow work":    {changes: all{loaded("o", consumer.Load{Handled: 9, Busy: 9 * m}), lanes(mq.Leased, 1, 500, 0, 0)}},
-		"a burst that clears quickly":   {changes: all{loaded("o", consumer.Load{Handled: 100, Busy: s}), lanes(mq.Leased, 1, 5000, 0, 0)}},
-		"full, with nothing waiting":    {changes: all{loaded("o", busy), lanes(mq.Leased, 4, 1, 0, 0)}},
-		"polls on hold":                 {changes: all{lanes(mq.Deferred, 100, 1, 0, 0)}},
-		"a short outage":                {changes: all{lanes(mq.Deferred, 1, 1, 0, 59*s)}},
-		"a long build":                  {changes: all{builds, running(time.Hour), lanes(mq.Leased, 1, 1, 0, 0)}},
-		"a host's long delivery":        {changes: all{hosts, running(time.Hour), lanes(mq.Leased, 1, 1, 0, 0)}},
+		"a tiny sample of slow work":    {changes: all{loaded("o", consumer.Load{Handled: 9, Busy: 9 * m}), subpartitions(mq.Leased, 1, 500, 0, 0)}},
+		"a burst that clears quickly":   {changes: all{loaded("o", consumer.Load{Handled: 100, Busy: s}), subpartitions(mq.Leased, 1, 5000, 0, 0)}},
+		"full, with nothing waiting":    {changes: all{loaded("o", busy), subpartitions(mq.Leased, 4, 1, 0, 0)}},
+		"polls on hold":                 {changes: all{subpartitions(mq.Deferred, 100, 1, 0, 0)}},
+		"a short outage":                {changes: all{subpartitions(mq.Deferred, 1, 1, 0, 59*s)}},
+		"a long build":                  {changes: all{builds, running(time.Hour), subpartitions(mq.Leased, 1, 1, 0, 0)}},
+		"a host's long delivery":        {changes: all{hosts, running(time.Hour), subpartitions(mq.Leased, 1, 1, 0, 0)}},
 		"a restart that took 17 s":      {changes: all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{time.Millisecond << 15: 100}})}},
-		"a slow start":                  {changes: all{answers("o", nodes.Starting, ""), justBegun, lanes(mq.Due, 3, 1, 2*m, 0)}},
-		"a long build that once failed": {changes: all{builds, loaded("o", consumer.Load{InFlight: 1, LongestRunning: 30 * m}), lanes(mq.Leased, 1, 1, 0, time.Hour)}},
+		"a slow start":                  {changes: all{answers("o", nodes.Starting, ""), justBegun, subpartitions(mq.Due, 3, 1, 2*m, 0)}},
+		"a long build that once failed": {changes: all{builds, loaded("o", consumer.Load{InFlight: 1, LongestRunning: 30 * m}), subpartitions(mq.Leased, 1, 1, 0, time.Hour)}},
 		"a consumer that starts late":   {changes: all{stray(9 * s)}},
 		"another deployment's backlog":  {changes: all{sharedQueue(), stray(time.Hour)}},
-		"a lease about to be taken":     {changes: all{lanes(mq.Lapsed, 1, 1, s, 0)}},
+		"a lease about to be taken":     {changes: all{subpartitions(mq.Lapsed, 1, 1, s, 0)}},
 
 		"the database is down": {all{noDatabase, answers("o", nodes.Serving, lost), answers("r1", nodes.Serving, lost), silent("r2", nodes.Serving, s)},
 			"database bad", "cannot read the database: connection refused"},
 		"the gateway has never had a database": {all{noDatabase, func(f *facts) { f.nodes, f.needs = nil, nil }}, "database bad", "refused"},
 		"a replica is frozen":                  {all{silent("r2", nodes.Serving, s)}, "nodes bad", "r2 (runway): no answer: timed out"},
 		"two are frozen":                       {all{silent("r1", nodes.Serving, s), silent("r2", nodes.Serving, s)}, "nodes bad", "(and 1 more)"},
-		"the only one is frozen, and work piles up": {all{silent("o", nodes.Serving, 8*m), lanes(mq.Due, 9, 1, 8*m, 0), lanes(mq.Lapsed, 2, 1, 9*m, 0)},
+		"the only one is frozen, and work piles up": {all{silent("o", nodes.Serving, 8*m), subpartitions(mq.Due, 9, 1, 8*m, 0), subpartitions(mq.Lapsed, 2, 1, 9*m, 0)},
 			"nodes bad", "o (orchestrator): no answer"},
-		"a node has lost its database": {all{answers("o", nodes.Serving, lost), loaded("o", consumer.Load{Leases: 1, LeaseUsed: 9}), lanes(mq.Due, 1, 1, 9*m, 0)},
+		"a node has lost its database": {all{answers("o", nodes.Serving, lost), loaded("o", consumer.Load{Leases: 1, LeaseUsed: 9}), subpartitions(mq.Due, 1, 1, 9*m, 0)},
 			"nodes bad", "not ready, because " + lost},
 		"a node cannot write":  {all{func(f *facts) { f.node("o").Silence = m }}, "nodes bad", "not been able to write its heartbeat for 1m0s"},
 		"a start never ends":   {all{answers("o", nodes.Starting, lost)}, "nodes bad", "still starting"},
 		"killed while started": {all{silent("o", nodes.Starting, m)}, "nodes bad", "no answer"},
 		"a node is too old":    {all{tooOld}, "nodes watch", "too old"},
-		"a service was stopped": {all{silent("o", nodes.Stopped, 9*m), lanes(mq.Due, 9, 1, 8*m, 0)},
+		"a service was stopped": {all{silent("o", nodes.Stopped, 9*m), subpartitions(mq.Due, 9, 1, 8*m, 0)},
 			"services bad", "no node runs orchestrator"},
 		"a service died long ago":                     {all{silent("o", nodes.Serving, 5*time.Hour)}, "services bad", "5h0m0s ago"},
 		"a service has never run":                     {all{func(f *facts) { f.needs["stovepipe"] = true }}, "services bad", "no node has ever run stovepipe"},
@@ -198,23 +199,23 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a topic is misspelt":                         {all{stray(10 * s)}, "backlog watch", `no stage consumes the topic "starts"`},
 		"a topic of a shared queue is misspelt":       {all{sharedQueue("starts"), stray(m)}, "backlog bad", `the topic "starts"`},
 		"work waits for a service that has never run": {all{func(f *facts) { f.needs["stovepipe"] = true }, stray(m)}, "services bad", "stovepipe"},
-		"a gate holds work":                           {all{gate("main", "db"), lanes(mq.Due, 9, 9, time.Hour, time.Hour)}, "gates watch", "closed for main by ops: a drill"},
-		"the gates cannot be read":                    {all{func(f *facts) { f.gatesUnread = errors.New("denied") }, lanes(mq.Due, 1, 1, time.Hour, 0)}, "gates bad", "denied"},
+		"a gate holds work":                           {all{gate("main", "db"), subpartitions(mq.Due, 9, 9, time.Hour, time.Hour)}, "gates watch", "closed for main by ops: a drill"},
+		"the gates cannot be read":                    {all{func(f *facts) { f.gatesErr = errors.New("denied") }, subpartitions(mq.Due, 1, 1, time.Hour, 0)}, "gates bad", "denied"},
 		"an outbox is stalled":                        {all{stalledOutbox}, "outbox bad", "runway-outbox has been stalled for 6m0s, with 7 messages: read-only"},
 		"renewals fall behind":                        {all{loaded("o", consumer.Load{Leases: 1, LeaseUsed: 1.1})}, "leases watch", "o (orchestrator)"},
-		"too few workers": {all{loaded("o", lateAtWork), lanes(mq.Due, 9, 1, 2*m, 0), lanes(mq.Lapsed, 1, 1, 2*m, 0)},
+		"too few workers": {all{loaded("o", lateAtWork), subpartitions(mq.Due, 9, 1, 2*m, 0), subpartitions(mq.Lapsed, 1, 1, 2*m, 0)},
 			"workers watch", "add a node of orchestrator"},
-		"a slow stage":      {all{loaded("o", consumer.Load{Handled: 10, Busy: 20 * s}), lanes(mq.Leased, 1, 1001, 0, 0)}, "backlog bad", "about 33m20s"},
-		"a hung controller": {all{loaded("o", consumer.Load{LongestRunning: 6 * m}), lanes(mq.Leased, 1, 2, 0, 0)}, "backlog watch", "6m0s"},
-		"a hung controller, with nothing behind it": {all{running(31 * m), lanes(mq.Leased, 1, 1, 0, 0)}, "backlog bad", "has been at one delivery for 31m0s"},
-		"a host's hung controller that coalesces":   {all{hosts, coalesces, running(6 * m), lanes(mq.Leased, 1, 9, 0, 0)}, "backlog watch", "about 6m0s"},
-		"every try hangs until it times out":        {all{running(9 * m), lanes(mq.Leased, 1, 3, 0, 30*m)}, "holds bad", "failing on main for 21m0s"},
-		"a service never gets past its start":       {all{silent("o", nodes.Stopped, s), lanes(mq.Due, 9, 1, 6*m, 0)}, "backlog bad", "a lane has waited 6m0s"},
-		"a drain never ends":                        {all{answers("o", nodes.Draining, ""), lanes(mq.Due, 9, 1, 6*m, 0)}, "backlog bad", "a lane has waited 6m0s"},
-		"nothing is claimed":                        {all{lanes(mq.Due, 1, 1, 6*m, 20*m), lanes(mq.Lapsed, 1, 1, 2*m, 0)}, "backlog bad", "a lane has waited 6m0s"},
-		"a claim is stale":                          {all{lanes(mq.Lapsed, 2, 1, 2*m, 0)}, "stale_claims watch", "2 expired leases"},
-		"a long outage":                             {all{lanes(mq.Deferred, 1, 900, 0, 11*m)}, "holds bad", "failing on main for 11m0s: the remote is away"},
-		"a long outage, in the middle of a try": {all{loaded("o", consumer.Load{Handled: 10, Busy: 5 * m, LongestRunning: 30 * s}), lanes(mq.Leased, 1, 900, 0, 11*m)},
+		"a slow stage":      {all{loaded("o", consumer.Load{Handled: 10, Busy: 20 * s}), subpartitions(mq.Leased, 1, 1001, 0, 0)}, "backlog bad", "about 33m20s"},
+		"a hung controller": {all{loaded("o", consumer.Load{LongestRunning: 6 * m}), subpartitions(mq.Leased, 1, 2, 0, 0)}, "backlog watch", "6m0s"},
+		"a hung controller, with nothing behind it": {all{running(31 * m), subpartitions(mq.Leased, 1, 1, 0, 0)}, "backlog bad", "has been at one delivery for 31m0s"},
+		"a host's hung controller that coalesces":   {all{hosts, coalesces, running(6 * m), subpartitions(mq.Leased, 1, 9, 0, 0)}, "backlog watch", "about 6m0s"},
+		"every try hangs until it times out":        {all{running(9 * m), subpartitions(mq.Leased, 1, 3, 0, 30*m)}, "holds bad", "failing on main for 21m0s"},
+		"a service never gets past its start":       {all{silent("o", nodes.Stopped, s), subpartitions(mq.Due, 9, 1, 6*m, 0)}, "backlog bad", "a message has waited 6m0s"},
+		"a drain never ends":                        {all{answers("o", nodes.Draining, ""), subpartitions(mq.Due, 9, 1, 6*m, 0)}, "backlog bad", "a message has waited 6m0s"},
+		"nothing is claimed":                        {all{subpartitions(mq.Due, 1, 1, 6*m, 20*m), subpartitions(mq.Lapsed, 1, 1, 2*m, 0)}, "backlog bad", "a message has waited 6m0s"},
+		"a claim is stale":                          {all{subpartitions(mq.Lapsed, 2, 1, 2*m, 0)}, "stale_claims watch", "2 expired leases"},
+		"a long outage":                             {all{subpartitions(mq.Deferred, 1, 900, 0, 11*m)}, "holds bad", "failing on main for 11m0s: the remote is away"},
+		"a long outage, in the middle of a try": {all{loaded("o", consumer.Load{Handled: 10, Busy: 5 * m, LongestRunning: 30 * s}), subpartitions(mq.Leased, 1, 900, 0, 11*m)},
 			"holds bad", "10m30s"},
 		"late deliveries":       {all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{s: 94, m: 6}})}, "delivery watch", "within 1m0s"},
 		"a dead letter":         {all{deadLetters(12, 1)}, "dead_letters watch", "12 dead letters"},
@@ -255,13 +256,13 @@ func TestWhatIsNotKnownIsNotOK(t *testing.T) {
 	assert.Equal(t, "no answer: timed out", judged(noDatabase, silent("o", nodes.Serving, time.Second)).Nodes[0].Reason, "nor is its last heartbeat")
 	for _, blinding := range []change{silent("r2", nodes.Serving, 0), tooOld} {
 		assert.Equal(t, []string{"database", "services", "gates", "outbox", "stale_claims", "holds", "dead_letters"},
-			oks(blinding, lanes(mq.Due, 1, 1, 0, 0)))
+			oks(blinding, subpartitions(mq.Due, 1, 1, 0, 0)))
 	}
 }
 
 func TestAGateExcusesOnlyWhatItCovers(t *testing.T) {
-	assert.Equal(t, "bad", judged(gate("other", "db"), lanes(mq.Due, 1, 1, time.Hour, 0)).Verdict)
-	assert.Equal(t, "watch", judged(gate("", "db"), lanes(mq.Due, 1, 1, time.Hour, 0)).Verdict)
+	assert.Equal(t, "bad", judged(gate("other", "db"), subpartitions(mq.Due, 1, 1, time.Hour, 0)).Verdict)
+	assert.Equal(t, "watch", judged(gate("", "db"), subpartitions(mq.Due, 1, 1, time.Hour, 0)).Verdict)
 }
 
 func TestATotalNeedsEveryNode(t *testing.T) {
@@ -300,8 +301,8 @@ func TestATotalNeedsEveryNode(t *testing.T) {
 func TestAStageCountsEachMessageOnce(t *testing.T) {
 	row := func(more ...change) *pb.StageHealth {
 		stages := judged(append(more,
-			lanes(mq.Due, 2, 3, 5*time.Second, 0), lanes(mq.Lapsed, 1, 1, time.Hour, 0), lanes(mq.Leased, 2, 5, 0, 0),
-			lanes(mq.Deferred, 3, 1, 0, 0), lanes(mq.Deferred, 1, 4, 0, time.Second))...).Stages
+			subpartitions(mq.Due, 2, 3, 5*time.Second, 0), subpartitions(mq.Lapsed, 1, 1, time.Hour, 0), subpartitions(mq.Leased, 2, 5, 0, 0),
+			subpartitions(mq.Deferred, 3, 1, 0, 0), subpartitions(mq.Deferred, 1, 4, 0, time.Second))...).Stages
 		require.Equal(t, "orchestrator-work", stages[0].Group)
 		return stages[0]
 	}

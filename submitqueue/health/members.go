@@ -18,8 +18,8 @@ import (
 const (
 	// forgetAfter is how long a node alarms when it neither answers nor has a heartbeat.
 	forgetAfter = 10 * time.Minute
-	// showGone is how long a node that has gone keeps its row.
-	showGone = time.Hour
+	// keepGoneRow is how long a node that has gone keeps its row.
+	keepGoneRow = time.Hour
 	// startAllowance is how long a node may take to start.
 	startAllowance = 2 * time.Minute
 )
@@ -69,8 +69,8 @@ func members(f facts) []member {
 	return all
 }
 
-// assess goes by phase first, since a node that is coming or going is expected to
-// be silent or not ready.
+// assess returns the node's state and the reason for it. It looks at the phase first, since
+// a node that is starting or stopping is expected to be silent or not ready.
 func (m member) assess(f facts) (nodeState, string) {
 	answered, notReady := m.status != nil, "not ready, because "+m.status.GetNotReady()
 	if m.status.GetNotReady() == "" {
@@ -85,13 +85,13 @@ func (m member) assess(f facts) (nodeState, string) {
 		return gone, "ended while draining"
 	case m.Phase == nodes.Starting && (answered || m.Live()):
 		if age := f.now.Sub(m.StartedAt); age >= startAllowance {
-			return faulty, strings.TrimSuffix("still starting after "+span(age)+"; "+notReady, "; ")
+			return faulty, strings.TrimSuffix("still starting after "+formatDuration(age)+"; "+notReady, "; ")
 		}
 		return inTransition, strings.TrimSuffix("starting; "+notReady, "; ")
 	case notReady != "":
 		return faulty, notReady
-	case answered && !m.Live() && f.unread == nil:
-		return faulty, "answers, but has not been able to write its heartbeat for " + span(m.Silence)
+	case answered && !m.Live() && f.readErr == nil:
+		return faulty, "answers, but has not been able to write its heartbeat for " + formatDuration(m.Silence)
 	case answered:
 		return working, "ready"
 	}
@@ -99,12 +99,12 @@ func (m member) assess(f facts) (nodeState, string) {
 		return gone, "replaced by " + f.nodes[i].ID
 	}
 	if m.Silence >= forgetAfter {
-		return gone, "taken to be gone, after " + span(forgetAfter) + " with no answer and no heartbeat"
+		return gone, "taken to be gone, after " + formatDuration(forgetAfter) + " with no answer and no heartbeat"
 	}
-	if f.unread != nil {
+	if f.readErr != nil {
 		return faulty, "no answer: " + m.failed // its heartbeat may have gone on unseen
 	}
-	return faulty, fmt.Sprintf("no answer: %s; its last heartbeat was %s ago", m.failed, span(m.Silence))
+	return faulty, fmt.Sprintf("no answer: %s; its last heartbeat was %s ago", m.failed, formatDuration(m.Silence))
 }
 
 // replacedBy reports whether other has taken the place of s since s was last heard from.
@@ -148,19 +148,19 @@ func (m member) row() *pb.NodeHealth {
 		row.Phase = string(nodes.Stopped)
 	}
 	loads := m.status.GetLoads()
-	row.Leases, row.InFlight, row.Capacity = whole(leases(loads)), whole(inFlight(loads)), whole(capacity(loads))
-	row.Deliveries, row.DeliveryP95Seconds = whole(deliveries(loads)), deliveryP95(loads)
+	row.Leases, row.InFlight, row.Capacity = asInt32(leases(loads)), asInt32(inFlight(loads)), asInt32(capacity(loads))
+	row.Deliveries, row.DeliveryP95Seconds = asInt32(deliveries(loads)), deliveryP95(loads)
 	return row
 }
 
 func (f fleet) database() finding {
-	if f.unwritten != nil {
-		return finding{verdict: bad, reason: "the gateway cannot write to the database: " + quote(f.unwritten.Error())}
+	if f.writeErr != nil {
+		return finding{verdict: bad, reason: "the gateway cannot write to the database: " + oneLine(f.writeErr.Error())}
 	}
-	if f.unread == nil {
+	if f.readErr == nil {
 		return finding{reason: "it answers"}
 	}
-	reason := "the gateway cannot read the database: " + quote(f.unread.Error())
+	reason := "the gateway cannot read the database: " + oneLine(f.readErr.Error())
 	is := func(s nodeState) bool {
 		return slices.ContainsFunc(f.members, func(m member) bool { return m.state == s && m.Address != "" })
 	}
@@ -177,19 +177,19 @@ func (f fleet) worstNode() finding {
 		states[m.state]++
 		found = append(found, finding{verdict: m.verdict, reason: m.name() + ": " + m.reason})
 	}
-	well := count(states[working], "node") + " ready"
+	okReason := count(states[working], "node") + " ready"
 	if n := states[inTransition]; n > 0 {
-		well += fmt.Sprintf(", %d starting or draining", n)
+		okReason += fmt.Sprintf(", %d starting or draining", n)
 	}
-	return worst(found, well)
+	return worst(found, okReason)
 }
 
 // restartAllowance is how long a service may be without a node after a clean stop.
 const restartAllowance = 30 * time.Second
 
-// absence says why a service has no node at work. It has no reason if there is one.
+// absence says why a service has no node at work. If it has one, the finding is empty.
 func (f fleet) absence(service string) finding {
-	var last, troubled *member
+	var last, faultyNode *member
 	changing := false
 	for i, m := range f.members {
 		if _, runs := m.Service(service); !runs {
@@ -199,7 +199,7 @@ func (f fleet) absence(service string) finding {
 		case m.state == working:
 			return finding{}
 		case m.state == faulty:
-			troubled = &f.members[i]
+			faultyNode = &f.members[i]
 		case m.state == inTransition || m.Phase == nodes.Stopped && m.Silence < restartAllowance:
 			changing = true
 		case last == nil || m.Silence < last.Silence:
@@ -207,12 +207,12 @@ func (f fleet) absence(service string) finding {
 		}
 	}
 	switch {
-	case troubled != nil:
-		return finding{bad, service + " has no node at work, since " + troubled.ID + " is not", checkNodes}
+	case faultyNode != nil:
+		return finding{bad, service + " has no node at work, since " + faultyNode.ID + " is not", checkNodes}
 	case changing:
 		return finding{reason: service + " is between nodes, as in a restart"}
 	case last != nil:
-		return finding{verdict: bad, reason: fmt.Sprintf("no node runs %s; the last was heard from %s ago", service, span(last.Silence))}
+		return finding{verdict: bad, reason: fmt.Sprintf("no node runs %s; the last was heard from %s ago", service, formatDuration(last.Silence))}
 	}
 	return finding{verdict: bad, reason: "no node has ever run " + service + ", which the config needs"}
 }

@@ -49,7 +49,7 @@ func (m *Monitor) Nodes(ctx context.Context) ([]nodes.Entry, error) {
 	return entries, err
 }
 
-// Health takes a few seconds at most, whatever hangs.
+// Health judges the fleet. It takes a few seconds at most, even if the database or a node hangs.
 func (m *Monitor) Health(ctx context.Context) *pb.HealthResponse {
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -59,7 +59,7 @@ func (m *Monitor) Health(ctx context.Context) *pb.HealthResponse {
 		err = errors.New("neither the storage nor the queues are in an SQL database, so nodes have nowhere to register")
 	}
 	var reader sync.WaitGroup
-	if f.unread = err; err == nil {
+	if f.readErr = err; err == nil {
 		reader.Go(func() { m.read(reading, entries, &f) })
 	} else if known := m.known.Load(); known != nil {
 		entries = *known
@@ -74,34 +74,34 @@ func (m *Monitor) Health(ctx context.Context) *pb.HealthResponse {
 		}
 	}
 	reader.Wait()
-	if errors.Is(f.unread, context.DeadlineExceeded) {
-		f.unread = errors.New("no answer within " + span(readTimeout))
+	if errors.Is(f.readErr, context.DeadlineExceeded) {
+		f.readErr = errors.New("no answer within " + formatDuration(readTimeout))
 	}
 	if db := m.Runtime.Registry(); db != nil {
-		_, f.unwritten = db.Full()
+		_, f.writeErr = db.Full()
 	}
 	f.now, f.nodes = time.Now(), seen
 	return judge(f)
 }
 
 func (m *Monitor) read(ctx context.Context, entries []nodes.Entry, f *facts) {
-	if f.needs, f.unread = m.Needs(ctx); f.unread != nil {
+	if f.needs, f.readErr = m.Needs(ctx); f.readErr != nil {
 		return
 	}
-	if f.queues, f.unread = f.readStore(ctx, m.Runtime.Queues); f.unread != nil {
+	if f.queues, f.readErr = f.readStore(ctx, m.Runtime.Queues); f.readErr != nil {
 		return
 	}
 	if outbox := m.Runtime.Outbox; outbox != nil && outbox.Database() != m.Runtime.Queues.Database() {
 		f.separateQueues = true
-		if f.outbox, f.unread = f.readStore(ctx, outbox); f.unread != nil {
+		if f.outbox, f.readErr = f.readStore(ctx, outbox); f.readErr != nil {
 			return
 		}
 	}
 	gates, err := m.Gates(ctx, entries)
-	f.gates, f.gatesUnread = gates.GetGates(), err
+	f.gates, f.gatesErr = gates.GetGates(), err
 }
 
-// readStore also notes the store's stalls, if it has any.
+// readStore returns a message queue's statistics, and adds its stalls to f.
 func (f *facts) readStore(ctx context.Context, store messagequeue.Stores) (messagequeue.Stats, error) {
 	stats, err := store.Stats(ctx, latenessBounds...)
 	if err != nil || !slices.ContainsFunc(stats.Lanes, func(g messagequeue.LaneGroup) bool { return g.FailingFor > 0 }) {
@@ -147,6 +147,6 @@ func (s *nodeReport) ask(ctx context.Context) {
 	defer cancel()
 	var err error
 	if s.status, err = dial(ctx, s.Entry); err != nil {
-		s.failed = quote(err.Error())
+		s.failed = oneLine(err.Error())
 	}
 }

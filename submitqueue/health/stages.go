@@ -13,8 +13,8 @@ import (
 // latenessBounds are those of a stage's bins.
 var latenessBounds = []time.Duration{time.Second, 10 * time.Second, time.Minute, 10 * time.Minute}
 
-// recovered is how long a delivery that may take any time must have run for the
-// failures before it to be taken as over. A lane forgets them only when it ends.
+// recovered applies to long deliveries, such as builds. Once one has run for this long, the
+// failures before it count as over. A subpartition forgets them only when the delivery ends.
 const recovered = 2 * time.Minute
 
 // A stage is one topic, as the database and the nodes at work see it.
@@ -22,7 +22,7 @@ type stage struct {
 	nodes.Topic
 	messagequeue.TopicStats
 	service string
-	// retired is set if only a node that has been succeeded ever consumed it.
+	// retired is set if the service's current nodes no longer consume the topic.
 	retired bool
 	// shortDeliveries is set if its deliveries are known to be short, so that a long one has hung.
 	shortDeliveries bool
@@ -33,12 +33,12 @@ type stage struct {
 
 	lateness  []int
 	oldestDue time.Duration
-	// waiting is the deliveries that the due messages will take, and queued the most
-	// of those that must be made one after another.
+	// waiting is how many deliveries the due messages need. queued is the longest run of
+	// those that must be made one after another.
 	waiting, queued int
 	lapsed          int
 	lapsedFor       time.Duration
-	// failing is the lanes that have been failing for longest.
+	// failing is the subpartitions that have been failing for longest.
 	failing messagequeue.LaneGroup
 }
 
@@ -92,7 +92,7 @@ func (s *stage) add(g messagequeue.LaneGroup, gate *pb.Gate) {
 		s.held += g.Messages
 		return
 	case gate != nil && g.State == messagequeue.Leased && gate.Backend == "db":
-		// Only this backend blocks a lane without leasing it.
+		// Only this backend blocks a subpartition without leasing it.
 		s.inFlight, s.parked = s.inFlight+g.Lanes, s.parked+g.Messages-g.Lanes
 		return
 	case gate != nil:
@@ -125,7 +125,7 @@ func (s *stage) add(g messagequeue.LaneGroup, gate *pb.Gate) {
 	}
 	s.due += waiting
 	switch {
-	case g.FailingFor > 0: // what waits behind a failure is no matter of speed
+	case g.FailingFor > 0: // the holds check reports these
 	case s.Coalesce:
 		s.waiting, s.queued = s.waiting+min(waiting, g.Lanes), max(s.queued, min(g.Deepest-1, 1))
 	default:
@@ -148,7 +148,7 @@ func (s stage) occupancy() float64 {
 	return 0
 }
 
-// timeToClear supposes that deliveries go on taking as long as they lately have.
+// timeToClear estimates how long the due messages will take, at the recent pace.
 func (s stage) timeToClear() time.Duration {
 	var mean float64
 	for _, l := range s.loads {

@@ -38,7 +38,7 @@ func (s Self) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusRespon
 	err := s.Probe(ctx)
 	answer := statusOf(s.Node.Report())
 	if err != nil {
-		answer.NotReady = quote(err.Error())
+		answer.NotReady = oneLine(err.Error())
 	}
 	return answer, nil
 }
@@ -60,7 +60,7 @@ func loadOf(t nodes.Topic) *pb.Load {
 		Topic: t.Name, Leases: new(int32(l.Leases)), InFlight: new(int32(l.InFlight)), Capacity: new(int32(l.Capacity)),
 		LeaseUsed: new(l.LeaseUsed), LongestRunningSeconds: new(l.LongestRunning.Seconds()), MeanSeconds: new(0.0), Deliveries: new(int32(0)),
 	}
-	if l.Handled >= leastForMean {
+	if l.Handled >= minForMean {
 		*load.MeanSeconds = l.Busy.Seconds() / float64(l.Handled)
 	}
 	for _, bound := range slices.Sorted(maps.Keys(l.Lateness)) {

@@ -58,7 +58,7 @@ func deliveryP95(loads []*pb.Load) *float64 {
 	return &bound
 }
 
-func whole(figure *float64) *int32 {
+func asInt32(figure *float64) *int32 {
 	if figure == nil {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (f fleet) total(name, title string, of figure) *pb.Total {
 			loads = append(loads, m.status.Loads...)
 		}
 	}
-	if f.unread != nil {
+	if f.readErr != nil {
 		why = append(why, "without the database there may be nodes that the gateway does not know of")
 	}
 	if total.Withheld = strings.Join(why, "; "); total.Withheld == "" {

@@ -33,7 +33,7 @@ func (f fleet) unconsumedTopics() (found []finding) {
 		g := waiting[topic]
 		found = append(found, finding{verdict: unconsumedLimits.judge(g.Late), follows: follows, reason: fmt.Sprintf(
 			"no stage consumes the topic %q, where %s waited for up to %s; check its spelling, and give publishers and consumers the same TopicNames and TopicPrefix",
-			topic, count(g.Messages, "message"), span(g.Late))})
+			topic, count(g.Messages, "message"), formatDuration(g.Late))})
 	}
 	return found
 }

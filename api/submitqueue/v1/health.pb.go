@@ -246,7 +246,7 @@ type NodeHealth struct {
 	Answered    bool                   `protobuf:"varint,8,opt,name=answered,proto3" json:"answered,omitempty"`
 	StartedAt   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	HeartbeatAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=heartbeat_at,json=heartbeatAt,proto3" json:"heartbeat_at,omitempty"`
-	// Lanes that it has claimed, including those that wait at a file gate.
+	// Subpartitions that it has claimed, including those that wait at a file gate.
 	Leases *int32 `protobuf:"varint,11,opt,name=leases,proto3,oneof" json:"leases,omitempty"`
 	// Deliveries in its controllers.
 	InFlight *int32 `protobuf:"varint,12,opt,name=in_flight,json=inFlight,proto3,oneof" json:"in_flight,omitempty"`
@@ -488,19 +488,19 @@ type StageHealth struct {
 	// stage; reconciler, for a stage's dead letters; or outbox. A reconciler is
 	// listed only if it has had work in the last hour.
 	Kind string `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
-	// Waiting only for a worker, or for the messages ahead in their lane.
+	// Waiting only for a worker, or for the messages ahead in their subpartition.
 	Due      int32 `protobuf:"varint,5,opt,name=due,proto3" json:"due,omitempty"`
 	InFlight int32 `protobuf:"varint,6,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
 	// Put off by the controller, as a poll is until its next turn.
 	Held int32 `protobuf:"varint,7,opt,name=held,proto3" json:"held,omitempty"`
-	// In a lane that waits to be tried again after a failure.
+	// In a subpartition that waits to be tried again after a failure.
 	Retrying int32 `protobuf:"varint,8,opt,name=retrying,proto3" json:"retrying,omitempty"`
 	// Behind a closed gate.
 	Parked      int32 `protobuf:"varint,9,opt,name=parked,proto3" json:"parked,omitempty"`
 	DeadLetters int32 `protobuf:"varint,10,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
-	// The longest that a due lane has waited for a worker. Zero if none has.
+	// The longest that a due message has waited for a worker. Zero if none has.
 	OldestDueSeconds float64 `protobuf:"fixed64,11,opt,name=oldest_due_seconds,json=oldestDueSeconds,proto3" json:"oldest_due_seconds,omitempty"`
-	// The due lanes, by how long they have waited. Every stage has the same bins.
+	// The due subpartitions, by how long they have waited. Every stage has the same bins.
 	Lateness []*Bin `protobuf:"bytes,12,rep,name=lateness,proto3" json:"lateness,omitempty"`
 	// Messages published, and messages finished with, in the last hour.
 	FlowIn  int32 `protobuf:"varint,13,opt,name=flow_in,json=flowIn,proto3" json:"flow_in,omitempty"`

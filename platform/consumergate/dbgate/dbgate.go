@@ -2,8 +2,8 @@
 // they hold for a whole fleet and outlive it.
 //
 // The tables belong to sqlqueue's schema, because it is sqlqueue's claim that
-// obeys them. A blocked lane is never claimed, so nobody could keep a record
-// of it: what is parked is worked out from the gates and the lanes on demand.
+// obeys them. A blocked subpartition is never claimed, so nobody could keep a record
+// of it: what is parked is worked out from the gates and the subpartitions on demand.
 package dbgate
 
 import (
@@ -54,7 +54,7 @@ func (g gate) Gates(ctx context.Context) ([]consumergate.Closure, error) {
 	}, "SELECT consumer_group, part, reason, created_by, created_at FROM consumer_gates ORDER BY consumer_group, part")
 }
 
-// Parked lists the next message of each lane that only a gate keeps from being
+// Parked lists the next message of each subpartition that only a gate keeps from being
 // claimed. It has been parked since it fell due or the gate closed, whichever
 // was later.
 func (g gate) Parked(ctx context.Context) ([]consumergate.Entry, error) {

@@ -25,12 +25,12 @@ func Run(t *testing.T, open func(*testing.T) (consumergate.Backend, *database.DB
 		run   func(*testing.T, mqtest.Gated)
 		lease time.Duration // 0 for the usual one
 	}{
-		"it remembers who, why and when":                   {remembers, 0},
-		"a thousand messages wait out many leases":         {holdsABacklog, lease},
-		"it is a barrier and not preemption":               {doesNotPreempt, 0},
-		"a lane waits for every gate that covers it":       {obeysEveryGate, 0},
-		"a coalescing lane parks its newest message":       {parksTheNewest, 0},
-		"shutdown leaves a blocked message for redelivery": {survivesShutdown, time.Hour},
+		"it remembers who, why and when":                     {remembers, 0},
+		"a thousand messages wait out many leases":           {holdsABacklog, lease},
+		"it is a barrier and not preemption":                 {doesNotPreempt, 0},
+		"a subpartition waits for every gate that covers it": {obeysEveryGate, 0},
+		"a coalescing subpartition parks its newest message": {parksTheNewest, 0},
+		"shutdown leaves a blocked message for redelivery":   {survivesShutdown, time.Hour},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

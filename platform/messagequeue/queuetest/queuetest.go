@@ -24,14 +24,14 @@ type Subject struct {
 // Run checks the contract.
 func Run(t *testing.T, open func(*testing.T) Subject) {
 	for name, test := range map[string]func(*testing.T, Subject){
-		"only the head of each lane is claimed":       claimsHeads,
-		"a token fences out an expired claim":         fences,
-		"coalescing merges signals and loses none":    coalesces,
-		"failing lanes are listed until they recover": listsStalls,
-		"dead letters are listed and replayed once":   keepsDeadLetters,
-		"one invalid message refuses all":             refusesAll,
-		"a batch is the front of a lane":              batches,
-		"a subscriber hears of a message":             wakes,
+		"only the head of each subpartition is claimed":       claimsHeads,
+		"a token fences out an expired claim":                 fences,
+		"coalescing merges signals and loses none":            coalesces,
+		"failing subpartitions are listed until they recover": listsStalls,
+		"dead letters are listed and replayed once":           keepsDeadLetters,
+		"one invalid message refuses all":                     refusesAll,
+		"one claim takes several messages in order":           claimsSeveral,
+		"a subscriber hears of a message":                     wakes,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -108,7 +108,7 @@ func fences(t *testing.T, q Subject) {
 	h.claim()
 
 	h.settle(fresh, ack)
-	mqtest.Publish(t, q, "p", "the lane's next life")
+	mqtest.Publish(t, q, "p", "the subpartition's next life")
 	require.ErrorIs(t, h.Settle(t.Context(), fresh, ack), mq.ErrLeaseLost)
 }
 
@@ -197,7 +197,7 @@ func refusesAll(t *testing.T, q Subject) {
 	subscribe(t, q, plain).claim()
 }
 
-func batches(t *testing.T, q Subject) {
+func claimsSeveral(t *testing.T, q Subject) {
 	h := subscribe(t, q, mq.Subscription{Topic: mqtest.Topic, Group: mqtest.Group, Batch: 3})
 	mqtest.Publish(t, q, "p", "1", "2", "3", "4")
 	c := h.claim("1")[0]

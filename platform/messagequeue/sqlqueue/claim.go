@@ -17,7 +17,7 @@ type subscriber struct {
 	messagequeue.Subscription
 	queues     *Queues
 	db         *database.DB
-	ready      chan struct{} // holds a signal while a lane may be due
+	ready      chan struct{} // holds a signal while a subpartition may be due
 	registered bool          // the topic's group is in consumer_topics
 }
 
@@ -52,13 +52,13 @@ func (s *subscriber) Claim(ctx context.Context, limit int, gated bool) ([]*messa
 	}
 	// Gates need the registration. Without them only health does, and it can wait.
 	if err := s.register(ctx); err != nil && (gated || errs.IsOutage(err)) {
-		return nil, s.blameGates(ctx, err)
+		return nil, s.explainGateError(ctx, err)
 	}
 	if !gated {
 		return s.claim(ctx, limit, "TRUE")
 	}
 	claims, err := s.claim(ctx, limit, gateIsOpen)
-	return claims, s.blameGates(ctx, err)
+	return claims, s.explainGateError(ctx, err)
 }
 
 func (s *subscriber) register(ctx context.Context) error {
@@ -73,10 +73,10 @@ func (s *subscriber) register(ctx context.Context) error {
 	return err
 }
 
-// blameGates returns ErrGatesUnreadable in place of err if a query of the gates' tables
+// explainGateError returns ErrGatesUnreadable in place of err if a query of the gates' tables
 // alone fails too. The consumer then ignores the gates, so a guess would not do: any
 // brief error could open a closed gate.
-func (s *subscriber) blameGates(ctx context.Context, err error) error {
+func (s *subscriber) explainGateError(ctx context.Context, err error) error {
 	if err == nil || errs.IsOutage(err) {
 		return err
 	}
@@ -88,8 +88,9 @@ func (s *subscriber) blameGates(ctx context.Context, err error) error {
 	return fmt.Errorf("%w: %w", messagequeue.ErrGatesUnreadable, probe)
 }
 
-// claim leases the lanes that have been due for longest, with one statement, and reads
-// their heads with another. gate is an SQL condition on a lane that may be claimed.
+// claim leases the subpartitions that have been due for longest, with one statement,
+// and reads their heads with another. gate is an SQL condition on a subpartition that
+// may be claimed.
 func (s *subscriber) claim(ctx context.Context, limit int, gate string) ([]*messagequeue.Claim, error) {
 	token, now := rand.Int64()|1, s.db.NowMicros()
 	// The order must come from the index, since a sort would lock every candidate.
@@ -99,7 +100,7 @@ func (s *subscriber) claim(ctx context.Context, limit int, gate string) ([]*mess
 	if err != nil || leased == 0 {
 		return nil, err
 	}
-	// After an error from here on, the leases run out and the lanes are claimed again.
+	// After an error from here on, the leases run out and the subpartitions are claimed again.
 	heads, err := s.readHeads(ctx, token, leased, gate)
 	if err != nil {
 		return nil, err
@@ -118,7 +119,7 @@ func (s *subscriber) claim(ctx context.Context, limit int, gate string) ([]*mess
 	return claims, nil
 }
 
-// A head is the message to deliver from a lane that has just been leased.
+// A head is the message to deliver from a subpartition that has just been leased.
 type head struct {
 	*messagequeue.Claim
 	// gateOpen is read together with the message. The gate may have closed since the
@@ -126,8 +127,8 @@ type head struct {
 	gateOpen bool
 }
 
-// readHeads reads the n lanes that have the token. A new lease is among the last to fall
-// due, so searching backwards finds them without visiting a backlog.
+// readHeads reads the n subpartitions that have the token. A new lease is among the
+// last to fall due, so searching backwards finds them without visiting a backlog.
 func (s *subscriber) readHeads(ctx context.Context, token, n int64, gate string) ([]head, error) {
 	order := "id"
 	if s.Coalesce {
@@ -147,19 +148,20 @@ func (s *subscriber) readHeads(ctx context.Context, token, n int64, gate string)
 }
 
 // readFollowers reads the further messages of a delivery. It need not check the gate
-// again, since it reads no more messages than the lane had when the gate was seen open.
+// again, since it reads no more messages than the subpartition had when the gate was
+// seen open.
 func (s *subscriber) readFollowers(ctx context.Context, c *messagequeue.Claim) (err error) {
 	limit := min(s.Batch, c.Depth) - 1
 	if limit <= 0 || c.FailingFor > 0 || c.Attempts > 0 {
 		return nil
 	}
 	c.Behind, err = database.Select(ctx, s.db, database.Column[[]byte],
-		"SELECT payload FROM mq_messages"+s.db.UseIndex("mq_messages_lane")+inLane+" AND id > ? ORDER BY id LIMIT ?",
-		append(lane(c.Message), c.ID, limit)...)
+		"SELECT payload FROM mq_messages"+s.db.UseIndex("mq_messages_lane")+inSubpartition+" AND id > ? ORDER BY id LIMIT ?",
+		append(locate(c.Message), c.ID, limit)...)
 	return err
 }
 
-// fullLease is the SQL assignments that make a lane's lease start now.
+// fullLease is the SQL assignments that make a subpartition's lease start now.
 func (s *subscriber) fullLease() string {
 	return fmt.Sprintf("wakeable = 0, wait_length = %[1]d, due_at = %[2]s + %[1]d", s.Lease().Microseconds(), s.db.NowMicros())
 }
@@ -172,7 +174,7 @@ type leaseID struct {
 
 func (s *subscriber) Renew(ctx context.Context, claims []*messagequeue.Claim) (lost []*messagequeue.Claim, _ error) {
 	for some := range slices.Chunk(claims, rowsPerStatement) {
-		// Naming the lanes keeps MySQL from locking the topic's others as it searches.
+		// Naming the subpartitions keeps MySQL from locking the topic's others as it searches.
 		which := s.db.UsePrimaryKey() + " WHERE topic = ? AND (" + repeated("(part = ? AND lane_key = ? AND token = ?)", " OR ", len(some)) + ")"
 		args := []any{s.Topic}
 		for _, c := range some {
@@ -185,7 +187,8 @@ func (s *subscriber) Renew(ctx context.Context, claims []*messagequeue.Claim) (l
 		if renewed == int64(len(some)) {
 			continue
 		}
-		// A lease that was passed over is not lost: nobody can claim a lane while it is locked.
+		// A lease that was passed over is not lost: nobody can claim a subpartition while it
+		// is locked.
 		held, err := database.Select(ctx, s.db, func(rows *sql.Rows) (l leaseID, err error) {
 			err = rows.Scan(&l.partition, &l.key, &l.token)
 			return l, err

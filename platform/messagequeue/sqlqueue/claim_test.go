@@ -55,7 +55,7 @@ func TestFiftyLeasesAreRenewedInOneStatement(t *testing.T) {
 	h.claim()
 }
 
-func TestAStaleClaimCannotHoldItsLane(t *testing.T) {
+func TestAStaleClaimCannotHoldItsSubpartition(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		q := mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
 		h := subscribe(t, q, coalescing)
@@ -81,7 +81,7 @@ func TestAClaimObeysAGateThatClosedAfterThePublish(t *testing.T) {
 	})
 }
 
-func TestALaneThatIsLockedIsPassedOver(t *testing.T) {
+func TestASubpartitionThatIsLockedIsPassedOver(t *testing.T) {
 	db := dbtest.MySQL(t)
 	q := mqtest.Queues(t, db, sqlqueue.DropPolls)
 	h := subscribe(t, q, plain)
@@ -126,19 +126,19 @@ func TestRivalConsumersNeitherLoseRepeatNorReorderAMessage(t *testing.T) {
 			queues[i] = mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
 			consumers[i] = subscribe(t, queues[i], mq.Subscription{Topic: mqtest.Topic, Batch: 2})
 		}
-		lanes, leased := map[string][]string{}, map[string]bool{}
+		subpartitions, leased := map[string][]string{}, map[string]bool{}
 		var claims [2][]*mq.Claim
 		for step := range 500 {
 			switch i := dice.IntN(2); dice.IntN(5) {
 			case 0:
 				partition, payloads := fmt.Sprint(dice.IntN(2)), []string{fmt.Sprint(step, "a"), fmt.Sprint(step, "b")}[dice.IntN(2):]
 				mqtest.Publish(t, queues[i], partition, payloads...)
-				lanes[partition] = append(lanes[partition], payloads...)
+				subpartitions[partition] = append(subpartitions[partition], payloads...)
 			case 1, 2:
 				got, err := consumers[i].Claim(t.Context(), []int{3, 1}[i], false)
 				require.NoError(t, err)
 				for _, c := range got {
-					waiting := lanes[c.Partition]
+					waiting := subpartitions[c.Partition]
 					require.False(t, leased[c.Partition], "step %d", step)
 					require.Equal(t, waiting[:min(2, c.Depth)], delivered(c), "step %d", step)
 					leased[c.Partition], claims[i] = true, append(claims[i], c)
@@ -147,13 +147,13 @@ func TestRivalConsumersNeitherLoseRepeatNorReorderAMessage(t *testing.T) {
 				for _, c := range claims[i] {
 					outcome := mq.Outcome{Action: mq.Release}
 					if dice.IntN(5) > 0 {
-						outcome, lanes[c.Partition] = ack, lanes[c.Partition][1+len(c.Behind):]
+						outcome, subpartitions[c.Partition] = ack, subpartitions[c.Partition][1+len(c.Behind):]
 					}
 					consumers[i].settle(c, outcome)
 					leased[c.Partition] = false
 				}
 				claims[i] = nil
-				require.Equal(t, len(lanes["0"])+len(lanes["1"]), mqtest.Count(t, db, "mq_messages"), "step %d", step)
+				require.Equal(t, len(subpartitions["0"])+len(subpartitions["1"]), mqtest.Count(t, db, "mq_messages"), "step %d", step)
 			}
 		}
 	})

@@ -100,7 +100,7 @@ func TestWaitsThatWereStoredWithoutALengthEnd(t *testing.T) {
 }
 
 // A negative time spent failing would make the consumer retry without a pause.
-func TestALaneIsStillFailingAfterTheClockIsSetBack(t *testing.T) {
+func TestASubpartitionIsStillFailingAfterTheClockIsSetBack(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		q := mqtest.Queues(t, db, sqlqueue.DropPolls)
 		h, outage := subscribe(t, q, plain), mq.Outcome{Action: mq.Wait, Cause: "down"}

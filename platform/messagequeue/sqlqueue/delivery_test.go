@@ -26,7 +26,7 @@ func TestAMessageThatCommitsLateIsDelivered(t *testing.T) {
 		var overtook int64
 		require.NoError(t, db.InTx(t.Context(), func(ctx context.Context) error {
 			require.NoError(t, q.Append(ctx, mqtest.Messages("p", "late")...))
-			overtaker.Go(func() error { return q.Append(t.Context(), mqtest.Messages("p", "same lane")...) })
+			overtaker.Go(func() error { return q.Append(t.Context(), mqtest.Messages("p", "same subpartition")...) })
 			// SQLite has one writer, so nothing can overtake there.
 			if db.Dialect() == database.MySQL {
 				mqtest.Publish(t, q, "other", "higher id")
@@ -40,7 +40,7 @@ func TestAMessageThatCommitsLateIsDelivered(t *testing.T) {
 		late := mqtest.Receive(t, inbox)
 		require.Equal(t, "late", string(late.Payload))
 		require.Equal(t, db.Dialect() == database.MySQL, late.ID < overtook)
-		inbox.Expect(t, "same lane")
+		inbox.Expect(t, "same subpartition")
 	})
 }
 

@@ -9,10 +9,10 @@ func DropWakeUps(q *Queues) {
 
 // DropPolls leaves wake-ups as the only way to learn of a message.
 func DropPolls(q *Queues) {
-	q.poller.query = func(context.Context, []*subscriber) ([]dueLane, error) { return nil, nil }
+	q.poller.query = func(context.Context, []*subscriber) ([]dueSubpartition, error) { return nil, nil }
 }
 
 // Poll polls once, even after [DropPolls].
 func Poll(ctx context.Context, q *Queues) {
-	(&poller{query: q.dueLanes, subscribers: q.poller.subscribers}).poll(ctx)
+	(&poller{query: q.dueSubpartitions, subscribers: q.poller.subscribers}).poll(ctx)
 }

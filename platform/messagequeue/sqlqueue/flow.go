@@ -21,16 +21,17 @@ const (
 // moved is how many messages came into a topic and went out of it.
 type moved struct{ in, out int }
 
-// A flow counts messages in memory and adds the counts to mq_flow now and then,
-// so that no message costs a statement. A crash loses the counts of a few seconds.
+// A flow counts the messages that enter and leave each topic, for Stats. It counts in
+// memory and adds to mq_flow every few seconds, so that no message costs a statement.
+// A crash loses the counts that have not been added.
 type flow struct {
 	db *database.DB
 
 	mu      sync.Mutex
 	pending map[string]moved
 
-	flushing sync.Mutex
-	prunedAt time.Time // at first such that a process prunes a minute after it starts
+	// prunedAt starts at such a time that a process first prunes after a minute. Only run uses it.
+	prunedAt time.Time
 }
 
 func newFlow(db *database.DB) *flow {
@@ -67,8 +68,6 @@ func (f *flow) run(ctx context.Context) {
 
 // flush keeps what it cannot write for next time. The consumers report the outage.
 func (f *flow) flush(ctx context.Context) {
-	f.flushing.Lock()
-	defer f.flushing.Unlock()
 	counts := f.unflushed()
 	if len(counts) == 0 {
 		return

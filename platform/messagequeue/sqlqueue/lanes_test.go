@@ -59,7 +59,7 @@ func expireLeases(t *testing.T, db *database.DB) {
 	require.NoError(t, err)
 }
 
-func TestALockedLaneIsNeitherLostNorInTheWay(t *testing.T) {
+func TestALockedSubpartitionIsNeitherLostNorInTheWay(t *testing.T) {
 	db := dbtest.MySQL(t)
 	q := mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
 	h := subscribe(t, q, coalescing)

@@ -13,8 +13,8 @@ import (
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 )
 
-// Stalled implements [messagequeue.Stores]. While the database has no room, every lane
-// is stalled, and none can have that put on record.
+// Stalled implements [messagequeue.Stores]. While the database has no room, every
+// subpartition is stalled, and none can have that put on record.
 func (q *Queues) Stalled(ctx context.Context, partition string) ([]messagequeue.Stall, error) {
 	fullSince, full := q.db.Full()
 	return database.Select(ctx, q.db, func(rows *sql.Rows) (messagequeue.Stall, error) {

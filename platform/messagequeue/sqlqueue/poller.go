@@ -12,21 +12,22 @@ import (
 	"github.com/submitqueue/submitqueue/platform/database"
 )
 
-// Within a process, wake-ups do the work. The poll speeds up only while messages
-// pass between this process and others: its pause is then a third of the time since
-// the last one did, within these bounds.
+// A publish wakes the subscribers in its own process directly, so the poll is needed only
+// for other processes' messages and for delays that end. It speeds up while this process
+// exchanges messages with others. Its pause is a third of the time since the last such
+// message, within these bounds.
 const (
 	busyPoll = 30 * time.Millisecond
 	idlePoll = 350 * time.Millisecond
 )
 
-// pollRows is the most lanes that one poll reads.
+// pollRows is the most subpartitions that one poll reads.
 const pollRows = 64
 
 // A poller tells a process's subscribers when to claim, with one query for all
 // of them. It runs while there are any.
 type poller struct {
-	query      func(context.Context, []*subscriber) ([]dueLane, error)
+	query      func(context.Context, []*subscriber) ([]dueSubpartition, error)
 	background func(context.Context) // runs for as long as the poller does
 	activity   chan struct{}
 
@@ -35,14 +36,14 @@ type poller struct {
 	stop        func()
 }
 
-// A dueLane is a lane that the poll found.
-type dueLane struct {
+// A dueSubpartition is a subpartition that the poll found.
+type dueSubpartition struct {
 	topic   string
 	foreign bool // another process has just published to it
 	early   bool // it is not due, and was found because it waits too long
 }
 
-func newPoller(query func(context.Context, []*subscriber) ([]dueLane, error), background func(context.Context)) *poller {
+func newPoller(query func(context.Context, []*subscriber) ([]dueSubpartition, error), background func(context.Context)) *poller {
 	return &poller{query: query, background: background, activity: make(chan struct{}, 1)}
 }
 
@@ -72,7 +73,7 @@ func (p *poller) remove(s *subscriber) {
 	}
 }
 
-// wake signals the subscribers of a topic in which this process has made a lane due.
+// wake signals the subscribers of a topic in which this process has made a subpartition due.
 func (p *poller) wake(topic string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -129,18 +130,18 @@ func (p *poller) poll(ctx context.Context) {
 	due, err := p.query(ctx, waiting)
 	for _, s := range waiting {
 		// After an error each subscriber tries a claim, so that it can report the error.
-		if err != nil || slices.ContainsFunc(due, func(l dueLane) bool { return l.topic == s.Topic }) {
+		if err != nil || slices.ContainsFunc(due, func(l dueSubpartition) bool { return l.topic == s.Topic }) {
 			s.signal()
 		}
 	}
-	if slices.ContainsFunc(due, func(l dueLane) bool { return l.foreign }) {
+	if slices.ContainsFunc(due, func(l dueSubpartition) bool { return l.foreign }) {
 		p.noteActivity()
 	}
 }
 
-// dueLanes finds lanes that the subscribers could claim. Now and then the same query
-// looks for signs that the clock has been set back.
-func (q *Queues) dueLanes(ctx context.Context, subscribers []*subscriber) ([]dueLane, error) {
+// dueSubpartitions finds subpartitions that the subscribers could claim. Now and then
+// the same query looks for signs that the clock has been set back.
+func (q *Queues) dueSubpartitions(ctx context.Context, subscribers []*subscriber) ([]dueSubpartition, error) {
 	var topics, ungated []any
 	for _, s := range subscribers {
 		if topics = append(topics, s.Topic); !s.Gated {
@@ -161,16 +162,16 @@ func (q *Queues) dueLanes(ctx context.Context, subscribers []*subscriber) ([]due
 		q.clockCheckedAt.Store(new(time.Now()))
 		wanted = "(" + wanted + " OR " + q.waitsTooLong() + ")"
 	}
-	lanes, err := database.Select(ctx, q.db, q.scanDue,
+	subpartitions, err := database.Select(ctx, q.db, q.scanDue,
 		`SELECT l.topic, l.stamp, l.wakeable, l.due_at > `+now+` FROM mq_lanes l`+q.db.UseIndex("mq_lanes_due")+`
 		WHERE l.topic IN (`+database.Placeholders(len(subscribers))+`) AND `+wanted+` LIMIT `+strconv.Itoa(pollRows), topics...)
-	if early := func(l dueLane) bool { return l.early }; err == nil && slices.ContainsFunc(lanes, early) {
-		return slices.DeleteFunc(lanes, early), q.restartWaits(ctx)
+	if early := func(l dueSubpartition) bool { return l.early }; err == nil && slices.ContainsFunc(subpartitions, early) {
+		return slices.DeleteFunc(subpartitions, early), q.restartWaits(ctx)
 	}
-	return lanes, err
+	return subpartitions, err
 }
 
-func (q *Queues) scanDue(rows *sql.Rows) (l dueLane, err error) {
+func (q *Queues) scanDue(rows *sql.Rows) (l dueSubpartition, err error) {
 	var stamp int64
 	var held bool
 	err = rows.Scan(&l.topic, &stamp, &held, &l.early)

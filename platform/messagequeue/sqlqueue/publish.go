@@ -21,13 +21,13 @@ func (q *Queues) Append(ctx context.Context, messages ...messagequeue.Message) e
 			return err
 		}
 	}
-	// Publishers that lock lanes in the same order cannot deadlock each other.
+	// Publishers that lock subpartitions in the same order cannot deadlock each other.
 	messages = slices.SortedStableFunc(slices.Values(messages), func(a, b messagequeue.Message) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Key, b.Key))
 	})
 	return q.db.InTx(ctx, func(ctx context.Context) error {
 		for rest := messages; len(rest) > 0; {
-			n := fitting(rest)
+			n := fitInOneStatement(rest)
 			if err := q.enqueue(ctx, "", rest[:n]...); err != nil {
 				return fmt.Errorf("publish to %s: %w", rest[0].Topic, err)
 			}
@@ -37,9 +37,9 @@ func (q *Queues) Append(ctx context.Context, messages ...messagequeue.Message) e
 	})
 }
 
-// fitting returns how many of the messages, at least one, a statement may hold
+// fitInOneStatement returns how many of the messages, at least one, a statement may hold
 // within every dialect's limits on arguments and on size.
-func fitting(messages []messagequeue.Message) int {
+func fitInOneStatement(messages []messagequeue.Message) int {
 	const maxBytes = 1 << 20
 	size := 0
 	for i, m := range messages {
@@ -50,21 +50,21 @@ func fitting(messages []messagequeue.Message) int {
 	return len(messages)
 }
 
-// enqueue appends messages, which are sorted by lane, within ctx's transaction.
+// enqueue appends messages, which are sorted by subpartition, within ctx's transaction.
 func (q *Queues) enqueue(ctx context.Context, cause string, messages ...messagequeue.Message) error {
 	var (
-		lanes []laneID
-		added = map[laneID]int{}
-		args  []any
+		subpartitions []subpartitionID
+		added         = map[subpartitionID]int{}
+		args          []any
 	)
 	for _, m := range messages {
-		id := laneOf(m)
+		id := subpartitionOf(m)
 		if added[id]++; added[id] == 1 {
-			lanes = append(lanes, id)
+			subpartitions = append(subpartitions, id)
 		}
-		args = append(args, lane(m, m.Payload, cause)...)
+		args = append(args, locate(m, m.Payload, cause)...)
 	}
-	if err := q.growLanes(ctx, lanes, added); err != nil {
+	if err := q.growSubpartitions(ctx, subpartitions, added); err != nil {
 		return err
 	}
 	_, err := q.db.Exec(ctx,
@@ -72,22 +72,23 @@ func (q *Queues) enqueue(ctx context.Context, cause string, messages ...messageq
 	if err != nil {
 		return err
 	}
-	for _, l := range lanes {
+	for _, l := range subpartitions {
 		q.flow.count(ctx, l.topic, moved{in: added[l]})
 		q.db.AfterCommit(ctx, func() { q.wake(l.topic) })
 	}
 	return nil
 }
 
-// growLanes locks the lanes, creating any that is missing, and adds to their depths.
-func (q *Queues) growLanes(ctx context.Context, lanes []laneID, added map[laneID]int) error {
+// growSubpartitions locks the subpartitions, creating any that is missing, and adds to
+// their depths.
+func (q *Queues) growSubpartitions(ctx context.Context, subpartitions []subpartitionID, added map[subpartitionID]int) error {
 	var args []any
 	stamp, now := q.stamps.next(), q.db.NowMicros()
-	for _, l := range lanes {
+	for _, l := range subpartitions {
 		args = append(args, l.topic, l.partition, l.key, added[l], stamp)
 	}
 	_, err := q.db.Exec(ctx,
-		"INSERT INTO mq_lanes (topic, part, lane_key, depth, stamp, due_at) VALUES "+repeated("(?, ?, ?, ?, ?, "+now+")", ", ", len(lanes))+
+		"INSERT INTO mq_lanes (topic, part, lane_key, depth, stamp, due_at) VALUES "+repeated("(?, ?, ?, ?, ?, "+now+")", ", ", len(subpartitions))+
 			q.db.Upsert([]string{"topic", "part", "lane_key"}, "depth = depth + "+q.db.Proposed("depth")+", stamp = "+q.db.Proposed("stamp")+
 				", wait_length = CASE WHEN wakeable = 1 THEN 0 ELSE wait_length END"+
 				", due_at = CASE WHEN wakeable = 1 THEN "+now+" ELSE due_at END, wakeable = 0"), args...)
@@ -95,9 +96,10 @@ func (q *Queues) growLanes(ctx context.Context, lanes []laneID, added map[laneID
 }
 
 // stamps numbers this process's publishes. It counts up from a random number, so the
-// high bits of a lane's stamp tell the poller whether another process published to it.
-// Every publish must leave a new stamp, because a process of the first release, which
-// may share the database during an upgrade, takes the same stamp to mean no new message.
+// high bits of a subpartition's stamp tell the poller whether another process published
+// to it. Every publish must leave a new stamp, because a process of the first release,
+// which may share the database during an upgrade, takes the same stamp to mean no new
+// message.
 type stamps struct{ last atomic.Int64 }
 
 func (s *stamps) next() int64             { return s.last.Add(1) }

@@ -13,9 +13,9 @@ import (
 
 const forgetFailures = "attempts = 0, failing_since = 0, last_error = NULL, "
 
-// shortDelay divides the delays that this process ends with a timer, so that it claims
-// the message again itself, from those that are left to the poll. Consumers rely on it:
-// a hold of this length or more is how one offers a message to the other replicas.
+// After a delay of less than shortDelay, a timer has this process claim the message again.
+// After a longer one, the message goes to whichever process polls first. Consumers rely
+// on that to offer a message to the other replicas.
 const shortDelay = 2 * time.Second
 
 // clockStep is the resolution of SQLite's clock.
@@ -41,15 +41,15 @@ func (s *subscriber) Settle(ctx context.Context, c *messagequeue.Claim, o messag
 	return fmt.Errorf("unknown action %q", o.Action)
 }
 
-// remove deletes the first n messages of c's lane, and the lane if that empties it. In a
-// coalescing lane it deletes all that were there at the claim.
+// remove deletes the first n messages of c's subpartition, and the subpartition if that
+// empties it. In a coalescing subpartition it deletes all that were there at the claim.
 func (s *subscriber) remove(ctx context.Context, c *messagequeue.Claim, n int) error {
 	if s.Coalesce {
 		n = c.Depth
 	}
 	if n == c.Depth {
-		// Deleting a lane deletes its messages.
-		dropped, err := rowsMatched(s.db.ExecUnsynced(ctx, "DELETE FROM mq_lanes"+inLane+" AND token = ? AND depth = ?", append(lane(c.Message), c.Token, n)...))
+		// Deleting a subpartition deletes its messages.
+		dropped, err := rowsMatched(s.db.ExecUnsynced(ctx, "DELETE FROM mq_lanes"+inSubpartition+" AND token = ? AND depth = ?", append(locate(c.Message), c.Token, n)...))
 		if dropped > 0 {
 			s.queues.flow.count(ctx, c.Topic, moved{out: n})
 		}
@@ -61,13 +61,13 @@ func (s *subscriber) remove(ctx context.Context, c *messagequeue.Claim, n int) e
 }
 
 // shorten is unlease for a delivery that did not fail. It also deletes the first n messages
-// of the lane, which must have more.
+// of the subpartition, which must have more.
 func (s *subscriber) shorten(ctx context.Context, c *messagequeue.Claim, n int, condition string, delay time.Duration, set string) error {
 	if n == 0 {
 		return s.unlease(ctx, c, condition, delay, forgetFailures+set)
 	}
 	// Deleting a range would wait for whoever has locked the row just past it.
-	first := "SELECT id FROM mq_messages" + s.db.UseIndex("mq_messages_lane") + inLane + " ORDER BY id LIMIT ?"
+	first := "SELECT id FROM mq_messages" + s.db.UseIndex("mq_messages_lane") + inSubpartition + " ORDER BY id LIMIT ?"
 	query := "DELETE FROM mq_messages WHERE id IN (" + first + ")"
 	if s.db.Dialect() == database.MySQL {
 		query = "DELETE m FROM (" + first + ") f STRAIGHT_JOIN mq_messages m" + s.db.UsePrimaryKey() + " ON m.id = f.id"
@@ -77,7 +77,7 @@ func (s *subscriber) shorten(ctx context.Context, c *messagequeue.Claim, n int, 
 			return err
 		}
 		s.queues.flow.count(ctx, c.Topic, moved{out: n})
-		_, err := s.db.Exec(ctx, query, append(lane(c.Message), n)...)
+		_, err := s.db.Exec(ctx, query, append(locate(c.Message), n)...)
 		return err
 	})
 }
@@ -87,11 +87,12 @@ func (s *subscriber) hold(ctx context.Context, c *messagequeue.Claim, delay time
 		return s.shorten(ctx, c, 0, "", delay, "")
 	}
 	// A stage that polls holds its message and never acknowledges it, so the older
-	// messages must be deleted here or the lane would grow without end.
+	// messages must be deleted here or the subpartition would grow without end.
 	outdated := c.Depth - 1
 	err := s.shorten(ctx, c, outdated, fmt.Sprint(" AND depth = ", c.Depth), delay, "wakeable = 1, ")
 	if errors.Is(err, messagequeue.ErrLeaseLost) {
-		// Or else a message has come that the controller has not seen, which ends the hold.
+		// The lease may be intact, with a new message that the controller has not seen.
+		// That message ends the hold.
 		return s.shorten(ctx, c, outdated, "", 0, "")
 	}
 	return err
@@ -104,7 +105,7 @@ func (s *subscriber) fail(ctx context.Context, c *messagequeue.Claim, attempts i
 		attempts, o.Cause)
 }
 
-// bury turns the head of c's lane into a dead letter, within ctx's transaction.
+// bury turns the head of c's subpartition into a dead letter, within ctx's transaction.
 func (s *subscriber) bury(ctx context.Context, c *messagequeue.Claim, o messagequeue.Outcome) error {
 	if err := s.remove(ctx, c, 1); err != nil {
 		return err
@@ -112,7 +113,7 @@ func (s *subscriber) bury(ctx context.Context, c *messagequeue.Claim, o messageq
 	_, err := s.db.Exec(ctx,
 		`INSERT INTO mq_dead_letters (failed_at, payload, cause, attempts, topic, part, lane_key)
 		VALUES (`+s.db.NowMicros()+`, ?, ?, ?, ?, ?, ?)`,
-		lane(c.Message, c.Payload, o.Cause, c.Attempts+1)...)
+		locate(c.Message, c.Payload, o.Cause, c.Attempts+1)...)
 	if err != nil || o.Forward == "" {
 		return err
 	}
@@ -121,14 +122,14 @@ func (s *subscriber) bury(ctx context.Context, c *messagequeue.Claim, o messageq
 	return s.queues.enqueue(ctx, o.Cause, forwarded)
 }
 
-// unlease makes c's lane due after delay. It returns ErrLeaseLost unless c holds the lane
-// and the lane meets the SQL condition, which is empty or starts with AND. Each further
-// assignment in set ends with a comma.
+// unlease makes c's subpartition due after delay. It returns ErrLeaseLost unless c
+// holds the subpartition and the subpartition meets the SQL condition, which is empty
+// or starts with AND. Each further assignment in set ends with a comma.
 func (s *subscriber) unlease(ctx context.Context, c *messagequeue.Claim, condition string, delay time.Duration, set string, args ...any) error {
 	length := max(delay, 0).Microseconds()
 	matched, err := rowsMatched(s.db.ExecUnsynced(ctx,
-		"UPDATE mq_lanes SET "+set+"token = 0, wait_length = ?, due_at = "+s.db.NowMicros()+" + ?"+inLane+" AND token = ?"+condition,
-		append(lane(c.Message, append(args, length, length)...), c.Token)...))
+		"UPDATE mq_lanes SET "+set+"token = 0, wait_length = ?, due_at = "+s.db.NowMicros()+" + ?"+inSubpartition+" AND token = ?"+condition,
+		append(locate(c.Message, append(args, length, length)...), c.Token)...))
 	wake := func() { s.queues.wake(c.Topic) }
 	switch {
 	case matched == 0:

@@ -1,8 +1,9 @@
 // Package sqlqueue keeps [messagequeue.Stores] in an SQL database.
 //
-// Every change to a lane first locks its row in mq_lanes. Message ids
-// therefore rise in commit order within a lane, and since there is no cursor
-// across lanes, a transaction that commits late cannot be skipped.
+// Each subpartition has a row in the table mq_lanes, and its key is in the column
+// lane_key. Every change to a subpartition first locks that row. Message ids
+// therefore rise in commit order within a subpartition, and since there is no cursor
+// across subpartitions, a transaction that commits late cannot be skipped.
 package sqlqueue
 
 import (
@@ -52,7 +53,7 @@ var _ messagequeue.Stores = (*Queues)(nil)
 // An Option adjusts [New].
 type Option func(*Queues)
 
-// Lease sets how long the lanes of a dead consumer stay blocked. The default
+// Lease sets how long the subpartitions of a dead consumer stay blocked. The default
 // is five seconds.
 func Lease(d time.Duration) Option {
 	return func(q *Queues) {
@@ -66,7 +67,7 @@ func Lease(d time.Duration) Option {
 func New(db *database.DB, opts ...Option) *Queues {
 	q := &Queues{db: db, lease: defaultLease, flow: newFlow(db)}
 	q.stamps.last.Store(rand.Int64())
-	q.poller = newPoller(q.dueLanes, q.flow.run)
+	q.poller = newPoller(q.dueSubpartitions, q.flow.run)
 	q.wake = q.poller.wake
 	for _, opt := range opts {
 		opt(q)
@@ -83,25 +84,27 @@ func (q *Queues) CheckSchema(ctx context.Context) error { return q.db.CheckSchem
 // Database implements [messagequeue.Stores].
 func (q *Queues) Database() *database.DB { return q.db }
 
-// A laneID names a lane.
-type laneID struct{ topic, partition, key string }
+// A subpartitionID names a subpartition.
+type subpartitionID struct{ topic, partition, key string }
 
-func laneOf(m messagequeue.Message) laneID { return laneID{m.Topic, m.Partition, m.Key} }
+func subpartitionOf(m messagequeue.Message) subpartitionID {
+	return subpartitionID{m.Topic, m.Partition, m.Key}
+}
 
-// inLane selects the rows of one lane, given the arguments from [lane].
-const inLane = " WHERE topic = ? AND part = ? AND lane_key = ?"
+// inSubpartition selects the rows of one subpartition, given the arguments from [locate].
+const inSubpartition = " WHERE topic = ? AND part = ? AND lane_key = ?"
 
-// lane returns the leading arguments followed by those that name m's lane.
-func lane(m messagequeue.Message, leading ...any) []any {
+// locate returns the leading arguments followed by those that name m's subpartition.
+func locate(m messagequeue.Message, leading ...any) []any {
 	return append(leading, m.Topic, m.Partition, m.Key)
 }
 
-// updateUnlocked applies the SQL assignments in set to up to limit lanes, and returns how
-// many it found. The SQL in which follows "FROM mq_lanes l", and takes the arguments. An
-// assignment may read the lane's earlier due time as was_due.
+// updateUnlocked applies the SQL assignments in set to up to limit subpartitions, and
+// returns how many it found. The SQL in which follows "FROM mq_lanes l", and takes the
+// arguments. An assignment may read the subpartition's earlier due time as was_due.
 //
-// It passes over a lane that a publisher has locked, so that one slow transaction does
-// not hold up the others.
+// It passes over a subpartition that a publisher has locked, so that one slow
+// transaction does not hold up the others.
 func (q *Queues) updateUnlocked(ctx context.Context, which string, limit int, set string, args ...any) (int64, error) {
 	picked := "(SELECT topic, part, lane_key, due_at AS was_due FROM mq_lanes l" + which + " LIMIT " + strconv.Itoa(limit) + q.db.SkipLocked() + ") p"
 	const same = "u.topic = p.topic AND u.part = p.part AND u.lane_key = p.lane_key"

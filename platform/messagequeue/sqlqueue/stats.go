@@ -14,7 +14,7 @@ import (
 // Stats implements [messagequeue.Stores]. What other processes have moved in the
 // last few seconds is not yet in the flow.
 func (q *Queues) Stats(ctx context.Context, lateness ...time.Duration) (messagequeue.Stats, error) {
-	lanes, err := q.laneGroups(ctx, lateness)
+	subpartitions, err := q.subpartitionGroups(ctx, lateness)
 	if err != nil {
 		return messagequeue.Stats{}, err
 	}
@@ -24,10 +24,10 @@ func (q *Queues) Stats(ctx context.Context, lateness ...time.Duration) (messageq
 	}
 	unsubscribed, err := database.Select(ctx, q.db, database.Column[string],
 		"SELECT DISTINCT topic FROM mq_lanes WHERE topic NOT IN (SELECT topic FROM consumer_topics)")
-	return messagequeue.Stats{Lanes: lanes, Topics: topics, NeverSubscribed: unsubscribed}, err
+	return messagequeue.Stats{Lanes: subpartitions, Topics: topics, NeverSubscribed: unsubscribed}, err
 }
 
-func (q *Queues) laneGroups(ctx context.Context, lateness []time.Duration) ([]messagequeue.LaneGroup, error) {
+func (q *Queues) subpartitionGroups(ctx context.Context, lateness []time.Duration) ([]messagequeue.LaneGroup, error) {
 	now := q.db.NowMicros()
 	var bin strings.Builder
 	for _, bound := range lateness {

@@ -17,7 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/messagequeue/sqlqueue"
 )
 
-func TestStatsSayWhatEachLaneWaitsFor(t *testing.T) {
+func TestStatsSayWhatEachSubpartitionWaitsFor(t *testing.T) {
 	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		ctx, q := t.Context(), mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
@@ -45,16 +45,16 @@ func TestStatsSayWhatEachLaneWaitsFor(t *testing.T) {
 		require.NoError(t, err)
 		var groups []string
 		for _, g := range stats.Lanes {
-			groups = append(groups, fmt.Sprintf("%s is %s: %d lanes, %d messages, %d deep, %.0fh late, failing %t",
+			groups = append(groups, fmt.Sprintf("%s is %s: %d subpartitions, %d messages, %d deep, %.0fh late, failing %t",
 				g.Partition, g.State, g.Lanes, g.Messages, g.Deepest, g.Late.Hours(), g.FailingFor > 0))
 		}
 		assert.ElementsMatch(t, []string{
-			"held is deferred: 1 lanes, 2 messages, 2 deep, 0h late, failing false",
-			"failing is deferred: 1 lanes, 2 messages, 2 deep, 0h late, failing true",
-			"leased is leased: 1 lanes, 2 messages, 2 deep, 0h late, failing false",
-			"lapsed is lapsed: 1 lanes, 2 messages, 2 deep, 4h late, failing false",
-			"due is due: 2 lanes, 3 messages, 2 deep, 0h late, failing false",
-			"due is due: 1 lanes, 1 messages, 1 deep, 5h late, failing false",
+			"held is deferred: 1 subpartitions, 2 messages, 2 deep, 0h late, failing false",
+			"failing is deferred: 1 subpartitions, 2 messages, 2 deep, 0h late, failing true",
+			"leased is leased: 1 subpartitions, 2 messages, 2 deep, 0h late, failing false",
+			"lapsed is lapsed: 1 subpartitions, 2 messages, 2 deep, 4h late, failing false",
+			"due is due: 2 subpartitions, 3 messages, 2 deep, 0h late, failing false",
+			"due is due: 1 subpartitions, 1 messages, 1 deep, 5h late, failing false",
 		}, groups)
 	})
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// Config is the part of a queue's configuration that a service's stored state is
-// true of. It is the config in force: a process with another one must first replace
-// it, which voids what no longer holds.
+// Config records the configuration under which a service's state for a queue was made. It
+// is called the config in force. A process with a different one must replace it before it
+// works on the queue, which discards the results that no longer apply.
 type Config struct {
 	// Settings is the digest of what a build does. Version 1 stored none.
 	Settings    entity.Digest      `json:"settings,omitempty"`
@@ -18,8 +18,8 @@ type Config struct {
 	FollowsDefault bool `json:"follows_default,omitempty"`
 	// Since is when the config came into force.
 	Since time.Time `json:"since,omitzero"`
-	// DisputedAt is when a process with another config began to wait for one that has
-	// this one. It is cleared when such a process turns up.
+	// DisputedAt is when a process with a different config first left the queue's work to
+	// the others. It is cleared when a process with this config handles the queue.
 	DisputedAt time.Time `json:"disputed_at,omitzero"`
 }
 
@@ -39,8 +39,8 @@ func (q Queue) Period(until time.Time) Period {
 	return Period{Destination: q.Config.Destination, Origin: q.Origin, Trunk: q.Trunk, LastPush: q.LastPush, Until: until}
 }
 
-// DestinationOf returns where a request is to land. One that does not say in full is for
-// wherever the queue landed when it was accepted.
+// DestinationOf returns where a request is to land. If the request does not record that in
+// full, the rest is the queue's destination at the time when it was accepted.
 func (q Queue) DestinationOf(s entity.Submission) entity.Destination {
 	for _, period := range q.Past {
 		if s.AcceptedAt.Before(period.Until) {

@@ -16,7 +16,7 @@ type Gateway interface {
 	Lock(ctx context.Context, queue string) (Log, error)
 	// Accept adds a request, with its first event.
 	Accept(ctx context.Context, r entity.Request) error
-	// Record moves a request on and adds an event, and reports whether it did: progress
+	// Record updates a request and adds an event, and reports whether it did: progress
 	// that is no newer than the last is ignored. Unless the request is unknown, it takes
 	// the queue's lock.
 	Record(ctx context.Context, id entity.RequestID, p entity.Progress) (moved bool, _ error)
@@ -51,7 +51,7 @@ type Gateway interface {
 	LastEvent(ctx context.Context, queue string) (int64, error)
 }
 
-// Log is what is learned by locking a queue's log.
+// Log is the state of a queue's request log, as [Gateway.Lock] found it.
 type Log struct {
 	// Now is on the database's clock.
 	Now time.Time

@@ -42,7 +42,7 @@ type Merged struct {
 	Last entity.SHA `json:"last"`
 }
 
-// A Closure is why a push was given up. If it is zero, trunk had moved.
+// A Closure says why runway gave up on a push. The zero value means that trunk had moved.
 type Closure struct {
 	Fault *entity.Fault `json:"fault,omitempty"`
 	// Unverified means that the result was not the tree that had been built, or that

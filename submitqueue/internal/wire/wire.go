@@ -13,10 +13,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// maxText bounds words that come from git, a remote or a build.
+// maxText bounds text that comes from git, a remote or a build.
 const maxText = 4 << 10
 
-// Text makes such words fit a protobuf string, which must be valid UTF-8.
+// Text shortens such text and makes it fit a protobuf string, which must be valid UTF-8.
 func Text(s string) string {
 	if len(s) > maxText {
 		s = s[:maxText] + "…"

@@ -37,7 +37,8 @@ func (s buildTables) PruneBuilds(ctx context.Context, queue string, before time.
 }
 
 // prune deletes a table's rows through a number, with the rows of other tables that
-// refer to them by a column, and moves the table's horizon.
+// refer to them by a column, and records that number as the table's horizon. A missing
+// row at or below the horizon is reported as pruned.
 func (t tables) prune(ctx context.Context, queue string, through int64, table, column string, others ...string) error {
 	return t.db.InTx(ctx, func(ctx context.Context) error {
 		err := t.exec(ctx, `INSERT INTO horizons (queue, table_name, number) VALUES (?, ?, ?) `+

@@ -35,17 +35,17 @@ func serialisesSteps(t *testing.T, s storage.Storage) {
 	assert.Equal(t, []entity.Push{{Number: steps}}, must(store.Pushes(t.Context(), queue, storage.Page{After: steps - 1, Limit: 5})))
 }
 
-func keepsNewsAndPlan(t *testing.T, s storage.Storage) {
+func keepsEventsAndPlan(t *testing.T, s storage.Storage) {
 	store := s.Orchestrator()
-	news := make([]planner.Event, 600)
-	for i := range news {
-		news[i].Withdrawn = planner.ChangeID(i + 1)
+	events := make([]planner.Event, 600)
+	for i := range events {
+		events[i].Withdrawn = planner.ChangeID(i + 1)
 	}
 	locked(t, s, func(ctx context.Context) error {
-		return store.SaveQueue(ctx, queue, storage.Queue{PlannerEvents: news})
+		return store.SaveQueue(ctx, queue, storage.Queue{PlannerEvents: events})
 	})
 	locked(t, s, func(ctx context.Context) error {
-		assert.Equal(t, news, must(store.Queue(ctx, queue)).PlannerEvents)
+		assert.Equal(t, events, must(store.Queue(ctx, queue)).PlannerEvents)
 		assert.Zero(t, must(store.Plan(ctx, queue)).LastBuild)
 		return errors.Join(store.SavePlan(ctx, queue, &planner.State{LastBuild: 1}), store.SavePlan(ctx, queue, &planner.State{LastBuild: 2}))
 	})

@@ -29,7 +29,7 @@ func Run(t *testing.T, open func(*testing.T) storage.Storage) {
 		"the end of a log is read":                 readsOutputEnd,
 		"receipts are kept":                        keepsReceipts,
 		"a queue's lock serialises its steps":      serialisesSteps,
-		"news and the plan are kept":               keepsNewsAndPlan,
+		"planner events and the plan are kept":     keepsEventsAndPlan,
 		"stacks are found from either end":         findsStacks,
 		"only whole passing trees are found again": findsPassedTrees,
 		"waiters see a build end":                  awaitsBuilds,
