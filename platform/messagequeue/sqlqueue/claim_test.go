@@ -55,6 +55,62 @@ func TestFiftyLeasesAreRenewedInOneStatement(t *testing.T) {
 	h.claim()
 }
 
+func TestAClaimOfManyTakesTwoStatementsAndKnowsHowLateItIs(t *testing.T) {
+	db, wire := mqtest.Tap(t, dbtest.MySQLURL(t))
+	q := mqtest.Queues(t, db, sqlqueue.DropPolls, sqlqueue.Lease(time.Hour))
+	h, names := subscribe(t, q, plain), mqtest.Numbers(10)
+	h.claim() // which registers the topic
+	for _, name := range names {
+		mqtest.Publish(t, q, name, name)
+	}
+	_, err := db.Exec(t.Context(), "UPDATE mq_lanes SET due_at = due_at - ?", day.Microseconds())
+	require.NoError(t, err)
+	wire.Drain()
+	for _, c := range h.claim(names...) {
+		require.Equal(t, day, c.Late.Truncate(time.Hour))
+	}
+	require.Len(t, queueStatements(wire.Drain()), 2)
+}
+
+// Claims that are made together have the same token.
+func TestClaimsThatWereMadeTogetherAreRenewedAndLostApart(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *database.DB) {
+		q := mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
+		h, names := subscribe(t, q, plain), []string{"kept", "taken", "abandoned"}
+		for _, name := range names {
+			mqtest.Publish(t, q, name, name)
+		}
+		claims := map[string]*mq.Claim{}
+		for _, c := range h.claim(names...) {
+			claims[c.Partition] = c
+		}
+		_, err := db.Exec(t.Context(), "UPDATE mq_lanes SET due_at = 0 WHERE part = 'taken'")
+		require.NoError(t, err)
+		h.claim("taken")
+		expireLeases(t, db)
+
+		lost, err := h.Renew(t.Context(), []*mq.Claim{claims["kept"], claims["taken"]})
+		require.NoError(t, err)
+		require.Equal(t, []*mq.Claim{claims["taken"]}, lost)
+		h.claim("taken", "abandoned")
+	})
+}
+
+func TestAClaimObeysAGateThatClosesBetweenItsStatements(t *testing.T) {
+	db := dbtest.SQLite(t)
+	q := mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
+	h := subscribe(t, q, plain)
+	mqtest.Publish(t, q, "p", "x")
+	_, err := db.Exec(t.Context(), `CREATE TRIGGER close_gate AFTER UPDATE ON mq_lanes WHEN NEW.token <> 0
+		BEGIN INSERT OR IGNORE INTO consumer_gates VALUES ('`+mqtest.Group+`', '', '', '', 0); END`)
+	require.NoError(t, err)
+	claims, err := h.Claim(t.Context(), 10, true)
+	require.NoError(t, err)
+	require.Empty(t, claims)
+	require.Equal(t, 1, mqtest.Count(t, db, "consumer_gates"))
+	h.claim("x") // it was handed back
+}
+
 func TestAStaleClaimCannotHoldItsSubpartition(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *database.DB) {
 		q := mqtest.Queues(t, db, sqlqueue.Lease(time.Hour))
