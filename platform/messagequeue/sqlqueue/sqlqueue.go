@@ -107,7 +107,7 @@ func locate(m messagequeue.Message, leading ...any) []any {
 // transaction does not hold up the others.
 func (q *Queues) updateUnlocked(ctx context.Context, which string, limit int, set string, args ...any) (int64, error) {
 	picked := "(SELECT topic, part, lane_key, due_at AS was_due FROM mq_lanes l" + which + " LIMIT " + strconv.Itoa(limit) + q.db.SkipLocked() + ") p"
-	const same = "u.topic = p.topic AND u.part = p.part AND u.lane_key = p.lane_key"
+	const same = "u.topic = p.topic AND u.part = p.part AND u.lane_key = p.lane_key AND u.due_at = p.was_due"
 	update := "UPDATE mq_lanes AS u SET " + set + " FROM " + picked + " WHERE " + same
 	if q.db.Dialect() == database.MySQL {
 		// Only a SELECT can skip locked rows. Its LIMIT keeps the server from merging it
