@@ -24,6 +24,8 @@ type Build struct {
 	Timeout  time.Duration     `yaml:"timeout"`
 	Retries  int               `yaml:"retries" min:"0"`
 	Env      map[string]string `yaml:"env"`
+
+	CandidateBranch bool `yaml:"candidate_branch"`
 }
 
 // Buildkite names a pipeline. Here and below, a zero duration is the default.

@@ -16,7 +16,8 @@ type BuildID struct {
 // CandidatePrefix starts the name of each of a queue's candidate branches.
 func CandidatePrefix(queue string) string { return "sq/" + queue + "/build-" }
 
-// Branch is the branch that holds the build's commit while the build is live.
+// Branch is the candidate branch that holds the build's commit while the build is live,
+// unless the build has NoBranch.
 func (id BuildID) Branch() string {
 	return CandidatePrefix(id.Queue) + strconv.FormatInt(id.Number, 10)
 }
@@ -58,6 +59,10 @@ type Build struct {
 	// StandIn is set if the build must be of a stand-in: a new commit with the tree
 	// that is to land, for which no CI has results yet.
 	StandIn bool `json:"stand_in,omitempty"`
+	// NoBranch is set if its commit is not pushed to the remote, because the process that
+	// runs the build can make it.
+	NoBranch bool `json:"no_branch,omitempty"`
+
 	// Commit and Tree are what is built, and Base is what to diff it against.
 	Commit SHA `json:"commit,omitempty"`
 	Tree   SHA `json:"tree,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/buildrun"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -24,6 +25,12 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 		return d.cancelBuild(ctx, b)
 	}
 	if err != nil || b.Status != entity.BuildRunning {
+		return err
+	}
+	b, err = d.withLocalCommit(ctx, b)
+	if obstacle, ok := errors.AsType[*merger.Obstacle](err); ok {
+		return d.endBuild(ctx, in, m.Build, func(b *entity.Build) { b.Status, b.Fault = entity.BuildImpossible, &obstacle.Fault })
+	} else if err != nil {
 		return err
 	}
 	result, err := d.run(ctx, in, b)

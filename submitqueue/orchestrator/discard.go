@@ -24,9 +24,8 @@ func (s *step) discardEvidence(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(plan.Running()) > 0 {
-		s.queue.Sweep = &storage.Sweep{Highest: int64(plan.LastBuild)}
-		s.sweep()
+	if plan.LastBuild > 0 {
+		s.send(topickey.Sweep, &pb.SweepOrder{Highest: int64(plan.LastBuild)})
 	}
 	err = s.eachActive(ctx, func(r storage.Request) error {
 		if !r.Admitted {

@@ -17,10 +17,12 @@ import (
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/hook"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
@@ -52,6 +54,10 @@ type Deps struct {
 	ChangeProvider changeprovider.Factory
 	// Analyzer may be nil, and then every request affects everything.
 	Analyzer conflict.Factory
+	// LocalCombiner may be nil, and need not have every queue. If it has a queue whose runner
+	// needs no branch, that queue's candidates are not pushed to the remote. It must share its
+	// git cache with the queue's SourceControl, and with the Analyzer if that reads candidates.
+	LocalCombiner extension.Factory[merger.LocalCombiner]
 	// Scorer may be nil, and then the planner's defaults apply.
 	Scorer scorer.Factory
 	// Policy may be nil, for the usual one.

@@ -24,8 +24,8 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 		case err != nil || b.Status == entity.BuildRunning:
 			return err
 		case !b.Status.Live():
-			// The last sweep may have come before the branch did. This news changes
-			// no plan, but it causes another.
+			// The build has ended, and its branch may have been pushed after the sweep that
+			// followed. This event changes nothing in the plan, but it causes another sweep.
 			s.tell(planner.Event{Finished: &planner.Result{Build: planner.BuildID(m.Build), Outcome: planner.Aborted}})
 			return nil
 		case m.Fault != nil:
@@ -35,13 +35,8 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 			return errs.Permanent(fmt.Errorf("runway answered with %d commits for %d requests", len(m.Tips), len(b.Requests)))
 		}
 
-		b.Commit, b.Tree = entity.SHA(m.Tips[len(b.Requests)]), entity.SHA(m.Tree)
-		b.StandIn = !m.NoStandIn // a merger may make one unasked
-		b.Base = entity.SHA(m.Tips[len(b.Requests)-b.Scope])
-		if b.Targets.All() {
-			// A pass will vouch for the whole tree, so none of it may be left out.
-			b.Base = b.Trunk
-		}
+		setCommits(&b, wire.Strings[entity.SHA](m.Tips))
+		b.Tree, b.StandIn = entity.SHA(m.Tree), !m.NoStandIn // a merger may make a stand-in unasked
 		// A build of trunk alone has no Tree and so reuses no pass: it looks for causes outside the repository.
 		earlier, err := s.store.PassedBuild(ctx, s.name, b.Tree)
 		if err == nil && earlier.ID.Number > s.queue.ReuseAfter && vouchesFor(earlier, b) {

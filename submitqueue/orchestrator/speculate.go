@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -33,11 +31,13 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 		if err != nil {
 			return err
 		}
-		news := s.queue.PlannerEvents
-		s.queue.PlannerEvents = nil
-		for _, event := range news {
-			plan.Apply(event)
+		var finished []planner.BuildID
+		for _, event := range s.queue.PlannerEvents {
+			if plan.Apply(event); event.Finished != nil {
+				finished = append(finished, event.Finished.Build)
+			}
 		}
+		s.queue.PlannerEvents = nil
 		input := cfg.Input(s.now, s.queue.Pause != nil)
 		if s.queue.SinglePushes > 0 {
 			input.MaxBatch = 1
@@ -46,27 +46,24 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 		if err != nil {
 			return err
 		}
-		runner, err := d.capabilities(s.name)
+		kind, err := d.candidateKind(s.name)
 		if err != nil {
 			return err
 		}
-		if err := s.carryOut(ctx, plan, decision, runner.NeedsStandIn); err != nil {
+		if err := s.carryOut(ctx, plan, decision, kind); err != nil {
 			return err
 		}
 		s.noteHealth(plan, cfg.Recheck)
 		s.announceHealth(plan.Trunk)
-		if len(decision.Stop) > 0 || slices.ContainsFunc(news, func(e planner.Event) bool { return e.Finished != nil }) {
-			s.queue.Sweep = &storage.Sweep{Highest: int64(plan.LastBuild), Live: numbers(plan.Running())}
-		}
-		if !s.queue.Watched || cfg.Poll > sweepPatience {
-			s.sweep()
+		if err := s.sweepAfter(ctx, plan, append(finished, decision.Stop...)); err != nil {
+			return err
 		}
 		s.queue.Backlog.PlanCapacity = planCapacity(plan, input.Config)
 		return s.store.SavePlan(ctx, s.name, plan)
 	})
 }
 
-func (s *step) carryOut(ctx context.Context, plan *planner.State, decision planner.Decision, standIns bool) error {
+func (s *step) carryOut(ctx context.Context, plan *planner.State, decision planner.Decision, kind candidateKind) error {
 	// The push comes first, so that ending one of its requests calls it off.
 	if err := s.proposePush(ctx, plan, decision.Land); err != nil {
 		return err
@@ -82,7 +79,7 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 		}
 	}
 	for _, b := range decision.Start {
-		if err := s.startBuild(ctx, b, standIns); err != nil {
+		if err := s.startBuild(ctx, b, kind); err != nil {
 			return err
 		}
 	}
@@ -154,19 +151,21 @@ func (s *step) applyEnding(ctx context.Context, e planner.Ending) error {
 	return s.end(ctx, int64(e.Change), how)
 }
 
-func (s *step) startBuild(ctx context.Context, planned planner.Build, standIn bool) error {
+func (s *step) startBuild(ctx context.Context, planned planner.Build, kind candidateKind) error {
 	b := entity.Build{
 		ID:    entity.BuildID{Queue: s.name, Number: int64(planned.ID)},
 		Trunk: s.queue.Trunk, Requests: numbers(planned.Applied), Scope: len(planned.Scope), Targets: planned.Verifies,
-		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings, StandIn: standIn,
+		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings,
+		StandIn: kind.standIn, NoBranch: kind.noBranch,
 	}
 	requests, err := readRequests(ctx, s.store, s.name, b.Requests)
 	if err != nil {
 		return err
 	}
 	b.Submitted = digests(requests)
-	s.sendForBuild(topickey.Prepare, b.ID.Number,
-		&pb.PrepareOrder{Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, s.forRunway), StandIn: b.StandIn})
+	s.sendForBuild(topickey.Prepare, b.ID.Number, &pb.PrepareOrder{
+		Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, s.forRunway), StandIn: b.StandIn, NoBranch: b.NoBranch,
+	})
 	return s.store.SaveBuild(ctx, b)
 }
 

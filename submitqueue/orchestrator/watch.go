@@ -3,7 +3,6 @@ package orchestrator
 import (
 	"context"
 	"slices"
-	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -12,7 +11,6 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
-	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // watchedRequests is how many of the oldest requests each poll validates. The
@@ -35,7 +33,6 @@ func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) erro
 	var busy bool
 	err = d.step(ctx, in, func(ctx context.Context, s *step) error {
 		s.sawTrunk(seen.knownTrunk, seen.trunk)
-		s.sweep()
 		// A time that is further off than the interval was set before the clock went back.
 		if left := s.queue.RecheckAt.Sub(s.now); s.queue.Health == planner.Red && (left < 0 || left > cfg.Recheck) {
 			s.queue.RecheckAt = s.now.Add(cfg.Recheck)
@@ -53,18 +50,6 @@ func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) erro
 		return err
 	}
 	return consumer.Hold(cfg.Poll)
-}
-
-// sweepPatience is how long the branch of an ended build may wait for a poll.
-const sweepPatience = 5 * time.Second
-
-// sweep has the branches of ended builds removed. That is left to the next poll if
-// it comes soon, so that it takes one push for many builds and delays no landing.
-func (s *step) sweep() {
-	if due := s.queue.Sweep; due != nil {
-		s.queue.Sweep = nil
-		s.send(topickey.Sweep, &pb.SweepOrder{Highest: due.Highest, Live: due.Live})
-	}
 }
 
 // A sighting is what one poll found.

@@ -16,9 +16,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// prepare makes a build's commit, and puts it on the build's branch.
+// prepare makes a build's commit, and pushes it to the build's branch if it is to have one.
 func (d Deps) prepare(ctx context.Context, in consumer.Delivery, m *pb.PrepareOrder) error {
-	result, err := d.publishCandidate(destination.Expect(ctx, destinationOf(m.Requests)), in, m)
+	result, err := d.makeCandidate(destination.Expect(ctx, destinationOf(m.Requests)), in, m)
 	if mayPass(in, err) {
 		return errs.Outage(err)
 	}
@@ -30,7 +30,7 @@ func (d Deps) prepare(ctx context.Context, in consumer.Delivery, m *pb.PrepareOr
 	return answerPrepare(ctx, in, result)
 }
 
-func (d Deps) publishCandidate(ctx context.Context, in consumer.Delivery, m *pb.PrepareOrder) (*pb.PrepareResult, error) {
+func (d Deps) makeCandidate(ctx context.Context, in consumer.Delivery, m *pb.PrepareOrder) (*pb.PrepareResult, error) {
 	git, err := d.awaitMerger(ctx, in)
 	if err != nil {
 		return nil, err
@@ -54,6 +54,9 @@ func (d Deps) publishCandidate(ctx context.Context, in consumer.Delivery, m *pb.
 		return nil, err
 	}
 	result.Tips[len(applied)], result.NoStandIn = string(commit), commit == tip
+	if m.NoBranch {
+		return result, nil
+	}
 	return result, git.Publish(ctx, build.Branch(), commit)
 }
 

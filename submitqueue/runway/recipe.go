@@ -11,9 +11,9 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/landing"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -41,7 +41,7 @@ func (d Deps) combine(ctx context.Context, git merger.Merger, queue string, base
 	if err != nil {
 		return nil, err
 	}
-	return git.Combine(ctx, merger.Recipe{Base: base, Requests: submissions, Ledger: ledger{store: d.Storage.Runway(), queue: queue}})
+	return git.Combine(ctx, merger.Recipe{Base: base, Requests: submissions, Ledger: landing.QueueLedger{Store: d.Storage.Runway(), Queue: queue}})
 }
 
 func parseRequests(messages []*pb.Request) ([]entity.Submission, error) {
@@ -94,18 +94,4 @@ func destinationOf(requests []*pb.Request) entity.Destination {
 func numberOf(m *pb.Request) int64 {
 	id, _ := entity.ParseRequestID(m.GetId())
 	return id.Number
-}
-
-// ledger is one queue's view of the recorded copies.
-type ledger struct {
-	store storage.Runway
-	queue string
-}
-
-func (l ledger) CopiesOf(ctx context.Context, sources []entity.SHA) ([]entity.Copy, error) {
-	return l.store.CopiesOf(ctx, l.queue, sources)
-}
-
-func (l ledger) CopiesIn(ctx context.Context, landed []entity.SHA) ([]entity.Copy, error) {
-	return l.store.CopiesIn(ctx, l.queue, landed)
 }

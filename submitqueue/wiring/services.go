@@ -54,6 +54,7 @@ func (s *Set) Orchestrator(stages []pipeline.Stage[orchestrator.Deps], opts ...p
 		Validator:     factory(s, func(q *derived) validator.Validator { return q.checks }),
 		BuildRunner:   factory(s, func(q *derived) buildrunner.BuildRunner { return q.Runner }),
 		Analyzer:      factory(s, func(q *derived) conflict.Analyzer { return q.Analyzer }),
+		LocalCombiner: factory(s, func(q *derived) merger.LocalCombiner { return q.local }),
 		Scorer:        factory(s, func(q *derived) scorer.Scorer { return q.Scorer }),
 	}
 	engine, err := pipeline.Construct(d, stages, opts...)

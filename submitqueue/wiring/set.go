@@ -25,6 +25,7 @@ import (
 	gitsource "github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/combine"
 )
 
 // A Set is the queues of one process. The services keep no part of it: they look a queue
@@ -43,6 +44,8 @@ type derived struct {
 	target   *forge.Target
 	provider changeprovider.Provider
 	checks   validator.All
+	// local is nil if some part of the queue may look for its candidates on the remote.
+	local merger.LocalCombiner
 	// trunkSource is stovepipe's view of the repository, or nil if the queue is not on git.
 	trunkSource interface {
 		sourcecontrol.SourceControl
@@ -78,12 +81,16 @@ func New(shared Shared, queues ...Queue) (*Set, error) {
 		q.Forge = q.FindForge()
 		q.Analyzer = or[conflict.Analyzer](q.Analyzer, all.New())
 		q.Scorer = or[scorer.Scorer](q.Scorer, learned.New(shared.Storage.Orchestrator(), q.Settings.Name))
+		var local merger.LocalCombiner
 		if q.Repo != nil {
 			q.Settings.Locator = q.Repo
+			if q.Source == nil && q.Merger == nil && readsOnlyFrom(q.Analyzer, q.Repo) {
+				local = combine.New(q.Repo)
+			}
 			q.Source = or[sourcecontrol.SourceControl](q.Source, gitsource.New(q.Repo))
 			q.Merger = or[merger.Merger](q.Merger, gitmerger.New(q.Repo))
 		}
-		s.queues = append(s.queues, &derived{Queue: q})
+		s.queues = append(s.queues, &derived{Queue: q, local: local})
 	}
 	for _, q := range s.queues {
 		q.deriveTarget(s.queues)
@@ -91,6 +98,14 @@ func New(shared Shared, queues ...Queue) (*Set, error) {
 		q.deriveStovepipe()
 	}
 	return s, nil
+}
+
+// readsOnlyFrom reports whether an analyzer can do without a build's commit, or finds it in
+// repo's cache. Any other, such as Tango's server, fetches it from the remote.
+func readsOnlyFrom(analyzer conflict.Analyzer, repo *gitrepo.Repo) bool {
+	_, readsCandidates := analyzer.(conflict.GraphAnalyzer)
+	cached, ok := analyzer.(interface{ Repo() *gitrepo.Repo })
+	return !readsCandidates || ok && cached.Repo() == repo
 }
 
 // deriveTarget lists the trunks of the queues that share q's repository on its forge.

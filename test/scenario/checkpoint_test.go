@@ -95,7 +95,7 @@ func (c *checkpoint) close() {
 // script is the shell code of the checkpoint. The visitor's words are expanded by the shell.
 func (c *checkpoint) script(words string) string {
 	return fmt.Sprintf(`at='%s'; mkfifo "$at/orders.$$" "$at/alive.$$"; exec 8<>"$at/orders.$$" 9<>"$at/alive.$$"; `+
-		`echo "$$ %s" >"$at/arrivals"; read -r order <&8; eval "$order"`, c.dir, words)
+		`echo $$ %s >"$at/arrivals"; read -r order <&8; eval "$order"`, c.dir, words)
 }
 
 func (c *checkpoint) greet(fields []string) *visit {
@@ -164,7 +164,7 @@ type build struct {
 func (w *world) nextBuild() build {
 	w.t.Helper()
 	v := w.builds.next()
-	files := slices.DeleteFunc(w.Paths(v.words[1]), func(path string) bool { return path == "README.md" })
+	files := slices.DeleteFunc(slices.Clone(v.words[2:]), func(path string) bool { return path == "README.md" })
 	return build{visit: v, branch: entity.CandidatePrefix("main") + v.words[0], commit: v.words[1], files: files}
 }
 

@@ -63,7 +63,7 @@ func TestAConfigThatCouldNeverSettleAPushIsRefused(t *testing.T) {
 
 func TestAQueueThatLosesItsBuildEndsItsRequests(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{holdOn: "a"})
+	w := newWorld(t, setup{holdOn: "a", build: []string{"candidate_branch: true"}})
 	w.add("a")
 	id := w.land("a")
 	w.nextBuild()

@@ -21,8 +21,9 @@ func TestAMixedQueueSurvivesKill9(t *testing.T) {
 		"three processes on MySQL": func(t *testing.T) setup {
 			return setup{services: apart(), top: []string{"database: " + dbtest.MySQLURL(t)}}
 		},
-		"three processes, with storage and queues apart": func(t *testing.T) setup {
-			return setup{services: apart(), top: []string{"database: " + dbtest.MySQLURL(t), "queue_database: " + dbtest.MySQLURL(t)}}
+		"three processes, with storage and queues apart, and candidate branches": func(t *testing.T) setup {
+			return setup{services: apart(), top: []string{"database: " + dbtest.MySQLURL(t), "queue_database: " + dbtest.MySQLURL(t)},
+				build: []string{"candidate_branch: true"}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -306,7 +306,7 @@ func TestABranchMergedByHandAndDeletedHasLanded(t *testing.T) {
 
 func TestACandidateBranchNamesOneCommitWhileItsBuildLives(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{manual: true, top: []string{"gates: db"}, build: []string{"retries: 0"}})
+	w := newWorld(t, setup{manual: true, top: []string{"gates: db"}, build: []string{"retries: 0", "candidate_branch: true"}})
 	w.add("a")
 	w.add("b")
 	a := w.land("a")

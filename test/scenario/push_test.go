@@ -90,7 +90,7 @@ func TestALatePushIsFencedOffBeforeARequestIsCalledFailed(t *testing.T) {
 
 func TestUndeletableCandidateBranchesHoldUpNoLanding(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{})
+	w := newWorld(t, setup{build: []string{"candidate_branch: true"}})
 	w.Git("config", "receive.denyDeletes", "true")
 	for _, branch := range []string{"a", "b"} {
 		w.add(branch)

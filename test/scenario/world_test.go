@@ -148,7 +148,7 @@ func (w *world) writeConfig(s setup) {
 	command := cmp.Or(s.command, "! git grep BROKEN")
 	if s.manual || s.holdOn != "" {
 		w.builds = w.newCheckpoint("builds")
-		command = fmt.Sprintf("if test -e ./%s; then %s; fi; %s", s.holdOn, w.builds.script("$SQ_BUILD_ID $SQ_COMMIT"), command)
+		command = fmt.Sprintf("if test -e ./%s; then %s; fi; %s", s.holdOn, w.builds.script("$SQ_BUILD_ID $SQ_COMMIT $(git ls-files)"), command)
 	}
 	repo := w.host.url
 	if s.byPath {

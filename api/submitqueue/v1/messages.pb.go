@@ -7,12 +7,13 @@
 package submitqueuev1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 )
 
 const (
@@ -522,7 +523,9 @@ type PrepareOrder struct {
 	Base     string                 `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
 	Requests []*Request             `protobuf:"bytes,3,rep,name=requests,proto3" json:"requests,omitempty"`
 	// The build needs a stand-in: a new commit with the last tip's tree, for which no CI has results yet.
-	StandIn       bool `protobuf:"varint,4,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	StandIn bool `protobuf:"varint,4,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
+	// The orchestrator makes the commit again where it builds it, so it is not to be pushed.
+	NoBranch      bool `protobuf:"varint,5,opt,name=no_branch,json=noBranch,proto3" json:"no_branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -581,6 +584,13 @@ func (x *PrepareOrder) GetRequests() []*Request {
 func (x *PrepareOrder) GetStandIn() bool {
 	if x != nil {
 		return x.StandIn
+	}
+	return false
+}
+
+func (x *PrepareOrder) GetNoBranch() bool {
+	if x != nil {
+		return x.NoBranch
 	}
 	return false
 }
@@ -1261,12 +1271,13 @@ const file_submitqueue_v1_messages_proto_rawDesc = "" +
 	"BatchOrder\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x03R\arequest\x12\x14\n" +
 	"\x05trunk\x18\x02 \x01(\tR\x05trunk\"\a\n" +
-	"\x05Nudge\"\x88\x01\n" +
+	"\x05Nudge\"\xa5\x01\n" +
 	"\fPrepareOrder\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\x03R\x05build\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\tR\x04base\x123\n" +
 	"\brequests\x18\x03 \x03(\v2\x17.submitqueue.v1.RequestR\brequests\x12\x19\n" +
-	"\bstand_in\x18\x04 \x01(\bR\astandIn\"\x9a\x01\n" +
+	"\bstand_in\x18\x04 \x01(\bR\astandIn\x12\x1b\n" +
+	"\tno_branch\x18\x05 \x01(\bR\bnoBranch\"\x9a\x01\n" +
 	"\rPrepareResult\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\x03R\x05build\x12\x12\n" +
 	"\x04tips\x18\x02 \x03(\tR\x04tips\x12\x12\n" +

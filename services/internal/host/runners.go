@@ -25,7 +25,7 @@ func (d describer) runner(q config.Queue, b config.Build) buildrunner.BuildRunne
 		return githubactions.New(githubactions.Config{Client: d.GitHub[q.Name], Workflow: c.Workflow, Poll: c.Poll})
 	}
 	return local.New(local.Command(b.Command), local.Dir(d.DataDir.Builds()), local.Parallel(b.Parallel),
-		local.Inherit(d.Config.BuildEnv(b)), local.Env(b.Variables()))
+		local.Inherit(d.Config.BuildEnv(b)), local.Env(b.Variables()), local.CandidateBranch(b.CandidateBranch))
 }
 
 // Buildkite has a client for each token, since the builds that use one share its

@@ -109,8 +109,6 @@ type Queue struct {
 	PlannerEvents []planner.Event `json:"news,omitempty"`
 
 	Backlog Backlog `json:"shelf,omitzero"`
-	// Sweep, if set, is what runway has yet to be told of builds that have ended.
-	Sweep *Sweep `json:"sweep,omitempty"`
 }
 
 // A Backlog counts the checked requests that the plan has no room for yet.
@@ -132,12 +130,6 @@ const (
 	// InPlan includes a request that is on its way to the plan.
 	InPlan Place = "seated"
 )
-
-// A Sweep says that every build up to Highest has ended, except those in Live.
-type Sweep struct {
-	Highest int64   `json:"highest"`
-	Live    []int64 `json:"live,omitempty"`
-}
 
 // A Pause holds back a queue's landings.
 type Pause struct {

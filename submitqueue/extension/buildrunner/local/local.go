@@ -25,6 +25,7 @@ type Runner struct {
 	command   string
 	env       []string
 	inherited []string
+	branch    bool
 	slots     chan struct{}     // nil for no limit
 	spaces    *shell.Workspaces // nil for a temporary directory each time
 }
@@ -55,6 +56,10 @@ func Env(env []string) Option { return func(r *Runner) { r.env = append([]string
 func Inherit(env []string) Option {
 	return func(r *Runner) { r.inherited = append([]string{}, env...) }
 }
+
+// CandidateBranch has each build's commit pushed to a branch of the remote, for a command
+// that hands it to another system. By default the commit may exist only on this machine.
+func CandidateBranch(push bool) Option { return func(r *Runner) { r.branch = push } }
 
 // Parallel limits how many builds run at once, over all the queues that share the
 // runner. By default only each queue's own limit holds.
@@ -162,5 +167,8 @@ func checkOut(ctx context.Context, spec buildrunner.Spec, dir string) (recycle f
 // Capabilities returns the runner's [buildrunner.Capabilities].
 func (r *Runner) Capabilities() buildrunner.Capabilities {
 	settings := append([]string{"local", r.command}, shell.Normalize(r.env)...)
-	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsNoBranch: true}
+	if r.branch {
+		settings = append(settings, "candidate branch")
+	}
+	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsNoBranch: !r.branch}
 }

@@ -44,6 +44,9 @@ func New(repo *gitrepo.Repo) *Analyzer {
 	return a
 }
 
+// Repo returns the repository whose cache the analyzer reads.
+func (a *Analyzer) Repo() *gitrepo.Repo { return a.repo }
+
 // Analyze returns the packages that hold the request's files, and all whose code or tests
 // import those, directly or not, before or after the request.
 func (a *Analyzer) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planner.Targets, error) {
