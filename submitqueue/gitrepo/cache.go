@@ -23,8 +23,8 @@ const cacheConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\
 // A memo holds results that were computed from the cache. It is replaced when the cache
 // may have lost an object.
 type memo struct {
-	// whole holds commits that are in the cache with all that they reach.
-	whole    *lru.Cache[entity.SHA, struct{}]
+	// complete holds commits that are in the cache with all that they reach.
+	complete *lru.Cache[entity.SHA, struct{}]
 	commits  *lru.Cache[entity.SHA, Commit]
 	forks    *lru.Cache[pair, []entity.SHA]
 	ranges   *lru.Cache[string, []entity.SHA]
@@ -45,7 +45,7 @@ type pair [2]entity.SHA
 
 func newMemo() *memo {
 	return &memo{
-		whole:    newLRU[entity.SHA, struct{}](1 << 15),
+		complete: newLRU[entity.SHA, struct{}](1 << 15),
 		commits:  newLRU[entity.SHA, Commit](1 << 14),
 		forks:    newLRU[pair, []entity.SHA](1 << 12),
 		ranges:   newLRU[string, []entity.SHA](1 << 10),
@@ -65,8 +65,8 @@ func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
 	return cache
 }
 
-// remember returns the value under key, computing it if need be.
-func remember[K comparable, V any](cache *lru.Cache[K, V], key K, compute func() (V, error)) (V, error) {
+// memoize returns the value under key, computing it if need be.
+func memoize[K comparable, V any](cache *lru.Cache[K, V], key K, compute func() (V, error)) (V, error) {
 	if value, ok := cache.Get(key); ok {
 		return value, nil
 	}

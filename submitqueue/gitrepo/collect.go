@@ -63,7 +63,7 @@ func (r *Repo) Collect(ctx context.Context, since time.Time) error {
 	if _, err := r.Git(ctx, "", "update-ref", "--end-of-options", "refs/trunk", string(trunk)); err != nil {
 		return err
 	}
-	defer r.forget()
+	defer r.resetMemo()
 	expiry := since.UTC().Format(time.RFC3339)
 	if _, err := r.Git(ctx, "", "repack", "-d", "-q", "-n", "--no-write-bitmap-index", "--cruft", "--cruft-expiration="+expiry); err != nil {
 		return err

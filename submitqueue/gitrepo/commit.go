@@ -29,13 +29,13 @@ type Commit struct {
 	Signed bool
 }
 
-// Stamp dates a name and an address, as a commit's header does.
+// Stamp formats a name, an address and a time as in a commit's author line.
 func Stamp(identity string, at time.Time) string {
 	return fmt.Sprintf("%s %d +0000", identity, max(0, at.Unix()))
 }
 
-// An uncachedError says nothing of the remote, unlike a [*MissingError]: the
-// cache may have been deleted since the commit was fetched.
+// An uncachedError says that the cache lacks a commit. Unlike a [*MissingError], it does not
+// mean that the remote lacks it: the cache may have been deleted since it was fetched.
 type uncachedError entity.SHA
 
 func (e uncachedError) Error() string { return "commit " + string(e) + " is not in the git cache" }
@@ -85,7 +85,7 @@ func (r *Repo) readIn(ctx context.Context, m *memo, ids ...entity.SHA) ([]Commit
 		switch objects[0].kind {
 		case "commit":
 		case "":
-			if m.whole.Remove(id) {
+			if m.complete.Remove(id) {
 				r.suspectDamage(ctx, uncachedError(id))
 			}
 			return nil, uncachedError(id)
@@ -155,13 +155,13 @@ func (r *Repo) write(c Commit, by signer, at time.Time) (Commit, error) {
 
 	var raw []byte
 	c.ID, raw = object{"commit", headers.String() + "\n" + c.Message}.encode()
-	if _, ok := m.whole.Get(c.ID); !ok {
+	if _, ok := m.complete.Get(c.ID); !ok {
 		if err := r.writeLoose(c.ID, raw); err != nil {
 			return c, fmt.Errorf("write a commit to the git cache: %w", err)
 		}
 		// The parents may have been fetched into a cache that has since been deleted.
-		if len(m.lacks(c.Parents)) == 0 {
-			m.whole.Add(c.ID, struct{}{})
+		if len(m.missing(c.Parents)) == 0 {
+			m.complete.Add(c.ID, struct{}{})
 		}
 	}
 	m.commits.Add(c.ID, c)

@@ -36,7 +36,7 @@ func (r *Repo) withLogin(ctx context.Context, talk func(login) error) (err error
 	err = talk(l)
 	// A push that the remote declined has another status, whatever words its hook used.
 	f, ok := errors.AsType[*failure](err)
-	if !ok || !l.upFront || f.status != statusFatal || !upFrontRefused.MatchString(f.words) {
+	if !ok || !l.upFront || f.status != statusFatal || !upFrontRefused.MatchString(f.message) {
 		return err
 	}
 	l.upFront = false

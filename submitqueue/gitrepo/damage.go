@@ -21,13 +21,13 @@ var (
 	unread = regexp.MustCompile(`(?m)^error: Could not read [0-9a-f]{40}$`)
 	broken = regexp.MustCompile(`(?m)(?:object file|stored in) (.*) is (?:empty|corrupt)$`)
 	// A failed fetch or push points to a damaged cache only if it says one of these.
-	lacking = regexp.MustCompile(`(?i)bad (tree )?object|missing \w+ object|(could not|unable to) read (tree )?[0-9a-f]{40}|unresolved delta|necessary objects`)
+	missingObject = regexp.MustCompile(`(?i)bad (tree )?object|missing \w+ object|(could not|unable to) read (tree )?[0-9a-f]{40}|unresolved delta|necessary objects`)
 	// Git names any object that it cannot find.
 	objectID = regexp.MustCompile(`\b[0-9a-f]{40}\b`)
 )
 
-// forget drops the memo, which may list an object that is gone as present.
-func (r *Repo) forget() {
+// resetMemo drops the memo, which may list an object that is gone as present.
+func (r *Repo) resetMemo() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.memo = newMemo()
@@ -66,7 +66,7 @@ func (r *Repo) suspectDamage(ctx context.Context, err error) {
 	if ctx.Err() != nil {
 		return
 	}
-	r.forget()
+	r.resetMemo()
 	c := r.damage
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,7 +75,7 @@ func (r *Repo) suspectDamage(ctx context.Context, err error) {
 		return
 	}
 	done := make(chan struct{})
-	if lacking.MatchString(err.Error()) || objectID.MatchString(err.Error()) {
+	if missingObject.MatchString(err.Error()) || objectID.MatchString(err.Error()) {
 		c.repaired = done
 	}
 	c.running.Go(func() {

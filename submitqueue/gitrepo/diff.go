@@ -54,7 +54,7 @@ func (r *Repo) PathSets(ctx context.Context, diffs ...Diff) ([]Digest, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rememberEach(m.pathSets, diffs, func(diffs []Diff) ([]Digest, error) {
+	return memoizeEach(m.pathSets, diffs, func(diffs []Diff) ([]Digest, error) {
 		filesOfEach, err := r.filesOfEach(ctx, diffs)
 		sets := make([]Digest, len(diffs))
 		for i, files := range filesOfEach {
@@ -136,7 +136,7 @@ func (r *Repo) Patches(ctx context.Context, diffs ...Diff) ([]Digest, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rememberEach(m.patches, diffs, func(diffs []Diff) ([]Digest, error) {
+	return memoizeEach(m.patches, diffs, func(diffs []Diff) ([]Digest, error) {
 		// A large file is compared by its id, as a binary one is.
 		env := withSettings(r.inCache(r.localEnv), [][2]string{{"core.bigFileThreshold", "1m"}})
 		out, err := r.runInCache(ctx, command{dir: r.dir, env: env, stdin: diffLines(diffs), args: []string{
@@ -193,8 +193,8 @@ func (d *digester) sum() Digest {
 	return Digest(d.hash.Sum(nil))
 }
 
-// rememberEach is [remember] for many keys, whose values are cheaper to compute together.
-func rememberEach[K comparable, V any](cache *lru.Cache[K, V], keys []K, compute func([]K) ([]V, error)) ([]V, error) {
+// memoizeEach is [memoize] for many keys, whose values are cheaper to compute together.
+func memoizeEach[K comparable, V any](cache *lru.Cache[K, V], keys []K, compute func([]K) ([]V, error)) ([]V, error) {
 	values := make([]V, len(keys))
 	var missing []int
 	for i, key := range keys {

@@ -12,9 +12,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// heldRefs is how many of the latest fetched commits keep a ref. They tell the
-// remote what it need not send again, and each one slows every fetch a little.
-const heldRefs = 32
+// keptRefs is how many of the latest fetched commits are given a ref. Git tells the remote
+// about those, so that it need not send their objects again. Each slows every fetch a little.
+const keptRefs = 32
 
 var (
 	shaPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
@@ -42,7 +42,7 @@ func (e *MissingError) Unwrap() error { return entity.ErrNotFound }
 // Has reports whether a commit is known to be in the cache, with all that it reaches.
 func (r *Repo) Has(commit entity.SHA) bool {
 	m, err := r.cache()
-	return err == nil && m.whole.Contains(commit)
+	return err == nil && m.complete.Contains(commit)
 }
 
 // Fetch brings commits into the cache, in one round trip or none.
@@ -62,7 +62,7 @@ func (r *Repo) FetchFrom(ctx context.Context, commits []entity.SHA, refs map[ent
 		return err
 	}
 	m, err := r.cache()
-	if err != nil || len(m.lacks(commits)) == 0 {
+	if err != nil || len(m.missing(commits)) == 0 {
 		return err
 	}
 	done, err := r.awaitFetching(ctx)
@@ -71,7 +71,7 @@ func (r *Repo) FetchFrom(ctx context.Context, commits []entity.SHA, refs map[ent
 	}
 	defer done()
 	// The fetch that was waited for may have brought them.
-	commits = m.lacks(commits)
+	commits = m.missing(commits)
 	if ok, err := r.fetchIDs(ctx, m, commits...); ok || err != nil {
 		return err
 	}
@@ -93,9 +93,9 @@ func (r *Repo) awaitFetching(ctx context.Context) (done func(), err error) {
 	}
 }
 
-func (m *memo) lacks(commits []entity.SHA) []entity.SHA {
+func (m *memo) missing(commits []entity.SHA) []entity.SHA {
 	return slices.DeleteFunc(slices.Clone(commits), func(id entity.SHA) bool {
-		_, ok := m.whole.Get(id)
+		_, ok := m.complete.Get(id)
 		return ok
 	})
 }
@@ -131,15 +131,15 @@ func (r *Repo) fetchIDs(ctx context.Context, m *memo, ids ...entity.SHA) (bool, 
 	ok, err := r.fetch(ctx, idStrings(ids))
 	if ok {
 		for _, id := range ids {
-			m.whole.Add(id, struct{}{})
+			m.complete.Add(id, struct{}{})
 		}
 	}
 	return ok, err
 }
 
-// nextHeld returns the ref whose turn it is to hold a fetched commit.
-func (r *Repo) nextHeld() string {
-	ref := "refs/held/" + strconv.Itoa(r.fetched%heldRefs)
+// nextKeptRef returns the ref whose turn it is to hold a fetched commit.
+func (r *Repo) nextKeptRef() string {
+	ref := "refs/held/" + strconv.Itoa(r.fetched%keptRefs)
 	r.fetched++
 	return ref
 }
@@ -148,8 +148,8 @@ func (r *Repo) nextHeld() string {
 func (r *Repo) fetch(ctx context.Context, sources []string, options ...string) (bool, error) {
 	var refspecs strings.Builder
 	for i, source := range sources {
-		if i < heldRefs {
-			source = "+" + source + ":" + r.nextHeld()
+		if i < keptRefs {
+			source = "+" + source + ":" + r.nextKeptRef()
 		}
 		refspecs.WriteString(source + "\n")
 	}
@@ -163,9 +163,9 @@ func (r *Repo) fetch(ctx context.Context, sources []string, options ...string) (
 	for _, dir := range []string{"refs", "objects/pack", "shallow.lock"} {
 		removeLeftovers(filepath.Join(r.dir, dir))
 	}
-	if f, ok := errors.AsType[*failure](err); ok && notOffered.MatchString(f.words) {
+	if f, ok := errors.AsType[*failure](err); ok && notOffered.MatchString(f.message) {
 		return false, nil
-	} else if ok && corrupt.MatchString(f.words) {
+	} else if ok && corrupt.MatchString(f.message) {
 		return false, f // waiting would not mend it, and would hold up every other change
 	}
 	return false, err

@@ -37,7 +37,7 @@ func (r *Repo) reaches(ctx context.Context, tip, commit entity.SHA) (bool, error
 	if c, _ := m.commits.Peek(tip); commit == tip || r.depth == 0 && slices.Contains(c.Parents, commit) {
 		return true, nil
 	}
-	return remember(m.contains, pair{tip, commit}, func() (bool, error) {
+	return memoize(m.contains, pair{tip, commit}, func() (bool, error) {
 		_, err := r.readIn(ctx, m, tip, commit)
 		switch missing, ok := errors.AsType[*MissingError](err); {
 		case ok && missing.Commit == commit:
@@ -53,7 +53,7 @@ func (r *Repo) reaches(ctx context.Context, tip, commit entity.SHA) (bool, error
 			return len(own) == 0, nil
 		}
 		_, err = r.Git(ctx, "", "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip))
-		if answeredNo(err) {
+		if isFalse(err) {
 			return false, nil
 		}
 		return err == nil, err
@@ -80,9 +80,9 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 	}
 	// Asked for base..head, rev-list trusts commit dates and may list what base
 	// contains. The queue's dates are those of submission, which are out of order.
-	forks, err := remember(m.forks, pair{base, head}, func() ([]entity.SHA, error) {
+	forks, err := memoize(m.forks, pair{base, head}, func() ([]entity.SHA, error) {
 		out, err := r.Git(ctx, "", "merge-base", "--all", "--end-of-options", string(base), string(head))
-		if answeredNo(err) {
+		if isFalse(err) {
 			return nil, ErrUnrelated
 		}
 		return IDs(out), err
@@ -94,7 +94,7 @@ func (r *Repo) Range(ctx context.Context, base, head entity.SHA) ([]Commit, erro
 		return nil, err
 	}
 	revisions := string(head) + "\n^" + strings.Join(idStrings(forks), "\n^") + "\n"
-	ids, err := remember(m.ranges, revisions, func() ([]entity.SHA, error) {
+	ids, err := memoize(m.ranges, revisions, func() ([]entity.SHA, error) {
 		out, err := r.Git(ctx, revisions, "rev-list", "--topo-order", "--reverse", fmt.Sprint("--max-count=", entity.MaxCommits+1), "--stdin")
 		return IDs(out), err
 	})
@@ -120,7 +120,7 @@ func (r *Repo) Gained(ctx context.Context, from, tip entity.SHA) ([][]entity.SHA
 	if err != nil || from == tip {
 		return nil, err
 	}
-	return remember(m.gains, pair{from, tip}, func() (rows [][]entity.SHA, _ error) {
+	return memoize(m.gains, pair{from, tip}, func() (rows [][]entity.SHA, _ error) {
 		out, err := r.Git(ctx, "", "rev-list", "--parents", "--topo-order", "--reverse", "--end-of-options", string(tip), "^"+string(from))
 		for line := range strings.Lines(out) {
 			rows = append(rows, IDs(line))

@@ -77,26 +77,26 @@ func (r *Repo) lsRefsOn(ctx context.Context, m *memo, c *connection, l login, pa
 	}
 	git := c.git
 	git.idle.Reset(connectionIdle)
-	talking, heard, cancel := untilSilent(ctx, r.patience)
+	remoteCtx, progress, cancel := withIdleTimeout(ctx, r.patience)
 	defer cancel()
-	stop := context.AfterFunc(talking, git.kill)
+	stop := context.AfterFunc(remoteCtx, git.kill)
 	var (
 		refs map[string]entity.SHA
 		err  error
 	)
 	if fresh {
-		err = git.handshake(heard)
+		err = git.handshake(progress)
 	}
 	if err == nil {
-		refs, err = git.lsRefs(patterns, heard)
+		refs, err = git.lsRefs(patterns, progress)
 	}
 	if stop() && err == nil {
 		return refs, nil
 	}
-	said := oneLine(r.address.redact(c.end(), l.token))
+	stderr := oneLine(r.address.redact(c.end(), l.token))
 	switch {
-	case talking.Err() != nil:
-		return nil, r.outage(context.Cause(talking))
+	case remoteCtx.Err() != nil:
+		return nil, r.outage(context.Cause(remoteCtx))
 	case errors.Is(err, errNoLsRefs):
 		r.noLsRefsUntil.Store(time.Now().Add(lsRefsRetry).Unix())
 		return nil, err
@@ -104,7 +104,7 @@ func (r *Repo) lsRefsOn(ctx context.Context, m *memo, c *connection, l login, pa
 		// The helper may have died while it waited, or hold a password that has expired.
 		return r.lsRefsOn(ctx, m, c, l, patterns)
 	}
-	return nil, r.outage(&failure{verb: "ls-remote", status: statusFatal, words: cmp.Or(said, oneLine(r.address.redact(err.Error(), l.token)))})
+	return nil, r.outage(&failure{verb: "ls-remote", status: statusFatal, message: cmp.Or(stderr, oneLine(r.address.redact(err.Error(), l.token)))})
 }
 
 // connect starts the helper. If it cannot, ls-remote will either work or say what is wrong.
@@ -124,14 +124,14 @@ func (r *Repo) connect(ctx context.Context, m *memo, c *connection, l login) err
 }
 
 // handshake has the helper read the remote's capabilities.
-func (g *sessionGit) handshake(heard func()) error {
+func (g *sessionGit) handshake(progress func()) error {
 	_, _ = io.WriteString(g.stdin, "stateless-connect git-upload-pack\n") // if this fails, so does the read
 	if answer, err := g.stdout.ReadString('\n'); err != nil {
 		return err
 	} else if answer != "\n" {
 		return errNoLsRefs
 	}
-	capabilities, err := readPackets(g.stdout, heard)
+	capabilities, err := readPackets(g.stdout, progress)
 	offered := slices.ContainsFunc(capabilities, func(c string) bool { return c == "ls-refs" || strings.HasPrefix(c, "ls-refs=") })
 	if err == nil && (!offered || slices.Contains(capabilities, "object-format=sha256")) {
 		return errNoLsRefs
@@ -139,7 +139,7 @@ func (g *sessionGit) handshake(heard func()) error {
 	return err
 }
 
-func (g *sessionGit) lsRefs(patterns []string, heard func()) (map[string]entity.SHA, error) {
+func (g *sessionGit) lsRefs(patterns []string, progress func()) (map[string]entity.SHA, error) {
 	packet := func(line string) string { return fmt.Sprintf("%04x%s\n", len(line)+5, line) }
 	var request strings.Builder
 	request.WriteString(packet("command=ls-refs") + delimiterPacket + packet("symrefs"))
@@ -153,7 +153,7 @@ func (g *sessionGit) lsRefs(patterns []string, heard func()) (map[string]entity.
 		request.WriteString(packet("ref-prefix " + prefix))
 	}
 	_, _ = io.WriteString(g.stdin, request.String()+flushPacket) // if this fails, so does the read
-	lines, err := readPackets(g.stdout, heard)
+	lines, err := readPackets(g.stdout, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -189,14 +189,14 @@ const (
 
 // readPackets returns the lines before the next flush packet. A list that ends in any
 // other way is an error, because a ref that is left out would count as deleted.
-func readPackets(in *bufio.Reader, heard func()) (lines []string, _ error) {
+func readPackets(in *bufio.Reader, progress func()) (lines []string, _ error) {
 	errCutShort := errors.New("the remote's answer was cut short")
 	for {
 		var header [4]byte
 		if _, err := io.ReadFull(in, header[:]); err != nil {
 			return nil, errCutShort
 		}
-		heard()
+		progress()
 		if string(header[:]) == flushPacket {
 			return lines, nil
 		}

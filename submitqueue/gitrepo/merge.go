@@ -48,7 +48,7 @@ func (r *Repo) merge(ctx context.Context, key mergeKey) (Merged, error) {
 	if err != nil {
 		return Merged{}, err
 	}
-	return remember(m.merges, key, func() (Merged, error) {
+	return memoize(m.merges, key, func() (Merged, error) {
 		c := command{dir: r.dir, env: r.inCache(r.localEnv), args: []string{
 			"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages",
 			"--allow-unrelated-histories", "--end-of-options", string(key.ours), string(key.theirs),
@@ -60,7 +60,7 @@ func (r *Repo) merge(ctx context.Context, key mergeKey) (Merged, error) {
 			out, err = r.runInCache(ctx, c)
 		}
 		fields := Paths(out)
-		if err != nil && (!answeredNo(err) || len(fields) == 0) {
+		if err != nil && (!isFalse(err) || len(fields) == 0) {
 			return Merged{}, err
 		}
 		merged := Merged{Tree: entity.SHA(fields[0]), Clean: err == nil}

@@ -24,7 +24,7 @@ func (r *Repo) Trailers(ctx context.Context, commits ...Commit) ([][]string, err
 			m.trailers.Add(c.ID, nil)
 		}
 	}
-	return rememberEach(m.trailers, ids, func(ids []entity.SHA) ([][]string, error) {
+	return memoizeEach(m.trailers, ids, func(ids []entity.SHA) ([][]string, error) {
 		out, err := r.Git(ctx, strings.Join(idStrings(ids), "\n")+"\n", "rev-list", "--stdin", "--no-walk=unsorted", "--no-commit-header",
 			"--encoding=UTF-8", "--format=%x00%H%n%(trailers:only,unfold)")
 		found := map[entity.SHA][]string{}

@@ -19,7 +19,7 @@ func FuzzTree(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		entries, err := parseTree(body)
 		if err != nil {
-			require.ErrorIs(t, err, errForGit)
+			require.ErrorIs(t, err, errNeedsGit)
 			return
 		}
 		var written, last string

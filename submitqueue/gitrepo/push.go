@@ -22,14 +22,14 @@ type Update struct {
 type Rejection struct {
 	// Stale is set if the cause is a ref that was not where it was expected.
 	Stale bool
-	// Sent is set if the remote had the push before it said no. An HTTP client
-	// repeats a request whose connection drops, so it may have said yes before.
+	// Sent is set if the remote received the push before it refused. An HTTP client
+	// repeats a request whose connection drops, so the remote may have accepted it before.
 	Sent bool
 	// Doubtful is set if the same words may come from a temporary fault. For example,
 	// a hook that prints "try again later" may only be quoting a commit's subject,
 	// and a server under maintenance may deny access to everyone.
 	Doubtful bool
-	// Words is what the remote said, on one line.
+	// Words is the remote's message, on one line.
 	Words string
 }
 
@@ -60,30 +60,30 @@ func (r *Repo) push(ctx context.Context, options []string, updates []Update) err
 	}
 	out, err := r.network(ctx, "", args...)
 	if f, ok := errors.AsType[*failure](err); ok {
-		words, rejection := classifyPushFailure(out, f.words)
+		words, rejection := classifyPushFailure(out, f.message)
 		if rejection != nil {
 			return rejection
 		}
-		r.forget()
-		return r.outage(&failure{verb: f.verb, status: f.status, words: words})
+		r.resetMemo()
+		return r.outage(&failure{verb: f.verb, status: f.status, message: words})
 	}
 	return err
 }
 
-// The protocol has no error codes, so the words are all there is to go by.
+// Git's protocol has no error codes, so a failed push is classified by its message.
 var (
 	refusedRef = regexp.MustCompile(`(?m)^!\t.*\t\[remote rejected\] \((.*)\)$`)
 	raced      = regexp.MustCompile(`is at \w+ but expected|reference already exists|incorrect old value|unable to resolve reference`)
-	lasting    = regexp.MustCompile(`exists; cannot create|insufficient permission|fsck error|exceeds maximum allowed size|File name too long`)
-	passing    = regexp.MustCompile(`(?i)cannot lock ref|failed to (lock|update ref)|unpacker error|unable to migrate|missing necessary objects|` +
+	permanent  = regexp.MustCompile(`exists; cannot create|insufficient permission|fsck error|exceeds maximum allowed size|File name too long`)
+	temporary  = regexp.MustCompile(`(?i)cannot lock ref|failed to (lock|update ref)|unpacker error|unable to migrate|missing necessary objects|` +
 		`transaction failed|internal (server )?error|internal api|error in commit_refs|\(fail(ed|ure)\)|` +
 		`temporarily|try again later|timed out|service unavailable|rate limit|no space left`)
 	denied = regexp.MustCompile(`(?i)does not support --atomic|returned error: 40[13]|HTTP 40[13]|authentication failed|could not read (username|password)|` +
 		`permission to .* denied|access denied|not allowed to (push|upload)|service not enabled|read.only|write access .* not granted`)
 )
 
-// classifyPushFailure reads a failed push's report and standard error. It returns what
-// the remote said. The Rejection is nil if the fault is temporary or the outcome is unknown.
+// classifyPushFailure reads a failed push's report and standard error. It returns the
+// remote's message. The Rejection is nil if the fault is temporary or the outcome is unknown.
 func classifyPushFailure(report, words string) (string, *Rejection) {
 	var reasons []string
 	for _, match := range refusedRef.FindAllStringSubmatch(report, -1) {
@@ -97,14 +97,14 @@ func classifyPushFailure(report, words string) (string, *Rejection) {
 		reasons = slices.DeleteFunc(reasons, func(reason string) bool { return strings.HasPrefix(reason, "(atomic ") })
 	}
 	words = strings.TrimSpace(words + " " + strings.Join(reasons, " "))
-	rejection := &Rejection{Sent: sent, Words: clip(words)}
+	rejection := &Rejection{Sent: sent, Words: truncate(words)}
 	switch {
 	case strings.Contains(report, "\t[rejected] (stale info)"), sent && raced.MatchString(words):
 		rejection.Stale = true
-	case sent && lasting.MatchString(words):
+	case sent && permanent.MatchString(words):
 	case slices.ContainsFunc(reasons, func(reason string) bool { return strings.HasSuffix(reason, "hook declined)") }):
-		rejection.Doubtful = passing.MatchString(words)
-	case passing.MatchString(words), !sent && !denied.MatchString(words):
+		rejection.Doubtful = temporary.MatchString(words)
+	case temporary.MatchString(words), !sent && !denied.MatchString(words):
 		return words, nil
 	case !sent:
 		rejection.Doubtful = !strings.Contains(words, "--atomic")

@@ -33,7 +33,7 @@ func (r *Repo) Remake(ctx context.Context, changes []entity.Change) error {
 		if err != nil {
 			return err
 		}
-		if m.whole.Contains(change.Head) {
+		if m.complete.Contains(change.Head) {
 			continue
 		}
 		if err := CheckSHA(change.Head); err != nil {
@@ -46,7 +46,7 @@ func (r *Repo) Remake(ctx context.Context, changes []entity.Change) error {
 		if err != nil {
 			return err
 		}
-		m.whole.Add(change.Head, struct{}{})
+		m.complete.Add(change.Head, struct{}{})
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (r *Repo) apply(ctx context.Context, onto entity.SHA, patch string) (entity
 // blamePatch makes git's failure to apply a patch an [entity.ErrInvalid], if nothing
 // else can have caused it.
 func (r *Repo) blamePatch(ctx context.Context, onto entity.SHA, err error) error {
-	// A git that was killed has no status, and has said nothing of the patch.
+	// A git that was killed has no status, and says nothing about the patch.
 	f, ok := errors.AsType[*failure](err)
 	if !ok || f.status <= 0 || errors.Is(err, disk.ErrFull) {
 		return err
@@ -123,7 +123,7 @@ func (r *Repo) blamePatch(ctx context.Context, onto entity.SHA, err error) error
 	if whole, checkErr := r.connected(ctx, string(onto)+"^{tree}"); !whole {
 		return errors.Join(err, cmp.Or(checkErr, error(uncachedError(onto))))
 	}
-	return entity.Errorf(entity.ErrInvalid, "its patch does not apply to %s: %s", onto.Short(), clip(f.words))
+	return entity.Errorf(entity.ErrInvalid, "its patch does not apply to %s: %s", onto.Short(), truncate(f.message))
 }
 
 // Borrow fetches the commit that ref holds in the repository at another URL. If

@@ -33,19 +33,19 @@ type command struct {
 type failure struct {
 	verb   string
 	status int
-	// words is its standard error on one line, free of progress and secrets.
-	words string
+	// message is its standard error on one line, without progress reports or secrets.
+	message string
 }
 
 func (f *failure) Error() string {
-	return fmt.Sprintf("git %s: %s", f.verb, clip(cmp.Or(f.words, fmt.Sprint("exit status ", f.status))))
+	return fmt.Sprintf("git %s: %s", f.verb, truncate(cmp.Or(f.message, fmt.Sprint("exit status ", f.status))))
 }
 
 // statusFatal is how git exits when it gives up.
 const statusFatal = 128
 
-// answeredNo reports whether err is status 1, by which a query answers in the negative.
-func answeredNo(err error) bool {
+// isFalse reports whether err is status 1, by which a query answers in the negative.
+func isFalse(err error) bool {
 	f, ok := errors.AsType[*failure](err)
 	return ok && f.status == 1 && !errors.Is(err, disk.ErrFull)
 }
@@ -60,10 +60,10 @@ func (r *Repo) Git(ctx context.Context, stdin string, args ...string) (string, e
 func (r *Repo) runInCache(ctx context.Context, c command) (string, error) {
 	c.stderr = &tailBuffer{}
 	out, err := r.run(ctx, c)
-	if said := c.stderr.text.String(); (err == nil || answeredNo(err)) && unread.MatchString(said) {
-		out, err = "", &failure{verb: c.args[0], status: statusFatal, words: oneLine(said)}
+	if stderr := c.stderr.text.String(); (err == nil || isFalse(err)) && unread.MatchString(stderr) {
+		out, err = "", &failure{verb: c.args[0], status: statusFatal, message: oneLine(stderr)}
 	}
-	if err != nil && !answeredNo(err) {
+	if err != nil && !isFalse(err) {
 		r.suspectDamage(ctx, err)
 	}
 	return out, err
@@ -82,8 +82,8 @@ func (r *Repo) network(ctx context.Context, stdin string, args ...string) (out s
 	return out, err
 }
 
-// untilSilent returns a context that ends once heard has not been called for a time.
-func untilSilent(ctx context.Context, patience time.Duration) (_ context.Context, heard, stop func()) {
+// withIdleTimeout returns a context that ends once progress has not been called for a time.
+func withIdleTimeout(ctx context.Context, patience time.Duration) (_ context.Context, progress, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no answer for %s", patience)) })
 	return ctx, func() { silence.Reset(patience) }, func() {
@@ -97,12 +97,12 @@ func (r *Repo) runOnRemote(ctx context.Context, c command) (string, error) {
 	if c.args[0] == "push" {
 		patience *= 5 // a hook may run for long, and print nothing meanwhile
 	}
-	talking, heard, stop := untilSilent(ctx, patience)
+	remoteCtx, progress, stop := withIdleTimeout(ctx, patience)
 	defer stop()
-	c.stderr = &tailBuffer{heard: heard}
-	out, err := r.run(talking, c)
+	c.stderr = &tailBuffer{progress: progress}
+	out, err := r.run(remoteCtx, c)
 	if err != nil {
-		if lacking.MatchString(c.stderr.text.String()) {
+		if missingObject.MatchString(c.stderr.text.String()) {
 			r.suspectDamage(ctx, err)
 		}
 		return r.address.redact(out, c.token), r.outage(err)
@@ -164,8 +164,8 @@ func (r *Repo) run(ctx context.Context, c command) (string, error) {
 		return "", context.Cause(ctx)
 	case exited:
 		r.discardIfBroken(stderr.text.String())
-		f := &failure{verb: c.args[0], status: exit.ExitCode(), words: oneLine(r.address.redact(stderr.text.String(), c.token))}
-		if answeredNo(f) && f.words == "" {
+		f := &failure{verb: c.args[0], status: exit.ExitCode(), message: oneLine(r.address.redact(stderr.text.String(), c.token))}
+		if isFalse(f) && f.message == "" {
 			return string(out), f
 		}
 		return string(out), disk.Blame(c.dir, f)
@@ -177,13 +177,13 @@ func (r *Repo) run(ctx context.Context, c command) (string, error) {
 // A tailBuffer keeps the end of what is written to it.
 type tailBuffer struct {
 	text bytes.Buffer
-	// heard, if set, is called at each write.
-	heard func()
+	// progress, if set, is called at each write.
+	progress func()
 }
 
 func (t *tailBuffer) Write(p []byte) (int, error) {
-	if t.heard != nil {
-		t.heard()
+	if t.progress != nil {
+		t.progress()
 	}
 	t.text.Next(max(0, t.text.Len()-64<<10))
 	return t.text.Write(p)
@@ -205,8 +205,8 @@ func oneLine(stderr string) string {
 	return strings.Join(lines, "; ")
 }
 
-// clip makes text fit to store and show as a reason.
-func clip(text string) string {
+// truncate makes text fit to store and show as a reason.
+func truncate(text string) string {
 	const limit = 1000
 	if len(text) > limit {
 		text = text[:limit/2] + " ... " + text[len(text)-limit/2:]

@@ -71,7 +71,7 @@ func (r *Repo) ask(ctx context.Context, m *memo, s *session, question string, re
 		return context.Cause(ctx)
 	}
 	r.discardIfBroken(stderr)
-	err = &failure{verb: s.args[0], status: git.cmd.ProcessState.ExitCode(), words: cmp.Or(oneLine(stderr), err.Error())}
+	err = &failure{verb: s.args[0], status: git.cmd.ProcessState.ExitCode(), message: cmp.Or(oneLine(stderr), err.Error())}
 	r.suspectDamage(ctx, err)
 	return err
 }
@@ -115,9 +115,9 @@ func (s *session) end() string {
 	git.kill()
 	_ = git.cmd.Wait() // it was just killed
 	defer git.stderr.Close()
-	var said tailBuffer
-	_, _ = io.Copy(&said, io.NewSectionReader(git.stderr, 0, math.MaxInt64))
-	return said.text.String()
+	var stderr tailBuffer
+	_, _ = io.Copy(&stderr, io.NewSectionReader(git.stderr, 0, math.MaxInt64))
+	return stderr.text.String()
 }
 
 // close ends the process, if there is one. The next question starts another.

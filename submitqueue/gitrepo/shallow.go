@@ -53,7 +53,7 @@ func (r *Repo) deepen(ctx context.Context) error {
 		return err
 	}
 	defer done()
-	defer r.forget()
+	defer r.resetMemo()
 	if r.exists("shallow") {
 		_, err = r.fetch(ctx, []string{trunk}, "--unshallow")
 	}

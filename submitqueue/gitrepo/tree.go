@@ -13,8 +13,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// errForGit says that a shortcut does not cover this case, so git must be run.
-var errForGit = errors.New("only git can tell")
+// errNeedsGit says that a shortcut does not cover this case, so git must be run.
+var errNeedsGit = errors.New("only git can tell")
 
 // MergeDisjoint merges two trees that changed different paths of base, without starting
 // git, and gives the tree that git would. It gives "" for any other two.
@@ -27,9 +27,9 @@ func (r *Repo) MergeDisjoint(ctx context.Context, base, ours, theirs entity.SHA)
 	if err != nil {
 		return "", err
 	}
-	return remember(m.apart, [3]entity.SHA{base, ours, theirs}, func() (entity.SHA, error) {
+	return memoize(m.apart, [3]entity.SHA{base, ours, theirs}, func() (entity.SHA, error) {
 		tree, err := r.mergeTrees(ctx, m, base, ours, theirs, 0)
-		if errors.Is(err, errForGit) {
+		if errors.Is(err, errNeedsGit) {
 			return "", nil
 		}
 		return tree, err
@@ -56,7 +56,7 @@ func (r *Repo) mergeTrees(ctx context.Context, m *memo, baseID, oursID, theirsID
 		case o == b:
 			o = t
 		case !o.isTree() || !t.isTree() || depth == maxDepth:
-			return "", errForGit
+			return "", errNeedsGit
 		default:
 			id, err := r.mergeTrees(ctx, m, b.sha(), o.sha(), t.sha(), depth+1)
 			if err != nil {
@@ -72,14 +72,14 @@ func (r *Repo) mergeTrees(ctx context.Context, m *memo, baseID, oursID, theirsID
 		if !o.isTree() {
 			files[o.name] = true
 		} else if files[o.name] {
-			return "", errForGit
+			return "", errNeedsGit
 		}
 		for _, part := range [...]string{o.mode, " ", o.name, "\x00", o.id} {
 			body.WriteString(part)
 		}
 	}
 	if body.Len() == 0 {
-		return "", errForGit
+		return "", errNeedsGit
 	}
 	id, raw := object{"tree", body.String()}.encode()
 	if err := r.writeLoose(id, raw); err != nil {
@@ -142,7 +142,7 @@ func (r *Repo) readTree(ctx context.Context, m *memo, id entity.SHA) (tree, erro
 			return nil, err
 		}
 		if objects[0].kind != "tree" {
-			return nil, errForGit
+			return nil, errNeedsGit
 		}
 		body = objects[0].body
 		m.keepTree(id, body)
@@ -165,11 +165,11 @@ func parseTree(body string) (tree, error) {
 		header, rest, _ := strings.Cut(body, "\x00")
 		mode, name, _ := strings.Cut(header, " ")
 		if len(rest) < sha1.Size || !slices.Contains(modes, mode) || name == "" || strings.Contains(name, "/") {
-			return nil, errForGit
+			return nil, errNeedsGit
 		}
 		e := entry{mode, name, rest[:sha1.Size]}
 		if len(t) > 0 && t[len(t)-1].compare(e) >= 0 {
-			return nil, errForGit
+			return nil, errNeedsGit
 		}
 		t, body = append(t, e), rest[sha1.Size:]
 	}

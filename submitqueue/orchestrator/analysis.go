@@ -32,8 +32,8 @@ func (d Deps) analyzer(queue string) (conflict.Analyzer, error) {
 // analyzes reports whether the queue has an analyzer that looks at a request at all.
 func (d Deps) analyzes(queue string) bool {
 	analyzer, _ := d.analyzer(queue)
-	_, blind := analyzer.(all.Analyzer)
-	return !blind
+	_, affectsAll := analyzer.(all.Analyzer)
+	return !affectsAll
 }
 
 // analyzeRequest returns an error only if the failure says nothing about the request, as
@@ -75,8 +75,8 @@ func (d Deps) analyze(ctx context.Context, queue string, diff sourcecontrol.Diff
 	return found, err
 }
 
-// resolve returns the targets that a build's runner is given.
-func (d Deps) resolve(ctx context.Context, b entity.Build, source sourcecontrol.SourceControl) (planner.Targets, error) {
+// targetsToBuild returns the targets that a build's runner is given.
+func (d Deps) targetsToBuild(ctx context.Context, b entity.Build, source sourcecontrol.SourceControl) (planner.Targets, error) {
 	analyzer, err := d.analyzer(b.ID.Queue)
 	if err != nil {
 		return nil, err

@@ -126,7 +126,7 @@ func (d Deps) batchFailed(ctx context.Context, in consumer.Delivery, m *pb.Batch
 	return d.giveUp(ctx, in, m.Request, "admit the request to the plan")
 }
 
-// scorer returns the scorer for one batch of a queue's requests, if there is any.
+// scorer returns the scorer for the requests of one delivery, or nil if there is none.
 func (d Deps) scorer(ctx context.Context, queue string) (scorer.Scorer, error) {
 	if d.Scorer == nil {
 		return nil, nil
@@ -163,11 +163,11 @@ func (s *step) admit(ctx context.Context, e assessment) error {
 	}
 	for _, upper := range above {
 		// One that is being pushed carries r's commits, and cannot be made to wait.
-		if !s.pushing(upper.ID.Number) {
+		if !s.inPush(upper.ID.Number) {
 			admission.Above = append(admission.Above, planner.ChangeID(upper.ID.Number))
 		}
 	}
-	s.tell(planner.Event{Admitted: &admission})
+	s.tellPlanner(planner.Event{Admitted: &admission})
 	r.Admitted, r.Prior = true, e.prior
 	return s.store.SaveRequest(ctx, r)
 }

@@ -57,7 +57,7 @@ func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (bu
 		return buildrunner.Result{}, err
 	}
 
-	targets, err := d.resolve(ctx, b, source)
+	targets, err := d.targetsToBuild(ctx, b, source)
 	if err != nil {
 		return buildrunner.Result{}, err
 	}
@@ -80,7 +80,7 @@ func (d Deps) buildFailed(ctx context.Context, in consumer.Delivery, m *pb.Build
 // giveUpBuild ends a build whose message was dead-lettered. The planner then
 // narrows the fault down to one request, as it does a conflict.
 func (d Deps) giveUpBuild(ctx context.Context, in consumer.Delivery, number int64) error {
-	return unlessGone(d.endBuild(ctx, in, number, func(b *entity.Build) {
+	return ignoreNotFound(d.endBuild(ctx, in, number, func(b *entity.Build) {
 		b.Status, b.Fault = entity.BuildImpossible, wire.GaveUp(fmt.Sprintf("run build %d", number), in.Cause)
 	}))
 }
@@ -106,7 +106,7 @@ func (s *step) finishBuild(ctx context.Context, b entity.Build) error {
 	case b.Fault != nil:
 		result.Outcome, result.At = planner.Unbuildable, planner.ChangeID(b.Fault.Request)
 	}
-	s.tell(planner.Event{Finished: &result})
+	s.tellPlanner(planner.Event{Finished: &result})
 	b.EndedAt = s.now
 	return s.store.SaveBuild(ctx, b)
 }

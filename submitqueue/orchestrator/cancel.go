@@ -26,7 +26,7 @@ func (d Deps) cancel(ctx context.Context, in consumer.Delivery, m *pb.CancelOrde
 	}
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		r, err := s.findOrAdd(ctx, m.Request)
-		if err != nil || r.Status.Terminal() || s.handed(r.ID.Number) && r.TooLate {
+		if err != nil || r.Status.Terminal() || s.handedOver(r.ID.Number) && r.TooLate {
 			return err
 		}
 		reason := m.Reason
@@ -35,7 +35,7 @@ func (d Deps) cancel(ctx context.Context, in consumer.Delivery, m *pb.CancelOrde
 		} else if len(others) > 0 {
 			reason += "; some or all of its commits may still land, as part of " + s.nameRequests(others, "and")
 		}
-		if !s.handed(r.ID.Number) {
+		if !s.handedOver(r.ID.Number) {
 			return s.end(ctx, r.ID.Number, ending{status: entity.Cancelled, reason: reason})
 		}
 		r.TooLate, r.CancelReason = true, reason
@@ -43,9 +43,10 @@ func (d Deps) cancel(ctx context.Context, in consumer.Delivery, m *pb.CancelOrde
 	})
 }
 
-// overlapping returns the active requests that r's stored commits may not lead to:
-// those that share a head with it and have not been checked, and later requests for
-// one of its branches. It reads the gateway's log, because the orchestrator may not
+// overlapping finds active requests that may share commits with r, though the stored lists
+// of commits do not show it. They are unchecked requests that have one of r's heads, and
+// later requests for one of r's branches.
+// It reads the gateway's log, because the orchestrator may not
 // have heard of them yet.
 func (d Deps) overlapping(ctx context.Context, r entity.Submission) ([]entity.Request, error) {
 	unchecked := []entity.Status{entity.Accepted, entity.Checking}
@@ -90,16 +91,16 @@ func (s *step) otherHolders(ctx context.Context, r storage.Request, overlapping 
 		}
 		candidates = append(candidates, other)
 		if other.Place == "" && !other.Admitted && asksForMore(other, r) && !replaces(other.Submission, r.Submission) {
-			stacked = append(stacked, other) // its check will find that it is
+			stacked = append(stacked, other) // it is unchecked, and its check will find it stacked on r
 		}
 	}
 	var holders []int64
 	for _, other := range candidates {
-		goesToo := slices.ContainsFunc(stacked, func(upper storage.Request) bool { return upper.ID == other.ID })
+		cancelledToo := slices.ContainsFunc(stacked, func(upper storage.Request) bool { return upper.ID == other.ID })
 		// A push that was handed over cannot be stopped. If r is in that push too, its
 		// cancel takes effect only once the push has failed.
-		unstoppable := s.handed(other.ID.Number) && !s.handed(r.ID.Number)
-		if !other.Status.Terminal() && (!goesToo || unstoppable) {
+		unstoppable := s.handedOver(other.ID.Number) && !s.handedOver(r.ID.Number)
+		if !other.Status.Terminal() && (!cancelledToo || unstoppable) {
 			holders = append(holders, other.ID.Number)
 		}
 	}

@@ -31,7 +31,7 @@ func (d Deps) localCombiner(queue string) (merger.LocalCombiner, error) {
 		return nil, nil
 	}
 	combiner, err := d.LocalCombiner.For(merger.Config{QueueName: queue})
-	return combiner, unlessGone(err)
+	return combiner, ignoreNotFound(err)
 }
 
 // withLocalCommit makes sure that this process has the commit of a build that has no branch.
@@ -83,7 +83,7 @@ func setCommits(b *entity.Build, tips []entity.SHA) {
 func (s *step) sweepAfter(ctx context.Context, plan *planner.State, ended []planner.BuildID) error {
 	for _, id := range ended {
 		b, err := s.build(ctx, int64(id))
-		if unlessPruned(err) != nil {
+		if ignorePruned(err) != nil {
 			return err
 		}
 		if !b.NoBranch {

@@ -11,7 +11,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// conclude reports requests that have ended, and forgets what only pending ones need.
+// conclude reports requests that have ended to the gateway. It deletes their lists of
+// commits, which serve only to find stacks among pending requests.
 func (d Deps) conclude(ctx context.Context, in consumer.Delivery, orders []*pb.ConcludeOrder) error {
 	for numbers := range slices.Chunk(slices.Concat(wire.Map(orders, (*pb.ConcludeOrder).GetRequests)...), stage.RequestsPerStep) {
 		if err := d.step(ctx, in, func(ctx context.Context, s *step) error { return s.conclude(ctx, numbers) }); err != nil {

@@ -74,7 +74,8 @@ func (d Deps) catchUpWithDefault(ctx context.Context, in consumer.Delivery, requ
 	return d, queue, err
 }
 
-// forRunway returns a request with its destination in full, to which runway holds itself.
+// forRunway returns a request with its repository and branch filled in. Runway refuses it if
+// its own config names others.
 func (s *step) forRunway(r storage.Request) *pb.Request {
 	r.Destination = s.queue.DestinationOf(r.Submission).Or(s.queue.Config.Destination)
 	return toWire(r)

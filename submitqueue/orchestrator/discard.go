@@ -11,9 +11,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// discardEvidence forgets all that builds and analyses have shown under an earlier config.
+// discardEvidence drops the results of the builds and analyses of an earlier config.
 // It stops the builds, empties the plan, and has each request in it admitted again.
-// Runway must hold no push.
+// The caller must make sure that runway has not been handed a push.
 func (s *step) discardEvidence(ctx context.Context) error {
 	plan, err := s.store.Plan(ctx, s.name)
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *step) discardEvidence(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.queue.Push, s.queue.SinglePushes, s.queue.PlannerEvents, s.news = nil, 0, nil, nil
+	s.queue.Push, s.queue.SinglePushes, s.queue.PlannerEvents, s.plannerEvents = nil, 0, nil, nil
 	s.queue.Health, s.queue.ReuseAfter = planner.Unknown, int64(plan.LastBuild)
 	return s.store.SavePlan(ctx, s.name, &planner.State{LastBuild: plan.LastBuild, History: plan.History})
 }

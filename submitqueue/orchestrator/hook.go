@@ -8,14 +8,14 @@ import (
 
 func (d Deps) hooks() []hook.Receiver { return d.Hooks }
 
-// announce has the hooks told, if the step commits.
+// announce sends an event to the hooks, if the step commits.
 func (s *step) announce(e hook.Event) {
 	e.Source, e.Queue, e.At = topickey.Orchestrator, s.name, s.now
-	s.events = append(s.events, e)
+	s.hookEvents = append(s.hookEvents, e)
 }
 
-// announceHealth tells of trunk turning red and of its recovery. Every push from
-// outside makes its health unknown for a while, and that is no news.
+// announceHealth tells the hooks when trunk turns red, and when it is green again. Every
+// outside push makes trunk's health unknown for a while, which is not worth an event.
 func (s *step) announceHealth(trunk planner.Trunk) {
 	switch {
 	case trunk.Health == planner.Red && !s.queue.AnnouncedRed:

@@ -9,7 +9,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
-// checked takes in runway's trials of requests on trunk.
+// checked handles runway's answers to whether requests apply to trunk.
 func (d Deps) checked(ctx context.Context, in consumer.Delivery, results []*pb.CheckResult) error {
 	return stepEach(ctx, d, in, results, (*step).checked)
 }
@@ -21,8 +21,8 @@ func (s *step) checked(ctx context.Context, m *pb.CheckResult) error {
 		return err
 	}
 	if r.Admitted || r.Place != "" {
-		// This is a later trial, after a rival may have landed. Only the request's own
-		// fault ends it. After any other result it keeps its place in the plan.
+		// The request was checked again, after one that it conflicted with may have landed.
+		// Only a rejection ends it. After any other result it keeps its place in the plan.
 		if entity.Status(m.Fault.GetStatus()) != entity.Rejected {
 			return nil
 		}
@@ -48,7 +48,7 @@ func (s *step) checked(ctx context.Context, m *pb.CheckResult) error {
 	for _, lower := range below {
 		// It ended while r was waiting, before it was known that r is stacked on it.
 		if lower.Status.Terminal() && lower.Status != entity.Landed && lower.UpdatedAt.After(r.AcceptedAt) {
-			return s.end(ctx, m.Request, fellWith(lower))
+			return s.end(ctx, m.Request, endingAbove(lower))
 		}
 	}
 	if m.Fault != nil {

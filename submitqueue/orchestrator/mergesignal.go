@@ -12,10 +12,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// merged takes in what became of a push. It has no reconciler and is retried for
-// ever, since no other ending would agree with git.
+// merged records the result of a push. It is retried until it succeeds, because giving up
+// would leave a status that disagrees with git.
 func (d Deps) merged(ctx context.Context, in consumer.Delivery, m *pb.MergeResult) error {
-	// Stovepipe polls too, so a queue whose settings cannot be read loses only a hint.
+	// The settings serve only to wake stovepipe early. It also polls, so an error is harmless.
 	cfg, _ := d.QueueConfig.Get(ctx, in.Partition)
 	return d.step(ctx, in, func(ctx context.Context, s *step) (err error) {
 		switch push := s.queue.Push; {
@@ -57,7 +57,7 @@ func (s *step) pushLanded(ctx context.Context, push entity.Push, merged []*pb.Me
 		s.queue.Trunk = landed.Commit
 	}
 	s.queue.Push = nil
-	s.tell(planner.Event{Trunk: planner.Landed})
+	s.tellPlanner(planner.Event{Trunk: planner.Landed})
 	push.LandedAt, push.Settings = s.now, s.queue.Config.Settings
 	return s.store.AddPush(ctx, s.name, push)
 }
@@ -87,18 +87,18 @@ func (s *step) pushFailed(ctx context.Context, push entity.Push, m *pb.MergeResu
 		}
 	}
 	if m.Unverified {
-		s.tell(planner.Event{Trunk: planner.Pushed}) // which has everything built again
+		s.tellPlanner(planner.Event{Trunk: planner.Pushed}) // which has everything built again
 	} else if m.Fault != nil {
-		if err := s.blame(ctx, push, wire.ParseFault(m.Fault)); err != nil {
+		if err := s.blameForPush(ctx, push, wire.ParseFault(m.Fault)); err != nil {
 			return err
 		}
 	}
-	return s.withdraw(ctx, cancelled)
+	return s.endAll(ctx, cancelled)
 }
 
-// blame ends the request that caused a push to fail. If that could be any of several,
+// blameForPush ends the request that caused a push to fail. If that could be any of several,
 // it has them pushed one at a time instead.
-func (s *step) blame(ctx context.Context, push entity.Push, fault *entity.Fault) error {
+func (s *step) blameForPush(ctx context.Context, push entity.Push, fault *entity.Fault) error {
 	requests := push.Requests()
 	if len(requests) > 1 && fault.Request != requests[0] {
 		s.queue.SinglePushes = len(requests)

@@ -15,8 +15,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// prepared takes in a build's commit, and has it built unless the same commits
-// have already passed.
+// prepared records the commit that runway made for a build. It starts the build, unless the
+// same commits have already passed.
 func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareResult) error {
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		b, err := s.build(ctx, m.Build)
@@ -26,7 +26,7 @@ func (d Deps) prepared(ctx context.Context, in consumer.Delivery, m *pb.PrepareR
 		case !b.Status.Live():
 			// The build has ended, and its branch may have been pushed after the sweep that
 			// followed. This event changes nothing in the plan, but it causes another sweep.
-			s.tell(planner.Event{Finished: &planner.Result{Build: planner.BuildID(m.Build), Outcome: planner.Aborted}})
+			s.tellPlanner(planner.Event{Finished: &planner.Result{Build: planner.BuildID(m.Build), Outcome: planner.Aborted}})
 			return nil
 		case m.Fault != nil:
 			b.Status, b.Fault = entity.BuildImpossible, wire.ParseFault(m.Fault)

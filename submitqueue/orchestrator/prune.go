@@ -7,8 +7,8 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 )
 
-// prune forgets what the gateway has. No step touches that work any more, so it
-// takes no lock. The record of each push stays, for audits.
+// prune deletes the requests and builds that the gateway has pruned. No step changes them
+// any more, so it takes no lock. The record of each push stays, for audits.
 func (d Deps) prune(ctx context.Context, in consumer.Delivery, m *pb.PruneOrder) error {
 	store := d.Storage.Orchestrator()
 	if err := store.PruneRequests(ctx, in.Partition, m.Through); err != nil {

@@ -57,18 +57,20 @@ func (d Deps) cancelBuild(ctx context.Context, b entity.Build) error {
 	return nil
 }
 
-// spentMemory is how many builds back the cancellations of the same requests count.
-const spentMemory = 256
+// cancellationWindow is how many recent builds are searched for earlier cancellations of
+// the same requests.
+const cancellationWindow = 256
 
-// replaceBuild ends a spent build without a verdict, so that the planner starts
-// another. One that has been cancelled too often has failed instead.
+// replaceBuild handles a build that was cancelled on its CI and cannot be restarted. It ends
+// the build without a verdict, so that the planner starts another. If the same requests have
+// been cancelled too often, the build fails instead.
 func (d Deps) replaceBuild(ctx context.Context, in consumer.Delivery, number int64, result buildrunner.Result) error {
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		b, err := s.build(ctx, number)
 		if err != nil || !b.Status.Live() {
 			return err
 		}
-		recent, err := s.store.Builds(ctx, s.name, storage.Page{After: number - spentMemory, Limit: spentMemory})
+		recent, err := s.store.Builds(ctx, s.name, storage.Page{After: number - cancellationWindow, Limit: cancellationWindow})
 		if err != nil {
 			return err
 		}
@@ -85,7 +87,7 @@ func (d Deps) replaceBuild(ctx context.Context, in consumer.Delivery, number int
 			return s.finishBuild(ctx, b)
 		}
 		b.Status, b.EndedAt = entity.BuildStopped, s.now
-		s.tell(planner.Event{Finished: &planner.Result{Build: planner.BuildID(number), Outcome: planner.Aborted}})
+		s.tellPlanner(planner.Event{Finished: &planner.Result{Build: planner.BuildID(number), Outcome: planner.Aborted}})
 		return s.store.SaveBuild(ctx, b)
 	})
 }

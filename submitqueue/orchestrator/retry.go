@@ -21,15 +21,15 @@ func (s *step) refuseRevival(ctx context.Context, r storage.Request, commits []e
 		return nil, err
 	}
 	for _, lower := range slices.Backward(below) {
-		// A request that was only taken along by another was cancelled by nobody.
-		if _, takenAlong := fellOn(lower); lower.Status != entity.Cancelled || takenAlong {
+		// If it was cancelled only because the request beneath it ended, nobody objected to it.
+		if _, cancelledWithLower := cancelledBy(lower); lower.Status != entity.Cancelled || cancelledWithLower {
 			continue
 		}
 		unwanted := func(head entity.SHA) bool {
 			return slices.Contains(commits, head) && !slices.ContainsFunc(held, func(other storage.Request) bool { return asksAgain(other, lower, head) })
 		}
 		if slices.ContainsFunc(lower.Heads(), unwanted) {
-			how := fellWith(lower)
+			how := endingAbove(lower)
 			how.reason += ", and a retry does not bring that back; retry " + lower.ID.String() + " first, or rebase without its commits and land again"
 			return &how, nil
 		}
@@ -46,14 +46,14 @@ func asksAgain(r, cancelled storage.Request, head entity.SHA) bool {
 		(r.RetryOf == 0 || !asksForMore(r, cancelled))
 }
 
-// refuseIfPruned ends the retry of a request that was taken along, directly or through
-// others, by one that has been pruned since. Nothing then says whether that one's
-// commits are wanted.
+// refuseIfPruned returns an ending for a retry if the original was cancelled because a
+// request somewhere beneath it ended, and that request has since been pruned. No record
+// then says whether its commits are wanted.
 func (s *step) refuseIfPruned(ctx context.Context, r storage.Request) (*ending, error) {
 	ended, err := s.request(ctx, r.RetryOf)
 	for err == nil {
-		lower, takenAlong := fellOn(ended)
-		if !takenAlong {
+		lower, cancelledWithLower := cancelledBy(ended)
+		if !cancelledWithLower {
 			return nil, nil
 		}
 		if ended, err = s.request(ctx, lower.Number); errors.Is(err, entity.ErrPruned) {
@@ -61,5 +61,5 @@ func (s *step) refuseIfPruned(ctx context.Context, r storage.Request) (*ending, 
 				" (since pruned), which ended unlanded; check that its commits are wanted, and submit it with sq land"}, nil
 		}
 	}
-	return nil, unlessGone(err)
+	return nil, ignoreNotFound(err)
 }

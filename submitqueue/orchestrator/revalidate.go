@@ -11,7 +11,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// revalidate takes a last look at the requests of a push, and hands it to runway.
+// revalidate validates the requests of a push once more, and hands the push to runway.
 // That is the point after which it is too late to cancel or to pause.
 //
 // Runway sends back a push that it was handed before it started, since the config may
@@ -37,7 +37,7 @@ func (d Deps) revalidate(ctx context.Context, in consumer.Delivery, m *pb.Revali
 		return err
 	}
 	return checked.step(ctx, in, func(ctx context.Context, s *step) error {
-		if err := s.withdraw(ctx, unwanted); err != nil || !proposed(s.queue, m.Push) {
+		if err := s.endAll(ctx, unwanted); err != nil || !proposed(s.queue, m.Push) {
 			return err
 		}
 		return s.handOver(ctx)
@@ -51,7 +51,7 @@ func (d Deps) revalidateFailed(ctx context.Context, in consumer.Delivery, m *pb.
 		}
 		push := *s.queue.Push
 		s.callOffPush()
-		return s.blame(ctx, push, wire.GaveUp("validate the request before landing it", in.Cause))
+		return s.blameForPush(ctx, push, wire.GaveUp("validate the request before landing it", in.Cause))
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// speculate runs one pass of the planner on all the news so far, and carries out
+// speculate runs one pass of the planner on the events since the last pass, and carries out
 // what it decides.
 func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) error {
 	cfg, err := d.QueueConfig.Get(ctx, in.Partition)
@@ -89,7 +89,7 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 		}
 	}
 	for _, id := range decision.WaitChanged {
-		if err := s.report(ctx, plan.Change(id)); err != nil {
+		if err := s.updateStatus(ctx, plan.Change(id)); err != nil {
 			return err
 		}
 	}
@@ -127,14 +127,14 @@ func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []pla
 	return nil
 }
 
-// applyEnding ends a request that the planner has let go.
+// applyEnding ends a request that the planner has removed from the plan.
 func (s *step) applyEnding(ctx context.Context, e planner.Ending) error {
 	if e.StackedOn != 0 {
 		lower, err := s.request(ctx, int64(e.StackedOn))
 		if err != nil {
-			return unlessPruned(err) // its end took along all that stood on it
+			return ignorePruned(err) // the requests above it were cancelled when it ended
 		}
-		return s.end(ctx, int64(e.Change), fellWith(lower))
+		return s.end(ctx, int64(e.Change), endingAbove(lower))
 	}
 	b, err := s.build(ctx, int64(e.Build))
 	if err != nil {
@@ -173,7 +173,7 @@ func (s *step) startBuild(ctx context.Context, planned planner.Build, kind candi
 func (s *step) stopBuild(ctx context.Context, number int64) error {
 	b, err := s.build(ctx, number)
 	if err != nil || !b.Status.Live() {
-		return unlessPruned(err)
+		return ignorePruned(err)
 	}
 	b.Status, b.EndedAt = entity.BuildStopped, s.now
 	return s.store.SaveBuild(ctx, b)
@@ -182,7 +182,7 @@ func (s *step) stopBuild(ctx context.Context, number int64) error {
 func (s *step) countFlake(ctx context.Context, number int64) error {
 	b, err := s.build(ctx, number)
 	if errors.Is(err, entity.ErrPruned) {
-		return nil // a check of trunk, from before the queue last lay idle
+		return nil // it was a build of trunk, from before a long idle period
 	} else if err != nil {
 		return err
 	}
@@ -191,6 +191,8 @@ func (s *step) countFlake(ctx context.Context, number int64) error {
 	return s.store.SaveBuild(ctx, b)
 }
 
+// noteHealth stores trunk's health. When trunk stops being green, no pass from before
+// that is reused, and the next build of a red trunk is scheduled.
 func (s *step) noteHealth(plan *planner.State, recheck time.Duration) {
 	health := plan.Trunk.Health
 	if health != s.queue.Health && health != planner.Green {

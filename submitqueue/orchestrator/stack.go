@@ -10,12 +10,12 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
-// below returns the requests, ended or not, that r is stacked on. Holding another
-// request's head is not always that:
+// below returns the requests, ended or not, that r is stacked on. Those are the requests
+// whose head is among r's commits, with two exceptions:
 //
-//   - A head that has been replaced by a later one of the same branch is about to be
-//     withdrawn for that very reason, and must not take along what holds both.
-//   - A request that asks for no more than another does stands by itself.
+//   - The other request's branch has a newer head, which r has too. The older request is
+//     about to be cancelled because its branch moved, and r must not be cancelled with it.
+//   - All of r's heads are the other request's too, so r adds nothing on top of it.
 func (s *step) below(ctx context.Context, r storage.Request) ([]storage.Request, error) {
 	held, err := s.store.Below(ctx, r.ID)
 	if err != nil {
@@ -63,20 +63,20 @@ func replaces(a, b entity.Submission) bool {
 	})
 }
 
-// stackedOn starts the reason of a request that was taken along by another's end, and
-// that request's id follows it. Stored reasons are read by it, so it must not change.
+// stackedOn starts the reason of a request that was cancelled because the one beneath it
+// ended. That one's id follows. Stored reasons are parsed with it, so it must not change.
 const stackedOn = "it is stacked on "
 
-// fellOn returns the request whose end took r along, if r ended that way.
-func fellOn(r storage.Request) (entity.RequestID, bool) {
+// cancelledBy returns the request beneath r, if r was cancelled because that one ended.
+func cancelledBy(r storage.Request) (entity.RequestID, bool) {
 	rest, found := strings.CutPrefix(r.Reason, stackedOn)
 	name, _, _ := strings.Cut(rest, " ")
 	id, err := entity.ParseRequestID(name)
 	return id, found && err == nil && r.Status == entity.Cancelled
 }
 
-// fellWith is the ending of a request that was stacked on lower.
-func fellWith(lower storage.Request) ending {
+// endingAbove returns the ending of a request that was stacked on lower, which did not land.
+func endingAbove(lower storage.Request) ending {
 	how := "was " + string(lower.Status)
 	if lower.Status == entity.Errored {
 		how = "ended in an error"

@@ -23,24 +23,26 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// A step is one transaction on one queue. It gathers what it causes, and commits
-// that with the changes themselves.
+// A step is one transaction on one queue. It collects the messages and events that its
+// changes cause, and commits them together with those changes.
 type step struct {
 	store storage.Orchestrator
 	name  string
 	queue storage.Queue
 	now   time.Time
-	// found is the queue as it was locked, in JSON.
-	found []byte
+	// before is the queue as it was locked, in JSON, so that an unchanged queue is not saved.
+	before []byte
 
-	news    []planner.Event
-	moved   []*pb.Request
+	plannerEvents []planner.Event
+	hookEvents    []hook.Event
+	messages      []stage.Message
+	// updated and ended are the requests that the gateway is to be told about.
+	updated []*pb.Request
 	ended   []int64
-	letters []stage.Message
-	events  []hook.Event
 }
 
-// step locks the delivery's queue and calls take, perhaps more than once.
+// step locks the delivery's queue and calls take. If the database restarts the transaction,
+// take is called again.
 func (d Deps) step(ctx context.Context, in consumer.Delivery, take func(context.Context, *step) error) error {
 	return d.Storage.InTx(ctx, func(ctx context.Context) (err error) {
 		s := &step{store: d.Storage.Orchestrator(), name: in.Partition}
@@ -50,7 +52,7 @@ func (d Deps) step(ctx context.Context, in consumer.Delivery, take func(context.
 		if d.configReplaced(s.queue) {
 			return configcheck.HandBack()
 		}
-		if s.found, err = json.Marshal(s.queue); err != nil {
+		if s.before, err = json.Marshal(s.queue); err != nil {
 			return err
 		}
 		if err := take(ctx, s); err != nil {
@@ -59,11 +61,11 @@ func (d Deps) step(ctx context.Context, in consumer.Delivery, take func(context.
 		if err := s.commit(ctx, in.Publisher); err != nil {
 			return err
 		}
-		return announce.Publish(ctx, in.Publisher, topickey.Hook, d.Hooks, s.events...)
+		return announce.Publish(ctx, in.Publisher, topickey.Hook, d.Hooks, s.hookEvents...)
 	})
 }
 
-// stepEach takes one step for all the messages of a batch.
+// stepEach takes one step for all the messages of a delivery.
 func stepEach[M any](ctx context.Context, d Deps, in consumer.Delivery, messages []M, take func(*step, context.Context, M) error) error {
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		for _, m := range messages {
@@ -79,37 +81,37 @@ func (s *step) commit(ctx context.Context, publisher consumer.Publisher) error {
 	if err := s.drainBacklog(ctx); err != nil {
 		return err
 	}
-	if len(s.news) > 0 {
-		s.queue.PlannerEvents = append(s.queue.PlannerEvents, s.news...)
+	if len(s.plannerEvents) > 0 {
+		s.queue.PlannerEvents = append(s.queue.PlannerEvents, s.plannerEvents...)
 		s.send(topickey.Speculate, &pb.Nudge{})
 	}
-	for requests := range slices.Chunk(s.moved, stage.RequestsPerStep) {
+	for requests := range slices.Chunk(s.updated, stage.RequestsPerStep) {
 		s.send(topickey.Log, &pb.LogOrder{Requests: requests})
 	}
 	for requests := range slices.Chunk(s.ended, stage.RequestsPerStep) {
 		s.send(topickey.Conclude, &pb.ConcludeOrder{Requests: requests})
 	}
 	left, err := json.Marshal(s.queue)
-	if err == nil && !bytes.Equal(left, s.found) {
+	if err == nil && !bytes.Equal(left, s.before) {
 		err = s.store.SaveQueue(ctx, s.name, s.queue)
 	}
 	if err != nil {
 		return err
 	}
-	return stage.Send(ctx, publisher, s.name, s.letters...)
+	return stage.Send(ctx, publisher, s.name, s.messages...)
 }
 
-// tell leaves news for the planner.
-func (s *step) tell(e planner.Event) { s.news = append(s.news, e) }
+// tellPlanner stores an event for the planner's next pass.
+func (s *step) tellPlanner(e planner.Event) { s.plannerEvents = append(s.plannerEvents, e) }
 
 // send publishes a message, in order with the queue's others on that topic.
 func (s *step) send(topic consumer.TopicKey, body proto.Message) {
-	s.letters = append(s.letters, stage.Message{Topic: topic, Body: body})
+	s.messages = append(s.messages, stage.Message{Topic: topic, Body: body})
 }
 
-// sendForBuild publishes a message that holds up no other build's.
+// sendForBuild publishes a message that may be handled at the same time as other builds'.
 func (s *step) sendForBuild(topic consumer.TopicKey, build int64, body proto.Message) {
-	s.letters = append(s.letters, stage.Message{Topic: topic, Key: strconv.FormatInt(build, 10), Body: body})
+	s.messages = append(s.messages, stage.Message{Topic: topic, Key: strconv.FormatInt(build, 10), Body: body})
 }
 
 func (s *step) requestID(number int64) entity.RequestID {

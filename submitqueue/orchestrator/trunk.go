@@ -8,19 +8,19 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// pushing reports whether the request is part of the push in flight.
-func (s *step) pushing(number int64) bool {
+// inPush reports whether the request is part of the push in flight.
+func (s *step) inPush(number int64) bool {
 	return s.queue.Push != nil && slices.Contains(s.queue.Push.Requests(), number)
 }
 
-// handed reports whether runway has been told to push the request.
-func (s *step) handed(number int64) bool { return s.pushing(number) && s.queue.Push.Handed }
+// handedOver reports whether runway has been told to push the request.
+func (s *step) handedOver(number int64) bool { return s.inPush(number) && s.queue.Push.Handed }
 
 // callOffPush drops the push in flight, which must be known never to land.
 func (s *step) callOffPush() {
 	if s.queue.Push != nil {
 		s.queue.Push = nil
-		s.tell(planner.Event{Trunk: planner.NotLanded})
+		s.tellPlanner(planner.Event{Trunk: planner.NotLanded})
 	}
 }
 
@@ -33,5 +33,5 @@ func (s *step) sawTrunk(known, seen entity.SHA) {
 	}
 	s.callOffPush()
 	s.queue.Trunk, s.queue.Origin = seen, cmp.Or(s.queue.Origin, seen)
-	s.tell(planner.Event{Trunk: planner.Pushed})
+	s.tellPlanner(planner.Event{Trunk: planner.Pushed})
 }

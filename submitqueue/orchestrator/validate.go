@@ -38,7 +38,7 @@ func (d Deps) validate(ctx context.Context, in consumer.Delivery, orders []*pb.V
 				s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: s.forRunway(r), KnownTrunk: string(s.queue.Trunk)})
 			}
 		}
-		return s.withdraw(ctx, unwanted)
+		return s.endAll(ctx, unwanted)
 	})
 }
 
@@ -111,7 +111,7 @@ func submissions(requests ...storage.Request) []entity.Submission {
 	return wire.Map(requests, func(r storage.Request) entity.Submission { return r.Submission })
 }
 
-func (s *step) withdraw(ctx context.Context, faults []entity.Fault) error {
+func (s *step) endAll(ctx context.Context, faults []entity.Fault) error {
 	for _, f := range faults {
 		if err := s.end(ctx, f.Request, endingOf(&f)); err != nil {
 			return err

@@ -24,21 +24,21 @@ func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) erro
 	if err != nil {
 		return err
 	}
-	seen, err := d.look(ctx, in.Partition)
+	seen, err := d.poll(ctx, in.Partition)
 	if err != nil {
 		// No decision depends on one poll, and the polling must go on.
 		in.Logger.Warnw("cannot poll the remote", "error", err)
-		seen = sighting{}
+		seen = pollResult{}
 	}
 	var busy bool
 	err = d.step(ctx, in, func(ctx context.Context, s *step) error {
 		s.sawTrunk(seen.knownTrunk, seen.trunk)
-		// A time that is further off than the interval was set before the clock went back.
+		// If more than the whole interval is left, the clock has been set back, so check now.
 		if left := s.queue.RecheckAt.Sub(s.now); s.queue.Health == planner.Red && (left < 0 || left > cfg.Recheck) {
 			s.queue.RecheckAt = s.now.Add(cfg.Recheck)
-			s.tell(planner.Event{Trunk: planner.Recheck})
+			s.tellPlanner(planner.Event{Trunk: planner.Recheck})
 		}
-		if err := s.withdraw(ctx, seen.unwanted); err != nil {
+		if err := s.endAll(ctx, seen.unwanted); err != nil {
 			return err
 		}
 		active, err := s.store.ActiveRequests(ctx, s.name, storage.Page{Limit: 1})
@@ -52,19 +52,19 @@ func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) erro
 	return consumer.Hold(cfg.Poll)
 }
 
-// A sighting is what one poll found.
-type sighting struct {
+// A pollResult is what one poll found.
+type pollResult struct {
 	knownTrunk, trunk entity.SHA
 	unwanted          []entity.Fault
 }
 
-func (d Deps) look(ctx context.Context, name string) (seen sighting, err error) {
+func (d Deps) poll(ctx context.Context, name string) (seen pollResult, err error) {
 	store := d.Storage.Orchestrator()
 	requests, err := store.ActiveRequests(ctx, name, storage.Page{Limit: watchedRequests})
 	if err != nil {
 		return seen, err
 	}
-	// The others are being looked at already, on their way in.
+	// Requests that are not yet in the plan are being validated by the earlier stages.
 	requests = slices.DeleteFunc(requests, func(r storage.Request) bool { return !r.Admitted })
 	if len(requests) == 0 {
 		return seen, nil

@@ -22,10 +22,10 @@ import (
 
 // merge moves trunk, and reports what became of that.
 //
-// An attempt observes the ticket, goes on record, and only then pushes. Giving up
-// closes the record, and only then moves the ticket. So an attempt that got on
-// record holds an older ticket than the fence's, and however long its process is
-// frozen, it cannot land after we have said that it did not.
+// An attempt first reads the ticket, then records itself in the database, and then pushes.
+// To give up, runway first closes that record and then moves the ticket. So any recorded
+// attempt read the ticket before it moved, and the remote refuses its push however late that
+// arrives. A request that was reported as not landed can therefore never land.
 func (d Deps) merge(ctx context.Context, in consumer.Delivery, m *pb.MergeOrder) error {
 	return push{Deps: d, in: in, order: m}.attempt(destination.Expect(ctx, destinationOf(m.Requests)))
 }
@@ -54,7 +54,7 @@ func (p push) attempt(ctx context.Context) error {
 		return err
 	}
 	if observed.Trunk != entity.SHA(p.order.Base) {
-		return p.settle(ctx, storage.Closure{}) // perhaps by an earlier attempt
+		return p.settle(ctx, storage.Closure{}) // an earlier attempt may be what moved it
 	}
 	applied, err := p.combine(ctx, git, p.in.Partition, observed.Trunk, p.order.Requests...)
 	if fault := faultOf(err); fault != nil {
@@ -124,7 +124,7 @@ func (p push) begin(ctx context.Context, requests []storage.Merged, copies []ent
 func (p push) failed(ctx context.Context, cause error) error {
 	refusal := faultOf(cause)
 	if refusal == nil && !errors.Is(cause, merger.ErrStale) || isMismatch(cause) {
-		return cause // it stays in doubt, and the next delivery looks again
+		return cause // the push may have landed, and the next delivery finds out
 	}
 	_, err := p.update(ctx, func(_ context.Context, m *storage.Merge) error {
 		m.InDoubt--
@@ -133,14 +133,14 @@ func (p push) failed(ctx context.Context, cause error) error {
 	if err != nil {
 		return err
 	}
-	if mayPass(p.in, cause) {
+	if isTemporary(p.in, cause) {
 		return errs.Outage(cause)
 	}
 	return p.settle(ctx, storage.Closure{Fault: refusal})
 }
 
-// settle forbids further attempts, and reports whether any has landed. The first
-// reason given is the one that stands.
+// settle forbids further attempts, finds out whether any of them landed, and reports that.
+// If it is called more than once, the first reason is kept.
 func (p push) settle(ctx context.Context, why storage.Closure) error {
 	record, err := p.update(ctx, func(_ context.Context, m *storage.Merge) error {
 		m.Closed = cmp.Or(m.Closed, &why)
@@ -163,7 +163,7 @@ func (p push) settle(ctx context.Context, why storage.Closure) error {
 	git, err := p.mergerFor(p.in)
 	unconfigured := errors.Is(err, entity.ErrNotFound)
 	if err == nil {
-		trunk, arrived, err = find(ctx, git, record)
+		trunk, arrived, err = findOnTrunk(ctx, git, record)
 	}
 	if unconfigured || isMismatch(err) {
 		if record.InDoubt == 0 {
@@ -176,7 +176,7 @@ func (p push) settle(ctx context.Context, why storage.Closure) error {
 		if err := git.Fence(ctx); err != nil {
 			return errs.Outage(fmt.Errorf("an earlier push may yet land, and cannot be fenced off: %w", err))
 		}
-		trunk, arrived, err = find(ctx, git, record)
+		trunk, arrived, err = findOnTrunk(ctx, git, record)
 	}
 	switch {
 	case err != nil:
@@ -189,8 +189,8 @@ func (p push) settle(ctx context.Context, why storage.Closure) error {
 	}
 }
 
-// find returns trunk, and whether it holds what the attempts pushed.
-func find(ctx context.Context, git merger.Merger, record storage.Merge) (trunk entity.SHA, arrived bool, err error) {
+// findOnTrunk returns trunk, and whether it holds what the attempts pushed.
+func findOnTrunk(ctx context.Context, git merger.Merger, record storage.Merge) (trunk entity.SHA, arrived bool, err error) {
 	remote, err := git.Observe(ctx)
 	if err != nil || record.Requests == nil {
 		return remote.Trunk, false, err

@@ -19,7 +19,7 @@ import (
 // prepare makes a build's commit, and pushes it to the build's branch if it is to have one.
 func (d Deps) prepare(ctx context.Context, in consumer.Delivery, m *pb.PrepareOrder) error {
 	result, err := d.makeCandidate(destination.Expect(ctx, destinationOf(m.Requests)), in, m)
-	if mayPass(in, err) {
+	if isTemporary(in, err) {
 		return errs.Outage(err)
 	}
 	if fault := faultOf(err); fault != nil {

@@ -56,16 +56,17 @@ func parseRequests(messages []*pb.Request) ([]entity.Submission, error) {
 	return submissions, nil
 }
 
-// doubtFor is how long a refusal that may be temporary is retried before it counts as final.
-const doubtFor = 2 * time.Minute
+// temporaryFor is how long a refusal that may be temporary is retried before it counts as final.
+const temporaryFor = 2 * time.Minute
 
-// mayPass reports whether err is a refusal that may be temporary, and should be retried.
-func mayPass(in consumer.Delivery, err error) bool {
+// isTemporary reports whether err is a refusal that may be temporary, and should be retried.
+func isTemporary(in consumer.Delivery, err error) bool {
 	refusal, ok := errors.AsType[*merger.Refusal](err)
-	return ok && refusal.Doubtful && in.FailingFor < doubtFor
+	return ok && refusal.Doubtful && in.FailingFor < temporaryFor
 }
 
-// faultOf returns the fault behind an error that trying again would not mend, or nil.
+// faultOf returns how a request ends after an error that no retry can fix. For any other
+// error it returns nil.
 func faultOf(err error) *entity.Fault {
 	if obstacle, ok := errors.AsType[*merger.Obstacle](err); ok {
 		return &obstacle.Fault

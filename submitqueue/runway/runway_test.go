@@ -52,11 +52,11 @@ func TestADoubtfulRefusalIsBelievedOnlyOnceItHasLasted(t *testing.T) {
 		},
 	} {
 		var answers sent
-		in := consumer.Delivery{Partition: "main", Publisher: &answers, FailingFor: doubtFor - time.Second}
+		in := consumer.Delivery{Partition: "main", Publisher: &answers, FailingFor: temporaryFor - time.Second}
 		assert.True(t, errs.IsOutage(deliver(in)), name)
 		assert.Empty(t, answers, name)
 
-		in.FailingFor = doubtFor
+		in.FailingFor = temporaryFor
 		require.NoError(t, deliver(in), name)
 		require.Len(t, answers, 1, name)
 		assert.Contains(t, string(answers[0].Payload), words)

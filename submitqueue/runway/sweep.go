@@ -12,8 +12,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// sweep removes the branches of builds that have ended. It goes by what the remote
-// has, so one sweep makes up for any that failed.
+// sweep removes the branches of builds that have ended. It lists the branches on the
+// remote, so it also removes any that an earlier sweep missed.
 func (d Deps) sweep(ctx context.Context, in consumer.Delivery, m *pb.SweepOrder) error {
 	git, err := d.mergerFor(in)
 	if errors.Is(err, entity.ErrNotFound) {
@@ -27,12 +27,12 @@ func (d Deps) sweep(ctx context.Context, in consumer.Delivery, m *pb.SweepOrder)
 	if err != nil {
 		return err
 	}
-	spent := slices.DeleteFunc(branches, func(branch string) bool {
+	ended := slices.DeleteFunc(branches, func(branch string) bool {
 		number, err := strconv.ParseInt(strings.TrimPrefix(branch, prefix), 10, 64)
 		return err != nil || number > m.Highest || slices.Contains(m.Live, number)
 	})
-	if len(spent) == 0 {
+	if len(ended) == 0 {
 		return nil
 	}
-	return git.Remove(ctx, spent)
+	return git.Remove(ctx, ended)
 }

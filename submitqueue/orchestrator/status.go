@@ -14,13 +14,13 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// report passes on what the planner now says that a request waits for.
-func (s *step) report(ctx context.Context, c *planner.Change) error {
+// updateStatus sets a request's status and reason from what the planner says it waits for.
+func (s *step) updateStatus(ctx context.Context, c *planner.Change) error {
 	r, err := s.request(ctx, int64(c.ID))
-	if err != nil || r.Status.Terminal() || s.handed(r.ID.Number) {
+	if err != nil || r.Status.Terminal() || s.handedOver(r.ID.Number) {
 		return err
 	}
-	if r.Status == entity.Building && s.pushing(r.ID.Number) {
+	if r.Status == entity.Building && s.inPush(r.ID.Number) {
 		return nil // it is handed over within moments, and the gateway can see the push meanwhile
 	}
 	if c.Wait.TryOnTrunk {
@@ -65,8 +65,8 @@ func describe(wait planner.Wait) (entity.Status, string) {
 	}
 }
 
-// describeRivals names the requests that c did not apply on top of. Those are the ones
-// that the merger's reason names or, if it names none, all that lay beneath c.
+// describeRivals returns the reason of a change that could not be applied on top of the
+// requests ahead of it. It names those that the merger's reason names, or else all of them.
 func (s *step) describeRivals(ctx context.Context, c *planner.Change) (string, error) {
 	b, err := s.build(ctx, int64(c.Wait.Build))
 	if err != nil {

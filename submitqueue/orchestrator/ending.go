@@ -13,7 +13,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// save stores a request whose progress has changed, and has the gateway told.
+// save stores a request whose status or reason has changed, and tells the gateway.
 func (s *step) save(ctx context.Context, r storage.Request) error {
 	r.Version++
 	r.UpdatedAt = s.now
@@ -23,7 +23,7 @@ func (s *step) save(ctx context.Context, r storage.Request) error {
 		s.ended = append(s.ended, r.ID.Number)
 		s.announce(hook.Ended(r.Request))
 	} else {
-		s.moved = append(s.moved, toWire(r))
+		s.updated = append(s.updated, toWire(r))
 	}
 	return s.store.SaveRequest(ctx, r)
 }
@@ -32,7 +32,7 @@ func (s *step) save(ctx context.Context, r storage.Request) error {
 type ending struct {
 	status entity.Status
 	reason string
-	// build is the one to open, if any shows the cause.
+	// build is the build whose log shows the cause, or 0.
 	build int64
 	// broken is set if that build ran and failed.
 	broken bool
@@ -40,19 +40,19 @@ type ending struct {
 
 func endingOf(f *entity.Fault) ending { return ending{status: f.Status, reason: f.Reason} }
 
-// end is the only way out of the queue but landing. It takes along the requests
-// that are stacked on this one. It leaves alone a request that has ended, or that
-// runway may be pushing: only git can say how that one ends.
+// end ends a request without landing it, and cancels the requests that are stacked on it.
+// It does nothing to a request that has already ended. Nor does it end one that runway may
+// be pushing, because only git can show how that one ends.
 func (s *step) end(ctx context.Context, number int64, how ending) error {
 	r, err := s.request(ctx, number)
-	if err != nil || r.Status.Terminal() || s.handed(number) {
-		return unlessPruned(err)
+	if err != nil || r.Status.Terminal() || s.handedOver(number) {
+		return ignorePruned(err)
 	}
-	if s.pushing(number) {
+	if s.inPush(number) {
 		s.callOffPush()
 	}
 	if r.Admitted {
-		s.tell(planner.Event{Withdrawn: planner.ChangeID(number)})
+		s.tellPlanner(planner.Event{Withdrawn: planner.ChangeID(number)})
 	}
 	r.Status, r.Reason, r.Build = how.status, how.reason, cmp.Or(how.build, r.Build)
 	r.Broken = how.broken
@@ -65,7 +65,7 @@ func (s *step) end(ctx context.Context, number int64, how ending) error {
 		return err
 	}
 	for _, upper := range above {
-		if err := s.end(ctx, upper.ID.Number, fellWith(r)); err != nil {
+		if err := s.end(ctx, upper.ID.Number, endingAbove(r)); err != nil {
 			return err
 		}
 	}
@@ -74,21 +74,21 @@ func (s *step) end(ctx context.Context, number int64, how ending) error {
 
 // giveUp ends a request whose message was dead-lettered.
 func (d Deps) giveUp(ctx context.Context, in consumer.Delivery, number int64, doing string) error {
-	return unlessGone(d.step(ctx, in, func(ctx context.Context, s *step) error {
+	return ignoreNotFound(d.step(ctx, in, func(ctx context.Context, s *step) error {
 		return s.end(ctx, number, endingOf(wire.GaveUp(doing, in.Cause)))
 	}))
 }
 
-// unlessGone lets a reconciler finish when there is nothing to reconcile.
-func unlessGone(err error) error {
+// ignoreNotFound returns nil for a request, build or queue that does not exist.
+func ignoreNotFound(err error) error {
 	if errors.Is(err, entity.ErrNotFound) {
 		return nil
 	}
 	return err
 }
 
-// unlessPruned lets a step go on past work that is pruned, and so has long ended.
-func unlessPruned(err error) error {
+// ignorePruned returns nil for a request or build that was pruned, and so ended long ago.
+func ignorePruned(err error) error {
 	if errors.Is(err, entity.ErrPruned) {
 		return nil
 	}
