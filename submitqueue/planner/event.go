@@ -202,7 +202,9 @@ func (s *State) land(set LandingSet) {
 			b.EvidenceFor = nil
 			return true
 		}
-		othersLanded := b.Outcome == Unbuildable && len(without(set.Changes, b.Applied)) > 0
+		// An Unbuildable build shows that its last change does not apply on top of the others.
+		// It stays true only if those are what lands.
+		outdated := b.Outcome == Unbuildable && len(without(set.Changes, b.Applied[:len(b.Applied)-1])) > 0
 		b.EvidenceFor = filter(b.EvidenceFor, func(t Target) bool {
 			return !landed.Touches(t) || hasPrefix(s.affecting(t, b.Applied), s.affecting(t, set.Changes))
 		})
@@ -211,7 +213,7 @@ func (s *State) land(set LandingSet) {
 		case len(b.Applied) == 0:
 			return false
 		case b.Outcome == Unbuildable:
-			return !othersLanded && b.Current()
+			return !outdated && b.Current()
 		case b.Outcome == Failed:
 			return b.AloneOnGreen || b.Current()
 		default:
