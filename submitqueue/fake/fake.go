@@ -1,4 +1,4 @@
-// Package fake has a stand-in for each seam, for tests that want no git, CI or
+// Package fake has an in-memory implementation of each seam, for tests that want no git, CI or
 // forge. Package inmemory has the storage, the message queue and the gate.
 //
 // Each passes the same suite in package seamtest as the real thing, and is safe
@@ -31,7 +31,8 @@ type BuildRunner struct {
 // NewBuildRunner returns a runner that has run nothing.
 func NewBuildRunner() *BuildRunner { return &BuildRunner{} }
 
-// Decide has later builds judged by a function, which may block until ctx ends.
+// Decide sets the function that says whether each later build passes. The function may
+// block until ctx ends.
 func (r *BuildRunner) Decide(passes func(ctx context.Context, spec buildrunner.Spec) bool) *BuildRunner {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -100,7 +101,7 @@ type Validator struct {
 // NewValidator returns a validator with no objection.
 func NewValidator() *Validator { return &Validator{reasons: map[string]string{}} }
 
-// Object has the change of that name withdrawn from now on.
+// Object makes the validator object to the change of that name from now on.
 func (v *Validator) Object(change, reason string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

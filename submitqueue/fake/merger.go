@@ -77,7 +77,7 @@ func (r *Repo) copyIn(tip, source entity.SHA, copies []entity.Copy) entity.SHA {
 	return ""
 }
 
-// pick returns a commit on base that does what c does.
+// pick returns a commit on top of base that makes the same edits as c, like git cherry-pick.
 func (r *Repo) pick(base entity.SHA, c *commit) (entity.SHA, error) {
 	if c.base().id == base {
 		return c.id, nil

@@ -25,8 +25,8 @@ type Repo struct {
 	mu       sync.Mutex
 	commits  map[entity.SHA]*commit
 	branches map[string]entity.SHA // "" for one that was deleted
-	tickets  int
-	invents  bool
+	tickets  int                   // how often the ticket has moved
+	invents  bool                  // whether Resolve makes up unknown branches
 }
 
 // A commit never changes.
@@ -95,13 +95,14 @@ func (c *commit) changed() []string {
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return c.agrees(c.base(), path) })
 }
 
+// agrees reports whether both commits have the same content at path, or both lack it.
 func (c *commit) agrees(other *commit, path string) bool {
 	ours, weHave := c.files[path]
 	theirs, theyHave := other.files[path]
 	return ours == theirs && weHave == theyHave
 }
 
-// contains is false for a nil commit.
+// contains reports whether id is c or an ancestor of it. c may be nil.
 func (c *commit) contains(id entity.SHA) bool {
 	for c != nil && c.id != id {
 		c = c.parent

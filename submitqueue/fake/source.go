@@ -37,7 +37,7 @@ func (r *Repo) History(_ context.Context, tip, since entity.SHA) (history []sour
 	return history, err
 }
 
-// added returns the commits of heads that base lacks. An empty base lacks all.
+// added returns the commits of heads that base lacks. With an empty base it returns them all.
 func (r *Repo) added(base entity.SHA, heads ...entity.SHA) (commits []*commit, err error) {
 	var from *commit
 	if base != "" {
