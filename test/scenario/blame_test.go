@@ -174,20 +174,26 @@ func TestABuildThatCanNeverRunEndsItsRequestWithTheCause(t *testing.T) {
 
 func TestABuildThatNeverEndsTimesOut(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{manual: true, build: []string{"timeout: 3s", "retries: 0"}})
+	w := newWorld(t, setup{manual: true, build: []string{"timeout: 1h", "retries: 0"}})
+	// Only the endless build runs under the short timeout, which a slow machine could miss.
+	setTimeout := func(from, to string) {
+		w.processes[0].stop()
+		w.editConfig("timeout: "+from, "timeout: "+to)
+		w.restart()
+	}
 	w.add("green")
 	first := w.land("green")
 	w.nextBuild().proceed()
 	w.ends(first, entity.Landed)
 
+	setTimeout("1h", "3s")
+	w.builds.orderAll("trap '' TERM; sleep 1000 & sleep 1000")
 	w.add("endless")
-	id := w.land("endless")
-	endless := w.nextBuild()
-	endless.order("trap '' TERM; sleep 1000 & sleep 1000")
-	w.finishBuilds()
-	w.ends(id, entity.Rejected, "timed out after 3s")
-	endless.awaitEnd()
+	w.ends(w.land("endless"), entity.Rejected, "timed out after 3s")
+	w.builds.awaitAllEnded()
 
+	setTimeout("3s", "1h")
+	w.finishBuilds()
 	w.add("next")
 	w.ends(w.land("next"), entity.Landed)
 	w.trunkHas("green", "next")
@@ -197,7 +203,7 @@ func TestMootBuildsEndAtOnce(t *testing.T) {
 	t.Parallel()
 	start := func(t *testing.T) (*world, []string, []build) {
 		t.Parallel()
-		w := newWorld(t, setup{manual: true, build: []string{"parallel: 2"}})
+		w := newWorld(t, setup{manual: true, queue: []string{"poll: 500ms"}, build: []string{"parallel: 2"}})
 		w.add("a")
 		w.add("b")
 		ids := w.landEach("a", "b")

@@ -126,12 +126,26 @@ func (c *checkpoint) next() *visit {
 }
 
 // letAllThrough releases the visitors that the test has not taken, and all to come.
-func (c *checkpoint) letAllThrough() {
+func (c *checkpoint) letAllThrough() { c.orderAll(":") }
+
+// orderAll gives an order to the visitors that the test has not taken, and to all to come.
+func (c *checkpoint) orderAll(line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.standing = ":"
+	c.standing = line
 	for len(c.visits) > 0 {
-		(<-c.visits).proceed()
+		(<-c.visits).order(line)
+	}
+}
+
+// awaitAllEnded waits for the processes of every visitor so far to end.
+func (c *checkpoint) awaitAllEnded() {
+	c.w.t.Helper()
+	c.mu.Lock()
+	all := slices.Clone(c.all)
+	c.mu.Unlock()
+	for _, v := range all {
+		v.awaitEnd()
 	}
 }
 

@@ -157,14 +157,13 @@ func (w *world) untilParked(group string) {
 	})
 }
 
-// eventually polls for a state that has no event to announce it.
+// eventually polls for a state that has no event to announce it. The pauses grow, so that
+// a long wait does not take the processor from the server.
 func (w *world) eventually(what string, holds func() bool) {
 	w.t.Helper()
-	ticker := time.NewTicker(25 * time.Millisecond)
-	defer ticker.Stop()
-	for !holds() {
+	for pause := 20 * time.Millisecond; !holds(); pause = min(pause*3/2, gentlePoll) {
 		select {
-		case <-ticker.C:
+		case <-time.After(pause):
 		case <-w.ctx.Done():
 			w.t.Fatalf("it never came true that %s", what)
 		}

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -78,16 +79,25 @@ func TestAQueueThatLosesItsBuildEndsItsRequests(t *testing.T) {
 
 func TestReplicasThatDifferLandUnderTheNewerConfig(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{command: "test ! -e nothing", top: []string{"database: " + dbtest.MySQLURL(t)}})
+	w := newWorld(t, setup{
+		command: "test ! -e nothing", services: [][]string{{"gateway", "runway"}, {"orchestrator"}}, top: []string{"database: " + dbtest.MySQLURL(t)},
+	})
 	w.add("lint")
+	w.add("good")
 	w.pause()
 	bad := w.land("lint")
 	w.untilSays(bad, "when the queue is resumed")
 	w.editConfig("-e nothing", "-e lint")
 	w.addProcess("orchestrator")
-	w.resume()
-	w.add("good")
+
+	// A replica puts its config in force with the first message that it handles. The older
+	// one is frozen until then, since it might otherwise win every message.
+	older := w.processes[1]
+	older.signal(syscall.SIGSTOP)
 	good := w.land("good")
+	w.planned(good)
+	older.signal(syscall.SIGCONT)
+	w.resume()
 	w.ends(bad, entity.Rejected)
 	w.allLand(good)
 	w.trunkHas("good")

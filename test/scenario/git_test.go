@@ -164,24 +164,27 @@ func TestOfTwoEditsToOneLineTheSecondLandsIfTheFirstFails(t *testing.T) {
 
 func TestAStackLandsEachCommitOnce(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, setup{})
-	var files []string
 	for _, lower := range []string{"rebase", "squash", "merge"} {
-		for _, upper := range []string{"rebase", "squash", "merge"} {
-			a, b := "a-"+lower+"-"+upper, "b-"+lower+"-"+upper
-			w.add(a)
-			w.Commit(b, gittest.Commit{Base: a, Files: gittest.Files{a: "edited\n", b: "b\n"}})
-			w.Write(gittest.Trunk, gittest.Files{"README.md": "no fast-forward for " + a})
-			w.allLand(
-				w.submit(&pb.LandRequest{Changes: []string{a}, Strategy: lower}),
-				w.submit(&pb.LandRequest{Changes: []string{b}, Strategy: upper}),
-			)
-			w.onceEach("Change "+a, "Change "+b)
-			assert.Equal(t, "edited\n", w.Read(gittest.Trunk, a))
-			files = append(files, a, b)
-		}
+		t.Run(lower, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, setup{})
+			var files []string
+			for _, upper := range []string{"rebase", "squash", "merge"} {
+				a, b := "a-"+upper, "b-"+upper
+				w.add(a)
+				w.Commit(b, gittest.Commit{Base: a, Files: gittest.Files{a: "edited\n", b: "b\n"}})
+				w.Write(gittest.Trunk, gittest.Files{"README.md": "no fast-forward for " + a})
+				w.allLand(
+					w.submit(&pb.LandRequest{Changes: []string{a}, Strategy: lower}),
+					w.submit(&pb.LandRequest{Changes: []string{b}, Strategy: upper}),
+				)
+				w.onceEach("Change "+a, "Change "+b)
+				assert.Equal(t, "edited\n", w.Read(gittest.Trunk, a))
+				files = append(files, a, b)
+			}
+			w.trunkHas(files...)
+		})
 	}
-	w.trunkHas(files...)
 }
 
 func TestAStackFallsWithItsBase(t *testing.T) {

@@ -15,12 +15,12 @@ import (
 // adoptOrphans makes the clean-up wait for whatever the servers have started. A git
 // outlives the kill -9 of its server, and would write while its directory is removed.
 func (w *world) adoptOrphans() {
-	end, heirloom, err := os.Pipe()
+	end, inherited, err := os.Pipe()
 	require.NoError(w.t, err)
-	w.heirloom = heirloom
+	w.inherited = inherited
 	w.t.Cleanup(func() {
 		defer end.Close()
-		heirloom.Close()
+		inherited.Close()
 		require.NoError(w.t, end.SetReadDeadline(time.Now().Add(patience)))
 		_, err := io.Copy(io.Discard, end) // nothing is written to it
 		assert.NoError(w.t, err, "something that a server started is still running")

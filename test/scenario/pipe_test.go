@@ -106,7 +106,7 @@ func (p *pipe) ingest() {
 	}
 }
 
-// await polls more gently than eventually does, since each answer is long.
+// await polls trunk until it is in a state, and returns that state.
 func (p *pipe) await(what string, holds func(*pb.TrunkResponse) bool) (last *pb.TrunkResponse) {
 	p.t.Helper()
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, p.poll) {

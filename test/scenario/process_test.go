@@ -2,10 +2,13 @@ package scenario
 
 import (
 	"bufio"
+	"flag"
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,6 +28,12 @@ const playSQ = "SCENARIO_PLAYS_SQ"
 func TestMain(m *testing.M) {
 	if os.Getenv(playSQ) != "" {
 		os.Exit(cli.Main(os.Args[1:]))
+	}
+	// Most stories spend some time waiting for a lease to run out or for the next retry.
+	// With the usual one test for each core, the cores would sit idle meanwhile. This only
+	// changes the default, since m.Run parses the command line afterwards.
+	if err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
 	}
 	os.Exit(m.Run())
 }
@@ -55,7 +64,7 @@ func (p *process) start() {
 	t := p.w.t
 	t.Helper()
 	p.cmd = sqCommand(p.w.env, slices.Concat([]string{"serve", "--config", p.w.config, "--data-dir", p.dataDir}, p.services)...)
-	p.cmd.ExtraFiles = []*os.File{p.w.heirloom}
+	p.cmd.ExtraFiles = []*os.File{p.w.inherited}
 	stderr, err := p.cmd.StderrPipe()
 	require.NoError(t, err)
 	require.NoError(t, p.cmd.Start())

@@ -38,8 +38,8 @@ type world struct {
 	config string
 	env    []string
 
-	// heirloom is held open by every server and by all that a server starts.
-	heirloom    *os.File
+	// inherited is a pipe that every server holds open, as does all that a server starts.
+	inherited   *os.File
 	checkpoints []*checkpoint
 
 	processes []*process
