@@ -8,7 +8,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
-// exportHealth asks the RPCs that sq health and the console ask, so that an alert
+// exportHealth calls the same RPCs as sq health and the console, so that an alert
 // cannot disagree with them.
 func exportHealth(exported *exporter.Exporter, rpcs pb.GatewayServer) {
 	exported.Read(metrics.FromHealth, func(ctx context.Context) ([]metrics.Sample, error) {

@@ -15,7 +15,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
-// exportMetrics has the gateway's /metrics speak for the whole fleet.
+// exportMetrics adds each queue's state to the gateway's /metrics. It is read from the
+// database, so it covers the whole fleet.
 func exportMetrics(cfg *config.Config, store *sqlstore.Store, scope tally.Scope, exported *exporter.Exporter) {
 	var landing []string
 	for _, q := range cfg.Queues {

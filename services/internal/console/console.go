@@ -1,4 +1,4 @@
-// Package console is the web console: pages drawn on the server, and kept up to
+// Package console is the web console: pages rendered on the server, and kept up to
 // date over server-sent events.
 //
 // It acts only by calling the API with its viewer's token, so it can do nothing

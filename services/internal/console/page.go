@@ -17,7 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// A view is a kind of page.
+// A view is a kind of page, such as that of a request.
 type view struct {
 	// section is the tab that it belongs to.
 	section string
@@ -25,7 +25,7 @@ type view struct {
 	load    func(context.Context, visit) (page, error)
 }
 
-// A scope says what the end of a view's path names.
+// A scope says whether a view's path ends in nothing, a queue's name, or an id such as main/42.
 type scope int
 
 const (

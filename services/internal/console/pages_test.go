@@ -114,7 +114,7 @@ func TestAPageSaysWhenTheServiceBehindItIsGone(t *testing.T) {
 	db := openDatabase(t, cfg)
 	defer db.Close()
 	v := start(t, cfg, "gateway")
-	assert.Regexp(t, `(?s)absent-orchestrator.*None ever has.*absent-runway.*absent-stovepipe`, v.get("/").body)
+	assert.Regexp(t, `(?s)stopped-orchestrator.*None ever has.*stopped-runway.*stopped-stovepipe`, v.get("/").body)
 
 	others := *cfg
 	others.DataDir = t.TempDir()

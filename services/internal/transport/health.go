@@ -21,8 +21,8 @@ var (
 	errStopping = errors.New("the server is stopping")
 )
 
-// closed says why RPCs are turned away, if they are.
-func (s *Server) closed() error {
+// whyClosed returns the reason that RPCs are refused just now, or nil.
+func (s *Server) whyClosed() error {
 	switch {
 	case s.stopping.Err() != nil:
 		return errStopping
@@ -32,20 +32,21 @@ func (s *Server) closed() error {
 	return nil
 }
 
-// unready probes on every call, so that no answer is stale.
-func (s *Server) unready(ctx context.Context) error {
+// whyNotReady returns the reason that the process cannot work, or nil. It probes on
+// every call, so that the answer is never stale.
+func (s *Server) whyNotReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if err := s.cfg.Probe(ctx); err != nil {
 		return err
 	}
-	return s.closed()
+	return s.whyClosed()
 }
 
 func (*Server) serveAlive(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 
 func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) {
-	if err := s.unready(r.Context()); err != nil {
+	if err := s.whyNotReady(r.Context()); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
@@ -60,7 +61,7 @@ type grpcHealth struct {
 
 func (h grpcHealth) probe(ctx context.Context) {
 	status := healthpb.HealthCheckResponse_SERVING
-	if h.port.unready(ctx) != nil {
+	if h.port.whyNotReady(ctx) != nil {
 		status = healthpb.HealthCheckResponse_NOT_SERVING
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {

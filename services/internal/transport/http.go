@@ -26,8 +26,8 @@ type Page struct {
 	serve   func(*Server, http.ResponseWriter, *http.Request)
 }
 
-// webhookPath is open to anyone and under any host name, since its handler goes by
-// the signature of what it is sent.
+// webhookPath is open to anyone and under any host name, since its handler checks the
+// signature of each delivery.
 const webhookPath = "/webhooks/github"
 
 // Pages lists every such route.
@@ -96,9 +96,9 @@ func (s *Server) handler() http.Handler {
 	})
 }
 
-// checkSite keeps a web page from using its visitor's access. Such a page
-// either sends its own Origin, or points its own host name at this machine,
-// which gains it nothing if tokens are needed.
+// checkSite refuses requests that another site's page makes through its visitor's
+// browser. Such a request has that site's Origin or, after DNS rebinding, that site's
+// Host. The Host matters only without tokens, since the page has no token to send.
 func (s *Server) checkSite(r *http.Request) error {
 	if origin := r.Header.Get("Origin"); origin != "" {
 		if u, err := url.Parse(origin); err != nil || !strings.EqualFold(u.Host, r.Host) {
@@ -161,13 +161,14 @@ func noRoute(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w 
 }
 
 func writeError(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
-	runtime.DefaultHTTPErrorHandler(ctx, mux, m, challenger{w}, r, err)
+	runtime.DefaultHTTPErrorHandler(ctx, mux, m, bearerChallenge{w}, r, err)
 }
 
-// A challenger names the scheme in a 401, where grpc-gateway puts the message.
-type challenger struct{ http.ResponseWriter }
+// bearerChallenge sets WWW-Authenticate to "Bearer" on a 401. Left alone, grpc-gateway
+// would put the error's message in that header.
+type bearerChallenge struct{ http.ResponseWriter }
 
-func (c challenger) WriteHeader(code int) {
+func (c bearerChallenge) WriteHeader(code int) {
 	if code == http.StatusUnauthorized {
 		c.Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -19,7 +19,7 @@ import (
 
 func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
 	start := time.Now()
-	err = s.call(ctx, info.FullMethod, func(ctx context.Context) (err error) {
+	err = s.guard(ctx, info.FullMethod, func(ctx context.Context) (err error) {
 		response, err = handler(ctx, request)
 		return err
 	})
@@ -27,10 +27,10 @@ func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.Una
 	return response, err
 }
 
-// A stream may never end by itself, so stopping ends it, with the code that
-// tells the client to reconnect.
+// interceptStream ends each stream when the server stops, since it may never end by
+// itself. The client gets the code that tells it to reconnect.
 func (s *Server) interceptStream(impl any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	return s.call(stream.Context(), info.FullMethod, func(ctx context.Context) error {
+	return s.guard(stream.Context(), info.FullMethod, func(ctx context.Context) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
@@ -49,8 +49,9 @@ type streamWithContext struct {
 
 func (s streamWithContext) Context() context.Context { return s.ctx }
 
-// call is what every RPC passes through.
-func (s *Server) call(ctx context.Context, method string, handler func(context.Context) error) (err error) {
+// guard runs the handler of any RPC. It checks the caller's token and that the server is
+// open, turns a panic into an error, and counts the call.
+func (s *Server) guard(ctx context.Context, method string, handler func(context.Context) error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			s.cfg.Logger.Errorw("an RPC panicked", "method", method, "panic", r, "stack", string(debug.Stack()))
@@ -66,13 +67,13 @@ func (s *Server) call(ctx context.Context, method string, handler func(context.C
 	if err != nil {
 		return err
 	}
-	// Questions about health have their own ways to say that the server is closed.
+	// The RPCs about health are answered even while the server starts or stops.
 	if need != auth.Anyone && method != pb.Node_Status_FullMethodName && method != pb.Gateway_Health_FullMethodName {
-		if !s.working.TryRLock() {
+		if !s.inProgress.TryRLock() {
 			return status.Error(codes.Unavailable, errStopping.Error())
 		}
-		defer s.working.RUnlock()
-		if err := s.closed(); err != nil {
+		defer s.inProgress.RUnlock()
+		if err := s.whyClosed(); err != nil {
 			return status.Error(codes.Unavailable, err.Error())
 		}
 	}

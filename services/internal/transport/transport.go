@@ -71,13 +71,13 @@ type Server struct {
 	pipe     *bufconn.Listener
 	self     *grpc.ClientConn
 
-	open     atomic.Bool
-	working  sync.RWMutex // read-locked by each call that needs the services
-	stopping context.Context
-	stop     context.CancelFunc
+	open       atomic.Bool
+	inProgress sync.RWMutex // read-locked by each call that needs the services
+	stopping   context.Context
+	stop       context.CancelFunc
 }
 
-// Listen takes the port. Shutdown gives it back.
+// Listen opens the port, which stays open until Shutdown.
 func Listen(cfg Config) (*Server, error) {
 	s := &Server{cfg: cfg, tokens: auth.NewTokens(cfg.Tokens), nodeKey: rand.Text(), json: newJSONMux(), pipe: bufconn.Listen(pipeBytes)}
 	address, err := net.ResolveTCPAddr("tcp", cfg.Address)
@@ -110,7 +110,7 @@ func Listen(cfg Config) (*Server, error) {
 }
 
 func (s *Server) newHTTPServer() (*http.Server, error) {
-	// Failed handshakes and the like are the clients' business.
+	// Failed handshakes and the like are the clients' errors, so they are logged only for debugging.
 	errorLog, err := zap.NewStdLogAt(s.cfg.Logger.Desugar(), zap.DebugLevel)
 	if err != nil {
 		return nil, err
@@ -142,7 +142,7 @@ func (s *Server) Mount(service *grpc.ServiceDesc, impl any, routes Routes) error
 	return routes(context.Background(), s.json, s.self)
 }
 
-// Conn reaches the mounted services from inside the process, past the same guard
+// Conn reaches the mounted services from inside the process, through the same checks
 // as any other caller.
 func (s *Server) Conn() grpc.ClientConnInterface { return s.self }
 
@@ -189,8 +189,8 @@ func (c calls) Stop(ctx context.Context) error {
 	c.stop()
 	drained := make(chan struct{})
 	go func() {
-		c.working.Lock()
-		defer c.working.Unlock()
+		c.inProgress.Lock()
+		defer c.inProgress.Unlock()
 		close(drained)
 	}()
 	select {
