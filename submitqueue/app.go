@@ -174,9 +174,3 @@ func (s *lastEvent) Send(e *pb.Event) error {
 	s.request = e.Request
 	return nil
 }
-
-// atStart is a component that leaves nothing running.
-type atStart func(context.Context) error
-
-func (f atStart) Start(ctx context.Context) error { return f(ctx) }
-func (atStart) Stop(context.Context) error        { return nil }

@@ -195,7 +195,7 @@ func (b *Builder) construct(shared wiring.Shared, set *wiring.Set) (*App, error)
 		services = node.Run(services)
 	}
 	return &App{
-		services:     lifecycle.NewGroup(atStart(shared.Migrate), services),
+		services:     lifecycle.NewGroup(lifecycle.OnStart(shared.Migrate), services),
 		gateway:      front.Controllers,
 		orchestrator: middle.Controllers,
 		runway:       back.Controllers,

@@ -18,5 +18,14 @@ type Component interface {
 	Stop(ctx context.Context) error
 }
 
+// OnStart is a component that does its work in Start, and leaves nothing running.
+type OnStart func(ctx context.Context) error
+
+// Start calls f.
+func (f OnStart) Start(ctx context.Context) error { return f(ctx) }
+
+// Stop does nothing.
+func (OnStart) Stop(context.Context) error { return nil }
+
 // ErrRunning is the result of starting a component that is already running.
 var ErrRunning = errors.New("component is already running")

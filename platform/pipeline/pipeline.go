@@ -29,6 +29,11 @@ type Stage[D any] struct {
 	// stage without one never runs out of attempts.
 	DLQ func(D) (consumer.Controller, error)
 
+	// Job, if set, builds what must run along with the stage, such as a check at
+	// start or a periodic task. It gets Construct's options. Jobs start in the
+	// table's order before any stage does, and one that fails stops the start.
+	Job func(D, ...Option) lifecycle.Component
+
 	// Concurrency is how many subpartitions a process serves at once; 0 means 16. An
 	// idle slot costs nothing, so a stage that blocks may have thousands.
 	Concurrency int
@@ -71,6 +76,11 @@ func Construct[D Deps](deps D, stages []Stage[D], opts ...Option) (lifecycle.Com
 	}
 	// The check follows the components, since one of them may migrate.
 	members := append(slices.Clip(o.components), schemaCheck(rt))
+	for _, stage := range stages {
+		if stage.Job != nil {
+			members = append(members, stage.Job(deps, opts...))
+		}
+	}
 	var relay *consumer.Engine
 	if rt.usesOutbox() {
 		relay = newRelay(rt, o)

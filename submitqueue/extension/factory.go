@@ -2,7 +2,11 @@
 // package below it defines one seam, and holds its implementations in turn.
 package extension
 
-import "github.com/submitqueue/submitqueue/submitqueue/entity"
+import (
+	"fmt"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+)
 
 // Config says which queue an implementation is wanted for.
 type Config struct {
@@ -34,10 +38,20 @@ func (m ByQueue[T]) For(c Config) (T, error) {
 }
 
 // A Checker is an implementation that can tell, without the network, that it was
-// set up wrongly. Its constructor then needs no error of its own, and the builder
-// reports the problem with all the others.
+// set up wrongly. Its constructor then needs no error of its own, and the problem
+// is reported with all the others when the queue is created or started.
 type Checker interface {
 	Check() error
+}
+
+// Check returns the problem of an implementation that is a [Checker], after the seam's name.
+func Check[T any](seam string, implementation T) error {
+	if c, ok := any(implementation).(Checker); ok {
+		if err := c.Check(); err != nil {
+			return fmt.Errorf("%s: %w", seam, err)
+		}
+	}
+	return nil
 }
 
 // A Fingerprinter is an analyzer that can say what it does, as a runner does in its

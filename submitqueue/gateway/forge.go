@@ -2,10 +2,11 @@ package gateway
 
 import (
 	"context"
-	"net/http"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
+	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/pulls"
 )
@@ -34,10 +35,7 @@ func (d Deps) report(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) err
 	return newServer(d, in.Publisher).pullHandler().Report(ctx, in)
 }
 
-func (s *server) startListening(ctx context.Context) error {
-	return s.pullHandler().StartListening(ctx)
-}
-
-func (s *server) serveWebhook(w http.ResponseWriter, r *http.Request) {
-	s.pullHandler().ServeWebhook(w, r)
+// startListening is the job that starts the polling of the forges.
+func startListening(d Deps, opts ...pipeline.Option) lifecycle.Component {
+	return lifecycle.OnStart(newServer(d, pipeline.NewPublisher(d, opts...)).pullHandler().StartListening)
 }

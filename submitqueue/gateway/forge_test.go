@@ -81,7 +81,7 @@ func withForge(t *testing.T, test func(*testing.T, *forgeWorld)) {
 func (w *forgeWorld) open() {
 	w.pass(time.Second)
 	require.NoError(w.t, w.requests.SavePollState(w.ctx, "main", storage.PollState{Since: time.Now()}))
-	require.NoError(w.t, w.startListening(w.ctx))
+	require.NoError(w.t, w.pullHandler().StartListening(w.ctx))
 	w.pass(time.Second)
 }
 

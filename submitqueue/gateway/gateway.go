@@ -23,6 +23,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/health"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -53,13 +54,21 @@ func (d Deps) Runtime() pipeline.Runtime {
 	}
 }
 
-// Stages is the gateway's pipeline. Run a [Pruner] with it.
+// Stages is the gateway's pipeline.
 var Stages = []pipeline.Stage[Deps]{
-	{Key: topickey.Log, New: stage.OfAll(Deps.log, needSeams), Batch: stage.MessagesPerDelivery},
-	{Key: topickey.Listen, New: stage.Of(Deps.listen), Coalesce: true},
+	{Key: topickey.Log, Job: checkAndPrune, New: stage.OfAll(Deps.log, needSeams), Batch: stage.MessagesPerDelivery},
+	{Key: topickey.Listen, Job: startListening, New: stage.Of(Deps.listen), Coalesce: true},
 	// GitHub asks that writes not be made many at once.
 	{Key: topickey.Report, New: stage.Of(Deps.report), Coalesce: true, Concurrency: 4},
 	{Key: topickey.Revert, New: stage.Of(Deps.revert)},
+}
+
+// checkAndPrune is the job that checks each queue's implementations, and then runs the [Pruner].
+func checkAndPrune(d Deps, opts ...pipeline.Option) lifecycle.Component {
+	problems := func(ctx context.Context, q queueconfig.Queue) []error {
+		return []error{configcheck.Seam("ChangeProvider", d.ChangeProvider, q), configcheck.Source(ctx, d.SourceControl, q)}
+	}
+	return lifecycle.NewGroup(configcheck.AtStart(d.QueueConfig, problems), Pruner(d, opts...))
 }
 
 // needSeams also checks what the RPCs need, so that a missing dependency is found at boot.
@@ -79,8 +88,8 @@ type Controllers struct {
 	// Webhook takes the forges' deliveries. It checks their signatures, and needs no
 	// other guard.
 	Webhook http.Handler
-	// Listen sets the polling of the forges going. A host whose queues have any calls
-	// it at each start, once the storage is ready.
+	// Listen starts the polling of the forges. Starting the stages does that too, and a
+	// second call does no harm.
 	Listen func(context.Context) error
 	// Lookout keeps reading which nodes there are, so that Health can still ask them
 	// when the database is away. Without it, Health asks those that a call last saw.
@@ -91,7 +100,7 @@ type Controllers struct {
 // [pipeline.Construct] gets.
 func NewControllers(d Deps, opts ...pipeline.Option) Controllers {
 	s := newServer(d, pipeline.NewPublisher(d, opts...))
-	return Controllers{Gateway: s, Webhook: http.HandlerFunc(s.serveWebhook), Listen: s.startListening, Lookout: lifecycle.Loop(s.keepLookout, nil)}
+	return Controllers{Gateway: s, Webhook: http.HandlerFunc(s.pullHandler().ServeWebhook), Listen: s.pullHandler().StartListening, Lookout: lifecycle.Loop(s.keepLookout, nil)}
 }
 
 func newServer(d Deps, publisher consumer.Publisher) *server {

@@ -22,7 +22,7 @@ const requestsPerPrune = 200
 
 // Pruner returns the component that deletes finished requests once their queue has
 // kept them long enough, and tells the orchestrator to delete its records of them and
-// their builds. Give it the options that [pipeline.Construct] gets.
+// their builds. Starting the [Stages] runs one, and a second does no harm.
 //
 // The gateway decides what to prune because it is the last to learn that a request has
 // ended. By then the orchestrator has finished with the request.

@@ -19,15 +19,24 @@ const (
 	maxLoose = 8192
 )
 
-// Collector returns the component that keeps the cache from growing without bound.
-// Every few minutes it looks whether there is enough to [Repo.Collect].
+// assumedLongestBuild is what a repository goes by until a [Repo.Collector] tells it better.
+const assumedLongestBuild = 7 * 24 * time.Hour
+
+// Collector returns a component that takes over the collection of the cache. Without one
+// the repository collects its cache itself, but keeps unused objects for a week longer,
+// and logs no failure.
 func (r *Repo) Collector(longestBuild time.Duration, log *zap.SugaredLogger) lifecycle.Component {
+	return lifecycle.NewGroup(lifecycle.OnStart(r.ownCollector.Stop), r.newCollector(longestBuild, log))
+}
+
+// newCollector looks every few minutes whether there is enough to [Repo.Collect].
+func (r *Repo) newCollector(longestBuild time.Duration, log *zap.SugaredLogger) lifecycle.Component {
 	return lifecycle.Loop(func(ctx context.Context) {
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(5 * time.Minute):
+			case <-time.After(r.collectEvery):
 			}
 			if !r.needsCollecting() {
 				continue

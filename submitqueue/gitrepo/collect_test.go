@@ -1,9 +1,13 @@
 package gitrepo_test
 
 import (
+	"crypto/sha1"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,4 +50,26 @@ func TestCollectDropsOnlyWhatIsOldAndUnused(t *testing.T) {
 	require.NoError(t, err)
 	assert.Regexp(t, `^0 objects`, counts, "all that stays is packed")
 	assert.True(t, has(write("unused")), "what was dropped can be made again")
+}
+
+func TestARepositoryWithNoCollectorCollectsItself(t *testing.T) {
+	t.Parallel()
+	ctx, remote := t.Context(), gittest.NewRemote(t)
+	repo := gittest.Open(t, gitrepo.Config{URL: remote.Dir}.CollectingEvery(10*time.Millisecond))
+	require.NoError(t, repo.Fetch(ctx, remote.Head(gittest.Trunk)))
+	// The number of loose objects is estimated from those whose ids start with 00.
+	var imports strings.Builder
+	for i, found := 0, 0; found < 40; i++ {
+		text := strconv.Itoa(i)
+		if sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text))[0] == 0 {
+			found++
+			fmt.Fprintf(&imports, "blob\ndata %d\n%s\n", len(text), text)
+		}
+	}
+	_, err := repo.Git(ctx, imports.String(), "fast-import", "--quiet")
+	require.NoError(t, err)
+	require.Eventually(t, func() bool {
+		_, err := repo.Git(ctx, "", "rev-parse", "--verify", "refs/trunk") // which only Collect writes
+		return err == nil
+	}, 2*time.Minute, 20*time.Millisecond)
 }

@@ -1,7 +1,7 @@
 // Package gitrepo drives the git binary for one queue's repository: a bare
 // cache on this machine, and the remote behind it.
 //
-// A host needs only [Config], [Open], [Repo.Collector] and [Repo.Close]. The rest
+// A host needs only [Config], [Open] and [Repo.Close]. The rest
 // is for those who write a seam on git.
 //
 // Starting a process costs more than most of what git is asked to do here. So a
@@ -11,6 +11,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,9 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"go.uber.org/zap"
+
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -53,6 +57,9 @@ type Config struct {
 	Depth int
 	// MakeTree is needed only for changes that have a Recipe. See [Repo.Remake].
 	MakeTree TreeMaker
+
+	// collectEvery is set only by tests.
+	collectEvery time.Duration
 }
 
 // A Repo is a remote repository and its cache. It is safe for concurrent use.
@@ -90,6 +97,10 @@ type Repo struct {
 
 	listings *coalescer[string, map[string]entity.SHA]
 	damage   *damageCheck
+
+	// ownCollector runs from Open until Close, or until a [Repo.Collector] starts.
+	ownCollector lifecycle.Component
+	collectEvery time.Duration
 
 	// fetching is held by the one fetch that may run, and guards fetched.
 	fetching chan struct{}
@@ -143,12 +154,15 @@ func Open(c Config) (*Repo, error) {
 	if err := r.openCache(c.CacheDir); err != nil {
 		return nil, fmt.Errorf("open the git cache: %w", err)
 	}
-	return r, nil
+	r.collectEvery = cmp.Or(c.collectEvery, 5*time.Minute)
+	r.ownCollector = r.newCollector(assumedLongestBuild, zap.NewNop().Sugar())
+	return r, r.ownCollector.Start(context.Background())
 }
 
 // Close ends the git processes, and unlocks the cache for the next [Open].
 // The Repo must not be used afterwards.
 func (r *Repo) Close() error {
+	_ = r.ownCollector.Stop(context.Background()) // it fails only if its context ends
 	r.damage.stop()
 	r.reader.close()
 	r.differ.close()

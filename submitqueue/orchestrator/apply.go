@@ -9,30 +9,46 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 )
 
-// ApplyConfig puts this process's config in force for every queue. Call it once the
-// storage is ready, and before the stages start. Give it the options that
-// [pipeline.Construct] gets. It changes nothing and fails if, under this config, nobody
+// startUp is the job that checks each queue's implementations, and then applies the config.
+func startUp(d Deps, opts ...pipeline.Option) lifecycle.Component {
+	return lifecycle.NewGroup(
+		configcheck.AtStart(d.QueueConfig, d.problems),
+		lifecycle.OnStart(func(ctx context.Context) error { return d.applyConfig(ctx, opts...) }),
+	)
+}
+
+func (d Deps) problems(ctx context.Context, q queueconfig.Queue) []error {
+	problems := []error{
+		configcheck.Seam("BuildRunner", d.BuildRunner, q), configcheck.Seam("Analyzer", d.Analyzer, q), configcheck.Seam("Scorer", d.Scorer, q),
+		configcheck.Seam("Validator", d.Validator, q), configcheck.Seam("ChangeProvider", d.ChangeProvider, q), configcheck.Source(ctx, d.SourceControl, q),
+	}
+	if d.Validator == nil && changeprovider.CapabilitiesOf(configcheck.Lookup(d.ChangeProvider, q)).Forge != nil {
+		problems = append(problems, errors.New("it takes pull requests, so Deps.Validator must give it a validator from package pullrequest"))
+	}
+	return problems
+}
+
+// applyConfig puts this process's config in force for every queue, even while an older
+// replica takes every message. It changes nothing and fails if, under this config, nobody
 // could find out whether a push has landed.
-//
-// The stages put a config in force too, when they first have a message for a queue. With
-// this call it takes effect at once, even while an older replica takes every message.
-func ApplyConfig(ctx context.Context, d Deps, opts ...pipeline.Option) error {
+func (d Deps) applyConfig(ctx context.Context, opts ...pipeline.Option) error {
 	queues, err := d.QueueConfig.List(ctx)
 	if err != nil {
 		return err
 	}
-	var names []string
-	if lister, ok := d.Storage.Orchestrator().(storage.QueueLister); ok {
-		if names, err = lister.QueueNames(ctx); err != nil {
-			return err
-		}
+	names, err := d.Storage.Orchestrator().QueueNames(ctx)
+	if err != nil {
+		return err
 	}
 	for _, q := range queues {
 		if !q.WatchOnly && !slices.Contains(names, q.Name) {
@@ -48,9 +64,9 @@ func ApplyConfig(ctx context.Context, d Deps, opts ...pipeline.Option) error {
 	d.started = time.Now()
 	in := consumer.Delivery{Publisher: pipeline.NewPublisher(d, opts...)}
 	for _, in.Partition = range names {
-		// What cannot be done now is left to the stages.
+		// What cannot be done now, as when a factory lacks the queue, is left to the stages.
 		_, err := d.checkConfig(ctx, in, readsOnly)
-		if _, held := consumer.HoldDelay(err); err != nil && !held && !errs.IsOutage(err) {
+		if _, held := consumer.HoldDelay(err); err != nil && !held && !errs.IsOutage(err) && !errors.Is(err, entity.ErrNotFound) {
 			return fmt.Errorf("apply the config of queue %s: %w", in.Partition, err)
 		}
 	}

@@ -93,7 +93,7 @@ type row = pipeline.Stage[Deps]
 
 // The first row that has any needs has them all, so that one error names every missing seam.
 var table = routing.Table[Deps]{
-	{Holds: routing.Accepted, Stage: row{Key: topickey.Start, New: stage.OfAll(Deps.start), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.MessagesPerDelivery}},
+	{Holds: routing.Accepted, Stage: row{Key: topickey.Start, Job: startUp, New: stage.OfAll(Deps.start), DLQ: stage.Reconciler(Deps.startFailed), Batch: stage.MessagesPerDelivery}},
 	{Holds: routing.Checking, Stage: row{Key: topickey.Validate, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.validate), needValidator, needStorage, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.validateFailed), Batch: stage.MessagesPerDelivery}},
 	{Holds: routing.Checking, Stage: row{Key: topickey.MergeConflictSignal, New: stage.OfAll(Deps.checked), DLQ: stage.Reconciler(Deps.checkedFailed), Batch: stage.MessagesPerDelivery}},
 	{Holds: routing.Checking, Stage: row{Key: topickey.Batch, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.MessagesPerDelivery}},

@@ -17,7 +17,7 @@ const wakeEvery = time.Minute
 
 // Poller returns the component that starts the polling of each watched queue. The
 // polling itself is one message that process keeps putting off, so however many
-// replicas there are, one polls. Give it the options that [pipeline.Construct] gets.
+// replicas there are, one polls. Starting the [Stages] runs one.
 func Poller(d Deps, opts ...pipeline.Option) lifecycle.Component {
 	publisher, started := pipeline.NewPublisher(d, opts...), map[string]bool{}
 	return lifecycle.Loop(func(ctx context.Context) {

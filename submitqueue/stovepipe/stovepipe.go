@@ -16,6 +16,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/consumergate"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -26,6 +27,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/announce"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -44,8 +46,7 @@ type Deps struct {
 	QueueConfig   queueconfig.Store
 	SourceControl sourcecontrol.Factory
 	Promoter      sourcecontrol.PromoterFactory
-	// BuildRunner is given commits that have no branch of their own. Package ontrunk
-	// adapts the runners that need one.
+	// BuildRunner is given commits of trunk. One that needs stand-ins must be in an ontrunk.Pushed.
 	BuildRunner buildrunner.Factory
 	// Analyzer may be nil, and then every commit affects everything.
 	Analyzer conflict.Factory
@@ -67,9 +68,9 @@ func (d Deps) Runtime() pipeline.Runtime {
 // maxBuilds is how many builds one process follows at once, over all its queues.
 const maxBuilds = 4096
 
-// Stages is stovepipe's pipeline. Run a [Poller] and a [Pruner] with it.
+// Stages is stovepipe's pipeline. It runs a [Poller] and a [Pruner].
 var Stages = []pipeline.Stage[Deps]{
-	{Key: topickey.Process, New: withStartTime(stage.Of(watching(Deps.process), needSeams)), Coalesce: true},
+	{Key: topickey.Process, Job: jobs, New: withStartTime(stage.Of(watching(Deps.process), needSeams)), Coalesce: true},
 	{Key: topickey.Verify, New: withStartTime(stage.Of(watching(Deps.verify))), Concurrency: maxBuilds},
 	{Key: topickey.Promote, New: withStartTime(stage.Of(watching(Deps.promote))), Coalesce: true},
 	announce.Stage(topickey.Announce, func(d Deps) []hook.Receiver { return d.Hooks }),
@@ -82,6 +83,22 @@ func withStartTime(construct func(Deps) (consumer.Controller, error)) func(Deps)
 		d.started = time.Now()
 		return construct(d)
 	}
+}
+
+// jobs checks each watched queue's implementations, and then polls and prunes.
+func jobs(d Deps, opts ...pipeline.Option) lifecycle.Component {
+	return lifecycle.NewGroup(configcheck.AtStart(d.QueueConfig, d.problems), Poller(d, opts...), Pruner(d))
+}
+
+func (d Deps) problems(ctx context.Context, q queueconfig.Queue) []error {
+	if q.Stovepipe == nil {
+		return nil
+	}
+	problems := []error{configcheck.Seam("BuildRunner", d.BuildRunner, q), configcheck.Seam("Analyzer", d.Analyzer, q), configcheck.Source(ctx, d.SourceControl, q)}
+	if buildrunner.CapabilitiesOf(configcheck.Lookup(d.BuildRunner, q)).NeedsStandIn {
+		problems = append(problems, errors.New("its CI starts on a push, so stovepipe needs the runner wrapped in ontrunk.Pushed"))
+	}
+	return problems
 }
 
 func needSeams(d Deps) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/errs"
@@ -15,6 +16,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/all"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/buildrun"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe/search"
 )
 
@@ -29,9 +31,13 @@ func (d Deps) verify(ctx context.Context, j job, m *pb.BuildOrder) error {
 	if err != nil {
 		return err
 	}
+	branch, err := d.trunkBranch(ctx, j)
+	if err != nil {
+		return err
+	}
 	b, err := d.Storage.Stovepipe().Build(ctx, j.build(m.Build))
 	if err == nil && b.Status.Live() {
-		result, runErr := d.run(ctx, j, runner, b)
+		result, runErr := d.run(ctx, j, runner, b, branch)
 		err = cmp.Or(ctx.Err(), d.record(ctx, j, m.Build, result, runErr))
 	}
 	cancel := buildrunner.CapabilitiesOf(runner).Cancel
@@ -39,7 +45,7 @@ func (d Deps) verify(ctx context.Context, j job, m *pb.BuildOrder) error {
 		return err
 	}
 	// Whatever ended the build, nothing of it may be left on the CI or the remote.
-	err = cancel(ctx, buildrunner.Spec{ID: b.ID, Commit: b.Commit})
+	err = cancel(ctx, buildrunner.Spec{ID: b.ID, Commit: b.Commit, Branch: branch})
 	if err != nil && ctx.Err() == nil && !errs.IsOutage(err) {
 		j.Logger.Warnw("cannot clean up after a build", "build", m.Build, "error", err)
 		return nil
@@ -47,7 +53,19 @@ func (d Deps) verify(ctx context.Context, j job, m *pb.BuildOrder) error {
 	return err
 }
 
-func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b entity.Build) (buildrunner.Result, error) {
+// trunkBranch returns the name of trunk, from which an outside CI fetches the commit. It is
+// empty for a queue that is not on git.
+func (d Deps) trunkBranch(ctx context.Context, j job) (string, error) {
+	if known := j.config.Destination.Branch; known != "" {
+		return known, nil
+	}
+	locator := destination.LocatorOf(j.queue, d.SourceControl)
+	err := locator.FindDefault(ctx, time.Time{})
+	found, _ := locator.Destination()
+	return found.Branch, err
+}
+
+func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b entity.Build, branch string) (buildrunner.Result, error) {
 	source, sourceErr := d.SourceControl.For(extension.Config{QueueName: j.Partition})
 	analyzer, analyzerErr := d.analyzer(j)
 	err := cmp.Or(sourceErr, analyzerErr)
@@ -63,7 +81,7 @@ func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b 
 		return buildrunner.Result{}, err
 	}
 	return buildrun.Run(ctx, d.Runtime(), j.Logger, d.Storage.Stovepipe(), runner, buildrunner.Spec{
-		ID: b.ID, Commit: b.Commit, MayHaveResults: true, Base: b.Base, Targets: b.Targets, Source: source,
+		ID: b.ID, Commit: b.Commit, Branch: branch, MayHaveResults: true, Base: b.Base, Targets: b.Targets, Source: source,
 		Link: func(url string) { d.link(ctx, j, b.ID, url) },
 	}, j.queue.Stovepipe.Timeout)
 }

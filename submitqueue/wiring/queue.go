@@ -8,7 +8,6 @@ package wiring
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
@@ -69,9 +68,9 @@ type Stovepipe struct {
 // Problems returns what is wrong with the queue's implementations. It uses no network.
 func (q Queue) Problems() []error {
 	problems := []error{
-		check("ChangeProvider", q.Changes), check("Forge", q.Forge), check("BuildRunner", q.Runner), check("Scorer", q.Scorer),
-		check("ConflictAnalyzer", q.Analyzer), check("SourceControl", q.Source), check("Merger", q.Merger),
-		check("stovepipe's BuildRunner", q.Stovepipe.Runner), check("stovepipe's ConflictAnalyzer", q.Stovepipe.Analyzer),
+		extension.Check("ChangeProvider", q.Changes), extension.Check("Forge", q.Forge), extension.Check("BuildRunner", q.Runner), extension.Check("Scorer", q.Scorer),
+		extension.Check("ConflictAnalyzer", q.Analyzer), extension.Check("SourceControl", q.Source), extension.Check("Merger", q.Merger),
+		extension.Check("stovepipe's BuildRunner", q.Stovepipe.Runner), extension.Check("stovepipe's ConflictAnalyzer", q.Stovepipe.Analyzer),
 	}
 	if q.Runner == nil && (!q.Settings.WatchOnly || q.Settings.Stovepipe != nil && q.Stovepipe.Runner == nil) {
 		problems = append(problems, errors.New("there is no BuildRunner"))
@@ -83,18 +82,9 @@ func (q Queue) Problems() []error {
 		if v == nil {
 			problems = append(problems, errors.New("a Validator is nil"))
 		}
-		problems = append(problems, check("Validator", v))
+		problems = append(problems, extension.Check("Validator", v))
 	}
 	return slices.DeleteFunc(problems, func(err error) bool { return err == nil })
-}
-
-func check[T any](seam string, implementation T) error {
-	if c, ok := any(implementation).(extension.Checker); ok {
-		if err := c.Check(); err != nil {
-			return fmt.Errorf("%s: %w", seam, err)
-		}
-	}
-	return nil
 }
 
 // or is cmp.Or for implementations, which need not be comparable.

@@ -1,9 +1,6 @@
 package wiring
 
 import (
-	"context"
-	"slices"
-
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
@@ -38,9 +35,9 @@ func (s *Set) Gateway(stages []pipeline.Stage[gateway.Deps], opts ...pipeline.Op
 		ChangeProvider: factory(s, func(q *derived) changeprovider.Provider { return q.provider }),
 		Forge:          factory(s, func(q *derived) *forge.Target { return q.target }),
 	}
-	engine, err := pipeline.Construct(d, stages, append(slices.Clip(opts), pipeline.Components(gateway.Pruner(d, opts...)))...)
+	engine, err := pipeline.Construct(d, stages, opts...)
 	rpcs := gateway.NewControllers(d, opts...)
-	return Service[gateway.Controllers]{s.assemble(queueRepo, engine, onStart(rpcs.Listen), rpcs.Lookout), rpcs}, err
+	return Service[gateway.Controllers]{s.assemble(queueRepo, engine, rpcs.Lookout), rpcs}, err
 }
 
 // Orchestrator constructs the orchestrator. Start it before runway in the same process,
@@ -58,8 +55,7 @@ func (s *Set) Orchestrator(stages []pipeline.Stage[orchestrator.Deps], opts ...p
 		Scorer:        factory(s, func(q *derived) scorer.Scorer { return q.Scorer }),
 	}
 	engine, err := pipeline.Construct(d, stages, opts...)
-	applyConfig := func(ctx context.Context) error { return orchestrator.ApplyConfig(ctx, d, opts...) }
-	return Service[orchestrator.Controllers]{s.assemble(queueRepo, onStart(applyConfig), engine), orchestrator.NewControllers(d, opts...)}, err
+	return Service[orchestrator.Controllers]{s.assemble(queueRepo, engine), orchestrator.NewControllers(d, opts...)}, err
 }
 
 // Runway constructs runway.
@@ -84,8 +80,7 @@ func (s *Set) Stovepipe(stages []pipeline.Stage[stovepipe.Deps], opts ...pipelin
 		BuildRunner:   factory(s, func(q *derived) buildrunner.BuildRunner { return q.Stovepipe.Runner }),
 		Analyzer:      factory(s, func(q *derived) conflict.Analyzer { return q.Stovepipe.Analyzer }),
 	}
-	jobs := pipeline.Components(stovepipe.Poller(d, opts...), stovepipe.Pruner(d))
-	engine, err := pipeline.Construct(d, stages, append(slices.Clip(opts), jobs)...)
+	engine, err := pipeline.Construct(d, stages, opts...)
 	return Service[stovepipe.Controllers]{s.assemble(stovepipeRepo, engine), stovepipe.NewControllers(d, opts...)}, err
 }
 
@@ -97,7 +92,7 @@ func stovepipeRepo(q *derived) *gitrepo.Repo { return q.Stovepipe.Repo }
 func (s *Set) assemble(repoOf func(*derived) *gitrepo.Repo, parts ...lifecycle.Component) lifecycle.Component {
 	var first []lifecycle.Component
 	if !s.shared.NoMigrate {
-		first = append(first, onStart(s.shared.Migrate))
+		first = append(first, lifecycle.OnStart(s.shared.Migrate))
 	}
 	for _, q := range s.queues {
 		repo, longestBuild := repoOf(q), q.Settings.Timeout
@@ -111,9 +106,3 @@ func (s *Set) assemble(repoOf func(*derived) *gitrepo.Repo, parts ...lifecycle.C
 	}
 	return lifecycle.NewGroup(append(first, parts...)...)
 }
-
-// onStart is a component that leaves nothing running.
-type onStart func(context.Context) error
-
-func (f onStart) Start(ctx context.Context) error { return f(ctx) }
-func (onStart) Stop(context.Context) error        { return nil }

@@ -129,7 +129,7 @@ func (q *derived) deriveTarget(queues []*derived) {
 	}
 }
 
-// deriveStovepipe adapts an outside CI to commits that have no candidate branch.
+// deriveStovepipe fills in stovepipe's defaults, and adapts a CI that starts on a push.
 func (q *derived) deriveStovepipe() {
 	t := &q.Stovepipe
 	t.Repo, t.Runner, t.Analyzer = cmp.Or(t.Repo, q.Repo), or(t.Runner, q.Runner), or(t.Analyzer, q.Analyzer)
@@ -137,11 +137,8 @@ func (q *derived) deriveStovepipe() {
 		return
 	}
 	q.trunkSource = gitsource.New(t.Repo)
-	ci, outside := t.Runner.(ontrunk.CI)
-	if outside && buildrunner.CapabilitiesOf(ci).NeedsStandIn {
-		t.Runner = ontrunk.Pushed{CI: ci, Repo: t.Repo}
-	} else if outside {
-		t.Runner = ontrunk.Direct{CI: ci, Repo: t.Repo}
+	if buildrunner.CapabilitiesOf(t.Runner).NeedsStandIn {
+		t.Runner = ontrunk.Pushed{CI: t.Runner, Repo: t.Repo}
 	}
 }
 

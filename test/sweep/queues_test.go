@@ -82,6 +82,7 @@ func swept[D any](p *process, stages []pipeline.Stage[D]) []pipeline.Stage[D] {
 	}
 	stages = slices.Clone(stages)
 	for i, s := range stages {
+		stages[i].Job = nil // jobs go by the clock, and the sweep schedules only deliveries
 		stages[i].New, stages[i].DLQ = wrap(string(s.Key), s.New), wrap(string(s.Key)+"_dlq", s.DLQ)
 	}
 	return stages

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"context"
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -48,11 +47,4 @@ func (q Queue) DestinationOf(s entity.Submission) entity.Destination {
 		}
 	}
 	return s.Destination.Or(q.Config.Destination)
-}
-
-// A QueueLister is an [Orchestrator] that can list the queues that it has state for. It
-// lets a start find the work of a queue that is no longer configured. Without it, that
-// work is found when its next message comes.
-type QueueLister interface {
-	QueueNames(ctx context.Context) ([]string, error)
 }

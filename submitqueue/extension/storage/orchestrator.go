@@ -12,6 +12,8 @@ import (
 type OrchestratorReader interface {
 	// Queue returns a queue's state, which is zero before its first request.
 	Queue(ctx context.Context, name string) (Queue, error)
+	// QueueNames lists the queues that have state, including those that are no longer configured.
+	QueueNames(ctx context.Context) ([]string, error)
 	// Plan returns the planner's state as its last pass left it.
 	Plan(ctx context.Context, queue string) (*planner.State, error)
 	Build(ctx context.Context, id entity.BuildID) (entity.Build, error)

@@ -10,8 +10,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 )
 
-// LocatorOf returns what knows where a queue lands. For a queue that is not on git, it
-// may know nothing.
+// LocatorOf returns a queue's locator, or else its source control if that is one. A queue
+// that is not on git may have neither, and then gets one whose destination is empty.
 func LocatorOf(q queueconfig.Queue, sources sourcecontrol.Factory) queueconfig.Locator {
 	if q.Locator != nil {
 		return q.Locator

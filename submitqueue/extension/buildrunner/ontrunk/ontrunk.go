@@ -15,15 +15,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// A CI is a runner whose builds outlive the process.
-type CI interface {
-	buildrunner.BuildRunner
-	buildrunner.Canceller
-}
-
-// Direct is for a CI that is told which commit to build. It writes nothing to the remote.
+// Direct is for a CI that is told which commit to build. It names Repo's trunk as the
+// commit's branch, which stovepipe does by itself for any queue that has a locator.
 type Direct struct {
-	CI   CI
+	CI   buildrunner.BuildRunner
 	Repo *gitrepo.Repo
 }
 
@@ -40,7 +35,7 @@ func (d Direct) Cancel(ctx context.Context, spec buildrunner.Spec) error {
 	if err := d.locate(ctx, &spec); err != nil {
 		return err
 	}
-	return d.CI.Cancel(ctx, spec)
+	return cancel(ctx, d.CI, spec)
 }
 
 // Capabilities returns the runner's [buildrunner.Capabilities].
@@ -57,7 +52,7 @@ func (d Direct) locate(ctx context.Context, spec *buildrunner.Spec) error {
 // result. So each build is of a new commit with the same tree, on a branch that
 // lasts until the verdict or until Cancel.
 type Pushed struct {
-	CI   CI
+	CI   buildrunner.BuildRunner
 	Repo *gitrepo.Repo
 }
 
@@ -86,7 +81,7 @@ func (p Pushed) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) (
 func (p Pushed) Cancel(ctx context.Context, spec buildrunner.Spec) error {
 	err := p.standIn(ctx, &spec)
 	if err == nil {
-		err = p.CI.Cancel(ctx, spec)
+		err = cancel(ctx, p.CI, spec)
 	}
 	return errors.Join(err, p.point(ctx, spec.ID, ""))
 }
@@ -107,4 +102,11 @@ func (p Pushed) standIn(ctx context.Context, spec *buildrunner.Spec) (err error)
 // point moves the build's branch, or deletes it if commit is empty.
 func (p Pushed) point(ctx context.Context, id entity.BuildID, commit entity.SHA) error {
 	return p.Repo.Force(ctx, gitrepo.Update{Ref: gitrepo.Heads + branchOf(id), To: commit})
+}
+
+func cancel(ctx context.Context, ci buildrunner.BuildRunner, spec buildrunner.Spec) error {
+	if cancel := buildrunner.CapabilitiesOf(ci).Cancel; cancel != nil {
+		return cancel(ctx, spec)
+	}
+	return nil
 }

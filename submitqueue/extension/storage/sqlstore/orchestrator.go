@@ -17,7 +17,6 @@ func (s orchestratorStore) Queue(ctx context.Context, name string) (storage.Queu
 	return orZero(selectDoc[storage.Queue](ctx, s.tables, `SELECT doc FROM orchestrator_queues WHERE queue = ?`, name))
 }
 
-// QueueNames implements [storage.QueueLister].
 func (s orchestratorStore) QueueNames(ctx context.Context) ([]string, error) {
 	return database.Select(ctx, s.db, database.Column[string], `SELECT queue FROM orchestrator_queues ORDER BY queue`)
 }
