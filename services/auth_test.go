@@ -66,7 +66,7 @@ var leastCaller = map[string]int{
 	"GET /readyz":  anyone,
 	"GET /metrics": reader,
 
-	"POST /webhooks/github": signer,
+	"POST /webhooks/{forge}": signer,
 
 	"grpc.health.v1.Health.Check": anyone,
 	"grpc.health.v1.Health.List":  anyone,

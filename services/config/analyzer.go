@@ -20,9 +20,6 @@ type Analyzer struct {
 	Paths       map[string]PathTarget `yaml:"paths"`
 	Command     *string               `yaml:"command" is:"command"`
 	Tango       *Tango                `yaml:"tango"`
-
-	// Declared is Paths, checked and ready for use.
-	Declared *paths.Analyzer
 }
 
 // A PathTarget is a [paths.Target].
@@ -36,31 +33,33 @@ type Tango struct {
 	Address string `yaml:"address" is:"required"`
 	Remote  string `yaml:"remote" is:"required"`
 	Service string `yaml:"service"`
-
-	// Analyzer is the above, checked and ready for use.
-	Analyzer *tango.Analyzer
 }
 
-func (t *Tango) open(timeout time.Duration) error {
-	t.Analyzer = tango.New(tango.Config{Address: t.Address, Remote: t.Remote, Service: t.Service, Timeout: timeout})
-	return t.Analyzer.Check()
+// Config returns the analyzer's config.
+func (t *Tango) Config(timeout time.Duration) tango.Config {
+	return tango.Config{Address: t.Address, Remote: t.Remote, Service: t.Service, Timeout: timeout}
 }
 
-func (a *Analyzer) check() (err error) {
-	if a.Command != nil && strings.TrimSpace(*a.Command) == "" {
-		return keyError{"command", errors.New("command is empty")}
-	}
-	if a.Paths == nil {
-		return nil
-	}
+func (t *Tango) check() error { return tango.New(t.Config(0)).Check() }
+
+// PathTargets returns Paths as [paths.New] takes them.
+func (a *Analyzer) PathTargets() map[string]paths.Target {
 	targets := map[string]paths.Target{}
 	for name, target := range a.Paths {
 		targets[name] = paths.Target(target)
 	}
-	if a.Declared, err = paths.New(targets); err != nil {
-		return keyError{"paths", err}
+	return targets
+}
+
+func (a *Analyzer) check() error {
+	if a.Command != nil && strings.TrimSpace(*a.Command) == "" {
+		return blame("command", errors.New("command is empty"))
 	}
-	return nil
+	if a.Paths == nil {
+		return nil
+	}
+	_, err := paths.New(a.PathTargets())
+	return blame("paths", err)
 }
 
 // Scorer says how to guess whether a change will pass. At most one field is set,
@@ -75,8 +74,5 @@ func (s *Scorer) check() error {
 	if s.Constant == nil {
 		return nil
 	}
-	if err := constant.New(*s.Constant).Check(); err != nil {
-		return keyError{"constant", err}
-	}
-	return nil
+	return blame("constant", constant.New(*s.Constant).Check())
 }

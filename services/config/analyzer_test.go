@@ -14,7 +14,7 @@ func TestAnalyzersAndScorers(t *testing.T) {
 	assert.NotNil(t, queue("analyzer: go").Analyzer.Go)
 	assert.NotNil(t, queue("analyzer: fileoverlap").Analyzer.FileOverlap)
 	assert.NotNil(t, queue("analyzer: noop").Analyzer.Noop)
-	assert.NotNil(t, queue(`analyzer: {paths: {lib: {files: ["lib/**"]}, app: {deps: [lib]}}}`).Analyzer.Declared)
+	assert.NotNil(t, queue(`analyzer: {paths: {lib: {files: ["lib/**"]}, app: {deps: [lib]}}}`).Analyzer.Paths)
 	assert.Equal(t, new("list ${SQ_BASE}"), queue(`analyzer: {command: "list ${SQ_BASE}"}`).Analyzer.Command)
 	assert.Equal(t, time.Minute, queue("analyzer_timeout: 1m").AnalyzerTimeout)
 	assert.NotNil(t, queue("scorer: heuristic").Scorer.Heuristic)

@@ -1,11 +1,11 @@
 // Package config reads sq.yaml.
 //
 // The structs here are the schema: a new key is a new field, whose tags
-// (see decode.go) say how to read and check it. Every error names the line.
+// (see field.go) say how to read and check it. Every error names the line.
 package config
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"net"
 	"regexp"
@@ -47,31 +47,26 @@ func (c *Config) setDefaults() {
 }
 
 func (c *Config) check() error {
-	if err := CheckListen(c.Listen); err != nil {
-		return keyError{"listen", err}
-	}
-	if err := CheckAdvertise(c.Advertise); err != nil {
-		return keyError{"advertise", err}
-	}
-	var known bool
-	if c.Database, known = database(c.Database); !known {
-		return keyError{"database", errors.New("database must be sqlite or mysql://user:password@host:3306/name")}
-	}
-	if c.QueueDatabase != "" {
-		if c.QueueDatabase, known = database(c.QueueDatabase); !known {
-			return keyError{"queue_database", errors.New("queue_database must be sqlite or mysql://user:password@host:3306/name")}
-		}
-	}
-	return c.checkHooks()
+	return cmp.Or(
+		blame("listen", CheckListen(c.Listen)),
+		blame("advertise", CheckAdvertise(c.Advertise)),
+		checkDatabase("database", &c.Database, false),
+		checkDatabase("queue_database", &c.QueueDatabase, true),
+		c.checkHooks(),
+	)
 }
 
-// database folds the letter case of a database's kind.
-func database(value string) (folded string, known bool) {
-	if strings.EqualFold(value, SQLite) {
-		return SQLite, true
+// checkDatabase also puts the database's kind in lower case.
+func checkDatabase(key string, value *string, optional bool) error {
+	switch scheme, rest, isURL := strings.Cut(*value, "://"); {
+	case strings.EqualFold(*value, SQLite):
+		*value = SQLite
+	case isURL && strings.EqualFold(scheme, "mysql"):
+		*value = "mysql://" + rest
+	case *value != "" || !optional:
+		return blame(key, fmt.Errorf("%s must be sqlite or mysql://user:password@host:3306/name", key))
 	}
-	scheme, rest, isURL := strings.Cut(value, "://")
-	return "mysql://" + rest, isURL && strings.EqualFold(scheme, "mysql")
+	return nil
 }
 
 // CheckListen refuses an address that is not a host and a port.

@@ -11,45 +11,11 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A field is a key of the schema. Its tags are:
-//
-//	yaml    the key, in lower case
-//	oneof   the words that the value may be, in any letter case
-//	min     the least that a number may be
-//	is      any of:
-//	        required  it must be there and not blank
-//	        path      it is relative to the file
-//	        repo      it is a git URL, or else a path
-//	        command   ${NAME} is left for the shell
-//	        choice    a map with one key, or just that key
-type field struct {
-	key   string
-	index []int
-	tag   reflect.StructTag
-}
-
-func (f field) is(trait string) bool { return slices.Contains(strings.Fields(f.tag.Get("is")), trait) }
-
-// A struct of the schema may have any of these methods.
-type (
-	// setDefaults runs before its keys are read.
-	defaulter interface{ setDefaults() }
-	// check runs after. It may return a [keyError].
-	checker interface{ check() error }
-	// clash compares an item of a list with an earlier one of the same type.
-	clasher interface{ clash(earlier any) error }
-)
-
-// A keyError blames one key of the struct being checked.
-type keyError struct {
-	key string
-	error
-}
-
 func at(n *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", n.Line, fmt.Errorf(format, args...))
 }
 
+// A decoder reads YAML nodes into the structs of the schema.
 type decoder struct {
 	dir       string
 	variables map[string]string
@@ -203,22 +169,6 @@ func placesOf(key string, t reflect.Type, here string) (places []string) {
 		}
 	}
 	return places
-}
-
-func fieldsOf(t reflect.Type) (fields []field) {
-	for _, f := range reflect.VisibleFields(t) {
-		if key := f.Tag.Get("yaml"); key != "" {
-			fields = append(fields, field{key, f.Index, f.Tag})
-		}
-	}
-	return fields
-}
-
-func keys(fields []field) (names []string) {
-	for _, f := range fields {
-		names = append(names, f.key)
-	}
-	return names
 }
 
 type entry struct {

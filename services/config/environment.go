@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,40 +84,21 @@ func (b Build) Variables() (env []string) {
 // that contains it, which would give it away besides.
 const minRedactedBytes = 6
 
-// Redactor returns a replacer that hides the tokens, the passwords in URLs, and
+// Redactor returns a replacer that hides the secrets, the passwords in URLs, and
 // the values of the secret-looking variables that the file refers to.
 func (c *Config) Redactor() *strings.Replacer {
 	var secrets []string
-	for _, token := range c.Tokens {
-		secrets = append(secrets, token.Secret)
-	}
-	for _, h := range c.Hooks {
-		secrets = append(secrets, h.Secret, h.URL)
-	}
+	visitStrings(reflect.ValueOf(c), field{}, func(f field, value string) {
+		if f.is("secret") {
+			secrets = append(secrets, value)
+		} else if u, err := url.Parse(value); err == nil {
+			password, _ := u.User.Password()
+			secrets = append(secrets, password)
+		}
+	})
 	for name, value := range c.variables {
 		if secretName.MatchString(name) {
 			secrets = append(secrets, value)
-		}
-	}
-	for _, b := range c.Builds() {
-		if b.Buildkite != nil {
-			secrets = append(secrets, b.Buildkite.Token)
-		}
-	}
-	addresses := []string{c.Database, c.QueueDatabase}
-	for _, q := range c.Queues {
-		addresses = append(addresses, q.Repo)
-		if p := q.Phabricator; p != nil {
-			secrets, addresses = append(secrets, p.Token), append(addresses, p.Staging)
-		}
-		if q.GitHub != nil {
-			secrets = append(secrets, q.GitHub.Token, q.GitHub.WebhookSecret)
-		}
-	}
-	for _, address := range addresses {
-		if u, err := url.Parse(address); err == nil {
-			password, _ := u.User.Password()
-			secrets = append(secrets, password)
 		}
 	}
 	// Longest first, in case one secret starts with another.

@@ -3,10 +3,13 @@ package config
 import (
 	"cmp"
 	"errors"
-	"net/url"
+	"net"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/githubchecks"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
 // gitHubPoll is the default for a queue on GitHub, where each look is a few calls
@@ -19,10 +22,10 @@ type GitHub struct {
 	URL        string `yaml:"url"`
 	Repository string `yaml:"repository"`
 	// Exactly one of Token and App is set.
-	Token string     `yaml:"token"`
+	Token string     `yaml:"token" is:"secret header"`
 	App   *GitHubApp `yaml:"app"`
 	// WebhookSecret is empty if the queue only polls.
-	WebhookSecret string `yaml:"webhook_secret"`
+	WebhookSecret string `yaml:"webhook_secret" is:"secret"`
 	Label         string `yaml:"label"`
 	Approvals     int    `yaml:"approvals" min:"0"`
 }
@@ -38,28 +41,25 @@ type GitHubApp struct {
 func (g *GitHub) setDefaults() { g.Label, g.Approvals = "land", 1 }
 
 func (g *GitHub) check() error {
-	// A value read from a file often keeps that file's last newline.
-	g.Token, g.WebhookSecret = strings.TrimSpace(g.Token), strings.TrimSpace(g.WebhookSecret)
 	switch {
 	case (g.Token == "") == (g.App == nil):
 		return errors.New("github needs either token or app")
-	case strings.ContainsFunc(g.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return keyError{"token", errors.New("a token travels in a header, so it must be ASCII without spaces")}
 	case g.WebhookSecret != "" && len(g.WebhookSecret) < minTokenBytes:
-		return keyError{"webhook_secret", errors.New("webhook_secret needs at least 16 characters; `openssl rand -hex 24` makes one")}
+		return blame("webhook_secret", errors.New("webhook_secret needs at least 16 characters; `openssl rand -hex 24` makes one"))
 	case strings.TrimSpace(g.Label) == "":
-		return keyError{"label", errors.New("label is empty")}
+		return blame("label", errors.New("label is empty"))
 	}
 	return nil
 }
 
 var repositoryName = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)
 
-// locate fills in what the queue's repo says of where it is on GitHub.
-func (g *GitHub) locate(repo string) error {
-	site, repository := GitHubLocation(repo)
+// checkIn fills in the defaults that follow from the queue's repo, and the queue's default poll.
+func (g *GitHub) checkIn(q *Queue) error {
+	q.Poll = cmp.Or(q.Poll, gitHubPoll)
+	site, repository := GitHubLocation(q.Repo)
 	g.URL, g.Repository = strings.TrimRight(cmp.Or(g.URL, site), "/"), cmp.Or(g.Repository, repository)
-	if u, err := url.Parse(g.URL); err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
+	if !isWebAddress(g.URL) {
 		return errors.New("github needs a url such as https://github.com")
 	}
 	if !repositoryName.MatchString(g.Repository) {
@@ -71,24 +71,52 @@ func (g *GitHub) locate(repo string) error {
 // GitHubLocation returns the web address and the repository that a git URL would
 // have on GitHub. A path has neither.
 func GitHubLocation(repo string) (site, repository string) {
-	if isPath(repo) {
+	l, err := gitrepo.ParseURL(repo)
+	switch {
+	case err != nil || l.Host == "":
 		return "", ""
+	case l.Scheme != "http" && l.Scheme != "https":
+		l.Scheme, l.Host, l.Port = "https", strings.TrimPrefix(l.Host, "ssh."), ""
 	}
-	if !strings.Contains(repo, "://") {
-		repo = "ssh://" + strings.Replace(repo, ":", "/", 1)
-	}
-	u, err := url.Parse(repo)
-	if err != nil || u.Host == "" {
-		return "", ""
-	}
-	if u.Scheme != "http" && u.Scheme != "https" {
-		u.Scheme, u.Host = "https", strings.TrimPrefix(u.Hostname(), "ssh.")
-	}
-	return u.Scheme + "://" + strings.ToLower(u.Host), strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git")
+	return l.Scheme + "://" + strings.TrimSuffix(net.JoinHostPort(l.Host, l.Port), ":"), l.Path
 }
 
-// OwnerAndName splits Repository.
-func (g *GitHub) OwnerAndName() (owner, name string) {
-	owner, name, _ = strings.Cut(g.Repository, "/")
-	return owner, name
+// onGitHub has the rules of every runner that builds on GitHub.
+type onGitHub struct{}
+
+func (onGitHub) refuseEnv() error {
+	return errors.New("env cannot reach a build on GitHub; set it in the workflow")
+}
+
+func (onGitHub) checkIn(q *Queue) error {
+	if q.GitHub == nil {
+		return errors.New("to build on GitHub the queue needs github, with a token or an app")
+	}
+	return nil
+}
+
+// GitHubChecks names the checks that a candidate must pass. Here and below, a zero duration is the default.
+type GitHubChecks struct {
+	onGitHub
+	Required []string      `yaml:"required" is:"required"`
+	Grace    time.Duration `yaml:"grace"`
+	Poll     time.Duration `yaml:"poll"`
+}
+
+func (c *GitHubChecks) check() error { return blame("required", githubchecks.CheckNames(c.Required)) }
+
+// GitHubActions names a workflow to dispatch.
+type GitHubActions struct {
+	onGitHub
+	Workflow string        `yaml:"workflow" is:"required"`
+	Poll     time.Duration `yaml:"poll"`
+}
+
+var workflowFile = regexp.MustCompile(`^[\w.-]+\.ya?ml$`)
+
+func (a *GitHubActions) check() error {
+	if a.Workflow = strings.TrimPrefix(a.Workflow, ".github/workflows/"); !workflowFile.MatchString(a.Workflow) {
+		return blame("workflow", errors.New("workflow must be the name of a file in .github/workflows, such as queue.yml"))
+	}
+	return nil
 }

@@ -1,15 +1,15 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
-	"net/url"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
 // localPoll is the default for a repository on this machine, which costs
@@ -29,8 +29,8 @@ type Queue struct {
 	Recheck     time.Duration   `yaml:"recheck"`
 	Keep        time.Duration   `yaml:"keep"`
 	Committer   Committer       `yaml:"committer"`
-	GitHub      *GitHub         `yaml:"github"`
-	Phabricator *Phabricator    `yaml:"phabricator"`
+	GitHub      *GitHub         `yaml:"github" is:"forge"`
+	Phabricator *Phabricator    `yaml:"phabricator" is:"forge"`
 	Build       Build           `yaml:"build"`
 	Stovepipe   *Stovepipe      `yaml:"stovepipe"`
 	Analyzer    Analyzer        `yaml:"analyzer" is:"choice"`
@@ -48,50 +48,47 @@ func (q *Queue) setDefaults() {
 // notInBranch matches what git-check-ref-format(1) forbids.
 var notInBranch = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)`)
 
+// checkBranch checks the name of a branch, and takes refs/heads/ off it.
+func checkBranch(name *string) error {
+	if *name = strings.TrimPrefix(*name, gitrepo.Heads); notInBranch.MatchString(*name) {
+		return cmp.Or(entity.CheckLength("the branch name", *name), fmt.Errorf("git allows no branch to be named %q", *name))
+	}
+	return entity.CheckLength("the branch name", *name)
+}
+
 func (q *Queue) check() error {
-	if err := entity.CheckQueueName(q.Name); err != nil {
-		return keyError{"name", err}
-	}
-	q.Branch = strings.TrimPrefix(q.Branch, "refs/heads/")
-	if err := entity.CheckLength("the branch name", q.Branch); err != nil {
-		return keyError{"branch", err}
-	}
-	if notInBranch.MatchString(q.Branch) {
-		return keyError{"branch", fmt.Errorf("git allows no branch to be named %q", q.Branch)}
-	}
-	if q.GitHub != nil {
-		if err := q.GitHub.locate(q.Repo); err != nil {
-			return keyError{"github", err}
-		}
-	}
-	if err := q.Build.checkIn(q); err != nil {
-		return keyError{"build", err}
-	}
-	if t := q.Analyzer.Tango; t != nil {
-		if err := t.open(q.AnalyzerTimeout); err != nil {
-			return keyError{"analyzer", err}
-		}
-	}
-	if err := q.checkStovepipe(); err != nil {
+	if err := cmp.Or(blame("name", entity.CheckQueueName(q.Name)), blame("branch", checkBranch(&q.Branch))); err != nil {
 		return err
 	}
-	if q.Poll == 0 {
-		q.Poll = queueconfig.Default("").Poll
-		if isPath(q.Repo) || strings.HasPrefix(q.Repo, "file://") {
-			q.Poll = localPoll
-		}
-		if q.GitHub != nil {
-			q.Poll = gitHubPoll
+	keys, forges := keysSet(q, "forge")
+	for i, block := range forges {
+		if forge, ok := block.(queueChecker); ok {
+			if err := forge.checkIn(q); err != nil {
+				return blame(keys[i], err)
+			}
 		}
 	}
-	return nil
+	if l, err := gitrepo.ParseURL(q.Repo); err == nil && l.Host == "" {
+		q.Poll = cmp.Or(q.Poll, localPoll)
+	}
+	q.Poll = cmp.Or(q.Poll, queueconfig.Default("").Poll)
+	return cmp.Or(blame("build", q.Build.checkIn(q)), q.checkStovepipe())
 }
+
+// Forges returns the keys of the forges that the queue has.
+func (q *Queue) Forges() []string {
+	keys, _ := keysSet(q, "forge")
+	return keys
+}
+
+// Lands reports whether the queue takes requests, and is not only watched by stovepipe.
+func (q *Queue) Lands() bool { return q.Build.Runner() != "" }
 
 func (q *Queue) clash(earlier any) error {
 	switch other := earlier.(*Queue); {
 	case other.Name == q.Name:
 		return fmt.Errorf("there is already a queue named %q", q.Name)
-	case other.Branch == q.Branch && canonical(other.Repo) == canonical(q.Repo):
+	case other.Branch == q.Branch && q.sameRepo(other):
 		return fmt.Errorf("queues %q and %q land on the same branch of the same repo; a branch has one queue", other.Name, q.Name)
 	case q.promotes(other), other.promotes(q):
 		return fmt.Errorf("queues %q and %q would both move one branch; give each promote a branch of its own", other.Name, q.Name)
@@ -112,27 +109,25 @@ func (c *Config) Settings() queueconfig.Static {
 	return settings
 }
 
-// isPath follows git, which takes a colon before the first slash to mean a host.
 func isPath(repo string) bool {
-	first, _, _ := strings.Cut(repo, "/")
-	return !strings.Contains(first, ":")
+	l, err := gitrepo.ParseURL(repo)
+	return err == nil && l.Scheme == ""
 }
 
-// canonical makes the usual spellings of one repository equal.
-func canonical(repo string) string {
-	repo = strings.TrimPrefix(repo, "file://")
-	if isPath(repo) {
-		if resolved, err := filepath.EvalSymlinks(repo); err == nil {
-			repo = resolved
-		}
-		return strings.TrimSuffix(filepath.Clean(repo), "/.git")
-	}
-	if !strings.Contains(repo, "://") {
-		repo = "ssh://" + strings.Replace(repo, ":", "/", 1)
-	}
-	u, err := url.Parse(repo)
-	if err != nil {
-		return repo
-	}
-	return strings.ToLower(u.Host) + "/" + strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git")
+// sameRepo takes the usual spellings of one repository to be equal. A malformed URL is
+// reported when the repository is opened.
+func (q *Queue) sameRepo(other *Queue) bool {
+	a, errA := gitrepo.ParseURL(q.Repo)
+	b, errB := gitrepo.ParseURL(other.Repo)
+	return errA == nil && errB == nil && a.Name == b.Name
 }
+
+// Committer is who a queue commits as.
+type Committer struct {
+	Name  string `yaml:"name"`
+	Email string `yaml:"email"`
+	// SigningKey is the path of an SSH private key.
+	SigningKey string `yaml:"signing_key" is:"path"`
+}
+
+func (c *Committer) check() error { return gitrepo.Committer{Name: c.Name, Email: c.Email}.Check() }

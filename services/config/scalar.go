@@ -65,6 +65,10 @@ func (d decoder) decodeScalar(n *yaml.Node, into reflect.Value, f field) (err er
 			return at(n, "%s must be one of %s, not %.64q", f.key, strings.Join(words, ", "), n.Value)
 		}
 		into.SetString(word)
+	case f.is("header") && strings.ContainsFunc(trimmed, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return at(n, "a token travels in a header, so it must be ASCII without spaces")
+	case f.is("secret"):
+		into.SetString(trimmed) // a value read from a file often keeps that file's last newline
 	case f.is("path"), f.is("repo") && isPath(text):
 		into.SetString(d.absolute(text))
 	default:

@@ -1,11 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -26,25 +26,13 @@ func (s *Stovepipe) setDefaults() {
 }
 
 func (s *Stovepipe) check() error {
-	if err := s.checkAs("stovepipe"); err != nil {
+	if err := cmp.Or(s.checkAs("stovepipe"), blame("promote", checkBranch(&s.Promote))); err != nil {
 		return err
 	}
-	s.Promote = strings.TrimPrefix(s.Promote, "refs/heads/")
-	if err := entity.CheckLength("the branch name", s.Promote); err != nil {
-		return keyError{"promote", err}
-	}
-	if notInBranch.MatchString(s.Promote) {
-		return keyError{"promote", fmt.Errorf("git allows no branch to be named %q", s.Promote)}
-	}
 	if top, _, _ := strings.Cut(s.Promote, "/"); top == "sq" || top == "sq-trunk" {
-		return keyError{"promote", fmt.Errorf("branches under %s/ belong to the queue; promote another", top)}
+		return blame("promote", fmt.Errorf("branches under %s/ belong to the queue; promote another", top))
 	}
 	return nil
-}
-
-// Lands reports whether the queue takes requests, and is not only watched by stovepipe.
-func (q *Queue) Lands() bool {
-	return q.Build.Command != "" || q.Build.Buildkite != nil || q.Build.onGitHub()
 }
 
 func (q *Queue) checkStovepipe() error {
@@ -54,19 +42,16 @@ func (q *Queue) checkStovepipe() error {
 	case s == nil:
 		return nil
 	case s.AutoRevert && !q.Lands():
-		return keyError{"stovepipe", errors.New("auto_revert lands through the queue, so the queue needs build")}
+		return blame("stovepipe", errors.New("auto_revert lands through the queue, so the queue needs build"))
 	case s.Promote != "" && s.Promote == q.Branch:
-		return keyError{"stovepipe", errors.New("promote names trunk itself; name another branch")}
+		return blame("stovepipe", errors.New("promote names trunk itself; name another branch"))
 	}
-	if err := q.Stovepipe.checkIn(q); err != nil {
-		return keyError{"stovepipe", err}
-	}
-	return nil
+	return blame("stovepipe", q.Stovepipe.checkIn(q))
 }
 
-// promotes reports whether q's stovepipe moves a branch that other has a use for.
+// promotes reports whether q's stovepipe moves a branch that other lands on or promotes.
 func (q *Queue) promotes(other *Queue) bool {
-	if q.Stovepipe == nil || q.Stovepipe.Promote == "" || canonical(q.Repo) != canonical(other.Repo) {
+	if q.Stovepipe == nil || q.Stovepipe.Promote == "" || !q.sameRepo(other) {
 		return false
 	}
 	return q.Stovepipe.Promote == other.Branch || other.Stovepipe != nil && q.Stovepipe.Promote == other.Stovepipe.Promote

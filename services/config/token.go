@@ -1,9 +1,7 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
@@ -25,20 +23,15 @@ const (
 type Token struct {
 	Name   string `yaml:"name" is:"required"`
 	Role   Role   `yaml:"role" is:"required" oneof:"read land admin"`
-	Secret string `yaml:"token" is:"required"`
+	Secret string `yaml:"token" is:"required secret header"`
 }
 
 func (t *Token) check() error {
 	if err := entity.CheckLength("the token's name", t.Name); err != nil {
-		return keyError{"name", err}
+		return blame("name", err)
 	}
-	// A value read from a file often keeps that file's last newline.
-	t.Secret = strings.TrimSpace(t.Secret)
 	if len(t.Secret) < minTokenBytes {
-		return keyError{"token", fmt.Errorf("a token needs at least %d characters; `openssl rand -hex 24` makes one", minTokenBytes)}
-	}
-	if strings.ContainsFunc(t.Secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return keyError{"token", errors.New("a token travels in a header, so it must be ASCII without spaces")}
+		return blame("token", fmt.Errorf("a token needs at least %d characters; `openssl rand -hex 24` makes one", minTokenBytes))
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
@@ -56,7 +57,8 @@ type Account struct {
 	token func(context.Context) (string, error)
 	api   *gh.Client
 	// app calls as the App itself. It is nil for a token.
-	app *gh.Client
+	app   *gh.Client
+	login atomic.Pointer[string]
 }
 
 // NewAccount checks c without calling GitHub.
@@ -116,14 +118,24 @@ func (a *Account) Token(ctx context.Context) (string, error) { return a.token(ct
 // IsApp reports whether the account is an App's installation.
 func (a *Account) IsApp() bool { return a.app != nil }
 
-// Login returns the name under which the account's comments appear.
-func (a *Account) Login(ctx context.Context) (string, error) {
-	if a.IsApp() {
-		app, _, err := a.app.Apps.Get(ctx, "")
-		return app.GetSlug() + "[bot]", err
+// Login returns the name under which the account's comments appear. It asks GitHub only once.
+func (a *Account) Login(ctx context.Context) (login string, err error) {
+	if known := a.login.Load(); known != nil {
+		return *known, nil
 	}
-	user, _, err := a.api.Users.Get(ctx, "")
-	return user.GetLogin(), err
+	if a.IsApp() {
+		var app *gh.App
+		app, _, err = a.app.Apps.Get(ctx, "")
+		login = app.GetSlug() + "[bot]"
+	} else {
+		var user *gh.User
+		user, _, err = a.api.Users.Get(ctx, "")
+		login = user.GetLogin()
+	}
+	if err == nil {
+		a.login.Store(&login)
+	}
+	return login, err
 }
 
 // A Client is go-github's client together with the repository that it is for.

@@ -118,12 +118,6 @@ func (s *Site) parse(name string) (pin, error) {
 		"%.300q is not a revision of this queue's Phabricator; write D123, %s/D123 or %s%s/D123/<diff>", name, s.url, scheme, s.url.Host)
 }
 
-// Check fails unless the token is accepted and sees the queue's repository.
-func (s *Site) Check(ctx context.Context) error {
-	_, err := s.repository(ctx)
-	return err
-}
-
 // repository returns the PHID of the queue's repository.
 func (s *Site) repository(ctx context.Context) (string, error) {
 	if phid := s.repositoryPHID.Load(); phid != nil {

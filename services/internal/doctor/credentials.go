@@ -25,8 +25,8 @@ func (r *remote) mendAccess(err error, usual string) string {
 	switch {
 	case !unauthenticated.MatchString(err.Error()):
 		return usual
-	case r.server.github.GitToken(r.queue) != nil:
-		return "git uses the credentials in the queue's github block; give it a valid token or App, with Contents: write"
+	case r.parts.Git.Token != nil:
+		return r.parts.TokenAdvice
 	default:
 		return "the remote wants a valid token: " + HowToAuthenticate(r.queue.Repo)
 	}

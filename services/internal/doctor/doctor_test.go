@@ -20,6 +20,7 @@ import (
 	"github.com/submitqueue/submitqueue/internal/models/phabtest"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/internal/doctor"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
@@ -31,8 +32,8 @@ func examine(t *testing.T, format string, args ...any) report {
 	t.Helper()
 	dir, found := t.TempDir(), report{}
 	load := func() (*config.Config, error) { return config.Parse(fmt.Appendf(nil, format, args...), dir) }
-	require.NoError(t, doctor.Examine(t.Context(), load, func(f doctor.Finding) {
-		assert.Equal(t, f.Status == doctor.OK, f.Mend == "", "%+v", f)
+	require.NoError(t, doctor.Examine(t.Context(), load, func(f probe.Finding) {
+		assert.Equal(t, f.Status == probe.StatusOK, f.Mend == "", "%+v", f)
 		found[f.Check] = fmt.Sprintf("%s: %s; %s", f.Status, f.Detail, f.Mend)
 	}))
 	left, err := os.ReadDir(dir)

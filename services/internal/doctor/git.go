@@ -5,22 +5,23 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
 // A remote is a queue's repository. Checking it fetches nothing, unless the remote
 // refuses a commit.
 type remote struct {
-	server server
-	queue  config.Queue
+	queue config.Queue
+	parts host.Parts
 
 	// These are set by read.
 	repo   *gitrepo.Repo
@@ -34,38 +35,36 @@ func (r *remote) close() {
 	}
 }
 
-func (r *remote) read(ctx context.Context) Finding {
-	q := r.queue
-	committer, err := q.Committer.Load()
+func (r *remote) read(ctx context.Context) probe.Finding {
+	git := r.parts.Git
+	committer, err := host.LoadCommitter(r.queue.Committer)
 	if err != nil {
-		return fail(err.Error(), "correct the queue's committer")
+		return probe.Fail(err.Error(), "correct the queue's committer")
 	}
-	r.repo, err = gitrepo.Open(gitrepo.Config{
-		Committer: committer, Depth: 1,
-		URL: q.Repo, Token: r.server.github.GitToken(q), Branch: q.Branch, Queue: q.Name, CacheDir: r.server.scratch, Env: os.Environ(),
-	})
+	git.Committer, git.Depth = committer, 1
+	r.repo, err = gitrepo.Open(git)
 	if err != nil {
-		return fail(err.Error(), "put git 2.39 or later on PATH, and check the queue's repo")
+		return probe.Fail(err.Error(), "put git 2.39 or later on PATH, and check the queue's repo")
 	}
 	if r.trunk, _, err = r.repo.Trunk(ctx); err != nil {
-		return fail(err.Error(), r.mendAccess(err, "check the queue's repo and branch, and that git ls-remote works on it for this user without a prompt"))
+		return probe.Fail(err.Error(), r.mendAccess(err, "check the queue's repo and branch, and that git ls-remote works on it for this user without a prompt"))
 	}
 	r.branch = strings.TrimPrefix(r.repo.KnownTrunkRef(), gitrepo.Heads)
-	return ok("%s is at %s", r.branch, r.trunk.Short())
+	return probe.OK("%s is at %s", r.branch, r.trunk.Short())
 }
 
 // push does what the queue does, short of moving trunk: an atomic push of a branch
 // under sq/ and a ref under refs/sq/. Its commit gives a CI nothing to build.
-func (r *remote) push(ctx context.Context) Finding {
+func (r *remote) push(ctx context.Context) probe.Finding {
 	now, name := time.Now(), "doctor-"+strings.ToLower(rand.Text()[:8])
-	probe, err := r.repo.Write(gitrepo.Commit{
+	commit, err := r.repo.Write(gitrepo.Commit{
 		Tree: gitrepo.EmptyTree, Author: gitrepo.Stamp(r.repo.Committer(), now), Message: "Check push access [skip ci]\n",
 	}, now)
 	if err != nil {
-		return fail(err.Error(), "make room in the temporary directory")
+		return probe.Fail(err.Error(), "make room in the temporary directory")
 	}
 	branch, ticket := gitrepo.Candidates+name, "refs/sq/"+name
-	pushErr, removeErr := r.pushAndRemove(ctx, probe.ID, branch, ticket)
+	pushErr, removeErr := r.pushAndRemove(ctx, commit.ID, branch, ticket)
 	// Trunk's own commit is not new to the remote, so no rule on commits applies to it.
 	var ruleErr error
 	if rejection, ok := errors.AsType[*gitrepo.Rejection](pushErr); ok && rejection.Sent && r.repo.Fetch(ctx, r.trunk) == nil {
@@ -74,18 +73,18 @@ func (r *remote) push(ctx context.Context) Finding {
 	}
 	switch {
 	case pushErr != nil:
-		return fail(pushErr.Error(),
+		return probe.Fail(pushErr.Error(),
 			r.mendAccess(pushErr, "give the queue's credential write access, with the right to create branches under sq/ and refs under refs/sq/"))
 	case removeErr != nil:
-		return fail(removeErr.Error(), fmt.Sprintf("let the queue delete branches under sq/, and delete %s and %s yourself", branch, ticket))
+		return probe.Fail(removeErr.Error(), fmt.Sprintf("let the queue delete branches under sq/, and delete %s and %s yourself", branch, ticket))
 	case r.queue.Lands() && r.trunkIsCheckedOut(ctx):
-		return fail(r.branch+" is checked out in the repository, so git refuses pushes to it",
+		return probe.Fail(r.branch+" is checked out in the repository, so git refuses pushes to it",
 			"point repo at a bare repository, or run git config receive.denyCurrentBranch updateInstead in this one")
 	case ruleErr != nil:
-		return warn(fmt.Sprintf("pushes work, but not that of a test commit by %s: %v", r.repo.Committer(), ruleErr),
+		return probe.Warn(fmt.Sprintf("pushes work, but not that of a test commit by %s: %v", r.repo.Committer(), ruleErr),
 			"if the remote wants a known committer or a signature, set the queue's committer; a rule on messages needs nothing")
 	}
-	return ok("a branch under sq/ was pushed and deleted")
+	return probe.OK("a branch under sq/ was pushed and deleted")
 }
 
 // pushAndRemove points a branch at a commit and a ticket at a tag of it, and deletes both.

@@ -7,29 +7,31 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/command"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/fileoverlap"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/golang"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/paths"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/tango"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/noop"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
 // analyzer returns the analyzer that q asks for.
-func (d describer) analyzer(q config.Queue, repo *gitrepo.Repo) conflict.Analyzer {
+func (d describer) analyzer(q config.Queue, repo *gitrepo.Repo) (conflict.Analyzer, error) {
 	switch a := q.Analyzer; {
 	case a.Go != nil:
-		return golang.New(repo)
+		return golang.New(repo), nil
 	case a.FileOverlap != nil:
-		return fileoverlap.New()
+		return fileoverlap.New(), nil
 	case a.Noop != nil:
-		return noop.NewAnalyzer()
-	case a.Declared != nil:
-		return a.Declared
+		return noop.NewAnalyzer(), nil
+	case a.Paths != nil:
+		return paths.New(a.PathTargets())
 	case a.Tango != nil:
-		return a.Tango.Analyzer
+		return tango.New(a.Tango.Config(q.AnalyzerTimeout)), nil
 	case a.Command != nil:
 		return command.New(command.Config{
 			Command: *a.Command, Queue: q.Name, Dir: d.DataDir.Builds(), Timeout: q.AnalyzerTimeout,
 			Inherit: d.Config.BuildEnv(q.Build), Env: q.Build.Variables(),
-		})
+		}), nil
 	default:
-		return all.New()
+		return all.New(), nil
 	}
 }

@@ -23,6 +23,8 @@ import (
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/internal/exporter"
 	"github.com/submitqueue/submitqueue/services/internal/transport"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/hook"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/hook/webhook"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/metrics"
@@ -32,7 +34,7 @@ import (
 // Module provides what the services share, given a config, a logger, [Running] and [Resources].
 var Module = fx.Module("host",
 	fx.Provide(
-		lockDataDir, newMetrics, OpenGitHub, OpenBuildkite, listen, newNode, newShared, newQueues,
+		lockDataDir, newMetrics, listen, newNode, newShared, newQueues,
 		// Asking for the DataDir keeps a second server away from the SQLite file.
 		func(_ DataDir, cfg *config.Config, held *Resources) (Databases, error) {
 			return OpenDatabases(cfg, held)
@@ -63,6 +65,14 @@ func (p Process) Run(name string, service lifecycle.Component) {
 }
 
 func newShared(cfg *config.Config, dbs Databases, store *sqlstore.Store, log *zap.SugaredLogger, scope tally.Scope) (wiring.Shared, error) {
+	receivers := make([]hook.Receiver, len(cfg.Hooks))
+	for i, h := range cfg.Hooks {
+		poster, err := webhook.New(h.Config())
+		if err != nil {
+			return wiring.Shared{}, err
+		}
+		receivers[i] = hook.Receiver{Name: h.Name, Hook: poster, Types: h.Events, Queues: h.Queues, RetryFor: h.RetryFor}
+	}
 	gate, err := backends.New(dbs.Queues).For(consumergate.Config{Dir: cfg.GateDir, DB: cfg.Gates == "db"})
 	// Stovepipe ignores CONSUMER_GATE_DIR, so that only the db gate holds it.
 	stovepipeGate := noopgate.New()
@@ -71,7 +81,7 @@ func newShared(cfg *config.Config, dbs Databases, store *sqlstore.Store, log *za
 	}
 	return wiring.Shared{
 		Logger: log, Scope: scope, Storage: store, Messages: sqlqueue.New(dbs.Queues),
-		Gate: gate, StovepipeGate: stovepipeGate, Hooks: cfg.Receivers(),
+		Gate: gate, StovepipeGate: stovepipeGate, Hooks: receivers,
 		NoMigrate: true, // services.Start migrates or checks the schemas, and waits for the database to do so
 	}, err
 }

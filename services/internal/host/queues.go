@@ -2,19 +2,15 @@ package host
 
 import (
 	"fmt"
-	"os"
 
 	"go.uber.org/fx"
 
 	"github.com/submitqueue/submitqueue/services/config"
-	gitchanges "github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider/git"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/all"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/constant"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/heuristic"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
@@ -23,58 +19,58 @@ import (
 type describer struct {
 	fx.In
 
-	Config    *config.Config
-	Running   Running
-	DataDir   DataDir
-	GitHub    GitHub
-	Buildkite Buildkite
-	Held      *Resources
+	Config  *config.Config
+	Running Running
+	DataDir DataDir
+	Held    *Resources
 }
 
-func newQueues(d describer, shared wiring.Shared) (_ *wiring.Set, err error) {
-	queues := make([]wiring.Queue, len(d.Config.Queues))
-	for i, settings := range d.Config.Settings() {
-		if queues[i], err = d.describe(d.Config.Queues[i], settings); err != nil {
-			return nil, fmt.Errorf("queue %s: %w", settings.Name, err)
+func newQueues(d describer, shared wiring.Shared) (*wiring.Set, error) {
+	parts, err := Assemble(d.Config, d.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	queues := make([]wiring.Queue, len(parts))
+	for i, c := range d.Config.Queues {
+		if queues[i], err = d.describe(c, parts[i]); err != nil {
+			return nil, fmt.Errorf("queue %s: %w", c.Name, err)
 		}
 	}
 	return wiring.New(shared, queues...)
 }
 
-func (d describer) describe(c config.Queue, settings queueconfig.Queue) (q wiring.Queue, err error) {
-	repo, err := d.openRepo(c, 0)
-	if err != nil {
+// describe opens a queue's repository, and adds to its parts all that needs the repository.
+func (d describer) describe(c config.Queue, p Parts) (q wiring.Queue, err error) {
+	q, git := p.queue, p.Git
+	if git.Committer, err = LoadCommitter(c.Committer); err != nil {
 		return q, err
 	}
-	q = wiring.Queue{Settings: settings, Repo: repo, Analyzer: d.analyzer(c, repo), Scorer: newScorer(c)}
-	if c.Lands() {
-		q.Runner = d.runner(c, c.Build)
+	if q.Repo, q.Analyzer, err = d.open(c, git); err != nil {
+		return q, err
 	}
-	d.addForges(&q, c)
-	if c.Stovepipe == nil {
-		return q, nil
+	if q.Scorer = newScorer(c); p.changes != nil {
+		q.Changes = p.changes(q.Repo)
 	}
-	if c.Stovepipe.Depth > 0 && d.Running.Stovepipe {
-		if repo, err = d.openRepo(c, c.Stovepipe.Depth); err != nil {
-			return q, err
-		}
+	// Stovepipe needs only recent history, so it has a shallow cache of its own.
+	if s := c.Stovepipe; s != nil && s.Depth > 0 && d.Running.Stovepipe {
+		git.Depth = s.Depth
+		q.Stovepipe.Repo, q.Stovepipe.Analyzer, err = d.open(c, git)
 	}
-	q.Stovepipe = wiring.Stovepipe{Repo: repo, Runner: d.runner(c, c.Stovepipe.Build), Analyzer: d.analyzer(c, repo)}
 	if c.Analyzer.FileOverlap != nil || c.Analyzer.Noop != nil {
 		q.Stovepipe.Analyzer = all.New() // the targets of those two are nothing that can be built
 	}
-	return q, nil
+	return q, err
 }
 
-// addForges is where each site that has changes under review is registered.
-func (d describer) addForges(q *wiring.Queue, c config.Queue) {
-	if g := c.GitHub; g != nil {
-		q.Forge = github.New(github.Config{Client: d.GitHub[c.Name], Label: g.Label, WebhookSecret: g.WebhookSecret})
-		q.Rules = pullrequest.Usual(g.Approvals)
+// open returns a repository, and the queue's analyzer on it.
+func (d describer) open(c config.Queue, git gitrepo.Config) (*gitrepo.Repo, conflict.Analyzer, error) {
+	repo, err := gitrepo.Open(git)
+	if err != nil {
+		return nil, nil, err
 	}
-	if p := c.Phabricator; p != nil {
-		q.Changes = p.Site.Provider(q.Repo, gitchanges.New(q.Repo))
-	}
+	d.Held.add(repo.Close)
+	analyzer, err := d.analyzer(c, repo)
+	return repo, analyzer, err
 }
 
 // newScorer returns nil for the default.
@@ -87,24 +83,4 @@ func newScorer(c config.Queue) scorer.Scorer {
 	default:
 		return nil
 	}
-}
-
-// openRepo opens a cache that starts with depth commits of history, or with all if that is 0.
-func (d describer) openRepo(q config.Queue, depth int) (*gitrepo.Repo, error) {
-	committer, err := q.Committer.Load()
-	if err != nil {
-		return nil, err
-	}
-	c := gitrepo.Config{
-		URL: q.Repo, Token: d.GitHub.GitToken(q), Branch: q.Branch, Queue: q.Name, CacheDir: d.DataDir.Cache(), Env: os.Environ(), Depth: depth,
-		Committer: committer,
-	}
-	if q.Phabricator != nil {
-		c.MakeTree = q.Phabricator.Site.MakeTree
-	}
-	repo, err := gitrepo.Open(c)
-	if err == nil {
-		d.Held.add(repo.Close)
-	}
-	return repo, err
 }

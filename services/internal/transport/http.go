@@ -26,9 +26,9 @@ type Page struct {
 	serve   func(*Server, http.ResponseWriter, *http.Request)
 }
 
-// webhookPath is open to anyone and under any host name, since its handler checks the
-// signature of each delivery.
-const webhookPath = "/webhooks/github"
+// webhookRoute is open to anyone and under any host name, since its handler goes by the
+// signature of what it is sent. Each forge recognizes its own, so {forge} is not looked at.
+const webhookRoute = "POST /webhooks/{forge}"
 
 // Pages lists every such route.
 func Pages() []Page {
@@ -36,7 +36,7 @@ func Pages() []Page {
 		{"GET /healthz", auth.Anyone, (*Server).serveAlive},
 		{"GET /readyz", auth.Anyone, (*Server).serveReady},
 		{"GET /metrics", config.Read, (*Server).serveMetrics},
-		{"POST " + webhookPath, auth.Anyone, (*Server).serveWebhook},
+		{webhookRoute, auth.Anyone, (*Server).serveWebhook},
 	}
 }
 
@@ -85,8 +85,9 @@ func (s *Server) handler() http.Handler {
 		})
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, route := mux.Handler(r)
 		switch err := s.checkSite(r); {
-		case err != nil && r.URL.Path != webhookPath:
+		case err != nil && route != webhookRoute:
 			s.refuse(w, r, err)
 		case r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
 			s.grpc.ServeHTTP(w, r)

@@ -12,6 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
 	"github.com/submitqueue/submitqueue/internal/safetext"
 	"github.com/submitqueue/submitqueue/services"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 )
 
 func doctorCommand() *cobra.Command {
@@ -27,8 +28,8 @@ changes nothing else.`,
 	asJSON := cmd.Flags().Bool("json", false, "print the findings as one JSON array")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		out := view.View{Screen: screen.New(cmd.OutOrStdout())}
-		var findings []services.Finding
-		err := services.Examine(cmd.Context(), load, func(f services.Finding) {
+		var findings []probe.Finding
+		err := services.Examine(cmd.Context(), load, func(f probe.Finding) {
 			if findings = append(findings, f); !*asJSON {
 				printFinding(out, f)
 			}
@@ -39,7 +40,7 @@ changes nothing else.`,
 		if err = cmp.Or(err, out.Err()); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(findings, func(f services.Finding) bool { return f.Status == "fail" }) {
+		if slices.ContainsFunc(findings, func(f probe.Finding) bool { return f.Status == probe.StatusFail }) {
 			return exit.Error{Code: exit.Failed}
 		}
 		return nil
@@ -47,13 +48,13 @@ changes nothing else.`,
 	return cmd
 }
 
-func printFinding(out view.View, f services.Finding) {
+func printFinding(out view.View, f probe.Finding) {
 	const indent = "      "
 	name := f.Check
 	if f.Queue != "" {
 		name = f.Queue + ": " + name
 	}
-	out.Print(out.Word(f.Status) + indent[len(f.Status):] + safetext.Line(name+": "+f.Detail))
+	out.Print(out.Word(string(f.Status)) + indent[len(f.Status):] + safetext.Line(name+": "+f.Detail))
 	if f.Mend != "" {
 		out.Print(out.Wrap(indent, "To mend: "+safetext.Line(f.Mend))...)
 	}

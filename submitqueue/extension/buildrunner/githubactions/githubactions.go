@@ -31,8 +31,8 @@ func New(c Config) buildrunner.BuildRunner {
 	return remote.NewRunner(workflow{c.Client, c.Workflow}, c.Poll)
 }
 
-// Inputs returns what the workflow is given for a build. It must declare them all.
-func Inputs(spec buildrunner.Spec) map[string]any {
+// inputs returns what the workflow is given for a build. It must declare them all.
+func inputs(spec buildrunner.Spec) map[string]any {
 	return map[string]any{"name": remote.Name(spec), "commit": spec.Commit, "base": spec.Base, "targets": remote.Targets(spec)}
 }
 
@@ -80,7 +80,7 @@ func (w workflow) latest(ctx context.Context, filter gh.ListWorkflowRunsOptions,
 
 func (w workflow) Start(ctx context.Context, spec buildrunner.Spec) (remote.Build, error) {
 	run, _, err := w.Actions.CreateWorkflowDispatchEventByFileName(ctx, w.Owner, w.Repo, w.file,
-		gh.CreateWorkflowDispatchEventRequest{Ref: remote.Branch(spec), Inputs: Inputs(spec), ReturnRunDetails: new(true)})
+		gh.CreateWorkflowDispatchEventRequest{Ref: remote.Branch(spec), Inputs: inputs(spec), ReturnRunDetails: new(true)})
 	return remote.Build{ID: run.GetWorkflowRunID(), URL: run.GetHTMLURL()}, err
 }
 

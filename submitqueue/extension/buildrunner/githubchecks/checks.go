@@ -26,16 +26,6 @@ type check struct {
 	suite, app int64
 }
 
-// Names returns the name of every check on a commit, sorted.
-func Names(ctx context.Context, c *github.Client, commit entity.SHA) (names []string, _ error) {
-	checks, err := list(ctx, c, commit)
-	for _, check := range checks {
-		names = append(names, check.name)
-	}
-	slices.Sort(names)
-	return slices.Compact(names), err
-}
-
 // isOurs reports whether name is that of a status that a queue sets.
 func isOurs(name string) bool {
 	first, _, _ := strings.Cut(name, "/")

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -127,12 +126,10 @@ func (r *Runner) Cancel(ctx context.Context, spec buildrunner.Spec) error {
 	if spec.Branch != "" {
 		return nil // those runs are not the queue's
 	}
-	switch err := r.cancelRuns(ctx, spec); github.Status(err) {
-	case http.StatusForbidden, http.StatusNotFound:
-		return nil
-	default:
+	if err := r.cancelRuns(ctx, spec); !github.IsHidden(err) {
 		return err
 	}
+	return nil
 }
 
 func (r *Runner) cancelRuns(ctx context.Context, spec buildrunner.Spec) error {

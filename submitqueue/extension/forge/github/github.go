@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	gh "github.com/google/go-github/v93/github"
 
@@ -44,7 +43,6 @@ type Config struct {
 type Forge struct {
 	api           *github.Client
 	label, secret string
-	login         atomic.Pointer[string]
 }
 
 var _ forge.Forge = (*Forge)(nil)
@@ -73,18 +71,6 @@ func (f *Forge) Remote() gitrepo.Config {
 }
 
 func (f *Forge) fullName() string { return f.api.Owner + "/" + f.api.Repo }
-
-// self returns the login that the queue acts under.
-func (f *Forge) self(ctx context.Context) (string, error) {
-	if login := f.login.Load(); login != nil {
-		return *login, nil
-	}
-	login, err := f.api.Account.Login(ctx)
-	if err == nil {
-		f.login.Store(&login)
-	}
-	return login, err
-}
 
 var (
 	bareNumber = regexp.MustCompile(`^#?([1-9]\d{0,8})$`)

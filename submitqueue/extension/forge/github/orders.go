@@ -65,7 +65,7 @@ func readCommand(body string) (cancel, ok bool) {
 // readEvents returns the orders given by label, and when each pull request was last
 // force-pushed or given another base.
 func (f *Forge) readEvents(ctx context.Context, since time.Time) (orders []forge.Order, rewritten map[int64]time.Time, _ error) {
-	self, err := f.self(ctx)
+	self, err := f.api.Account.Login(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

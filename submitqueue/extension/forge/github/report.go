@@ -43,7 +43,7 @@ func (f *Forge) Comment(ctx context.Context, number, id int64, status forge.Pull
 
 // findComment goes by the author too, since anyone can write the marker.
 func (f *Forge) findComment(ctx context.Context, number int64) (int64, error) {
-	self, err := f.self(ctx)
+	self, err := f.api.Account.Login(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -1,4 +1,4 @@
-package doctor
+package github
 
 import (
 	"context"
@@ -12,43 +12,46 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
+	"github.com/submitqueue/submitqueue/submitqueue/github"
 )
 
 // protection looks for what would refuse the queue's push to trunk. That push is
 // of unsigned commits that no pull request holds, and that may have no checks.
-func (g *forge) protection(ctx context.Context) Finding {
-	if f, found := g.rulesets(ctx); found {
+func (g *prober) protection(ctx context.Context, trunk probe.Trunk) probe.Finding {
+	branch := trunk.Branch
+	if f, found := g.rulesets(ctx, branch); found {
 		return f
 	}
-	protection, _, err := g.Repositories.GetBranchProtection(ctx, g.Owner, g.Repo, g.branch)
+	protection, _, err := g.Repositories.GetBranchProtection(ctx, g.Owner, g.Repo, branch)
 	switch {
 	case errors.Is(err, gh.ErrBranchNotProtected):
-	case isHidden(err):
-		var branch struct{ Protection struct{ Enabled bool } }
-		if err := g.call(ctx, http.MethodGet, "branches/"+url.PathEscape(g.branch), nil, &branch); err != nil {
-			return fail(err.Error(), tryAgain)
+	case github.IsHidden(err):
+		var summary struct{ Protection struct{ Enabled bool } }
+		if err := g.Call(ctx, http.MethodGet, "branches/"+url.PathEscape(branch), nil, &summary); err != nil {
+			return probe.Fail(err.Error(), github.TryAgain)
 		}
-		if branch.Protection.Enabled {
-			return warn(g.branch+" has a protection rule that cannot be read without the permission Administration: read",
+		if summary.Protection.Enabled {
+			return probe.Warn(branch+" has a protection rule that cannot be read without the permission Administration: read",
 				"see that the rule lets "+g.login+" push directly")
 		}
 	case err != nil:
-		return fail(err.Error(), tryAgain)
+		return probe.Fail(err.Error(), github.TryAgain)
 	default:
 		if obstacles := g.obstacles(protection); len(obstacles) > 0 {
-			return fail(fmt.Sprintf("the protection of %s %s", g.branch, strings.Join(obstacles, ", ")),
+			return probe.Fail(fmt.Sprintf("the protection of %s %s", branch, strings.Join(obstacles, ", ")),
 				"move those rules to a ruleset, and put "+g.login+" on its bypass list")
 		}
 	}
-	return ok("no rule keeps %s from pushing to %s", g.login, g.branch)
+	return probe.OK("no rule keeps %s from pushing to %s", g.login, branch)
 }
 
-// rulesets finds the first rule that binds the queue.
-func (g *forge) rulesets(ctx context.Context) (_ Finding, found bool) {
+// rulesets reports the first rule of a ruleset that would refuse the queue's push.
+func (g *prober) rulesets(ctx context.Context, branch string) (_ probe.Finding, found bool) {
 	binding := []string{
 		"update", "pull_request", "required_status_checks", "required_signatures", "required_deployments", "merge_queue", "workflows", "code_scanning",
 	}
-	if g.queue.Strategy == entity.Merge {
+	if g.strategy == entity.Merge {
 		binding = append(binding, "required_linear_history")
 	}
 	var rules []struct {
@@ -56,8 +59,8 @@ func (g *forge) rulesets(ctx context.Context) (_ Finding, found bool) {
 		Ruleset int64 `json:"ruleset_id"`
 	}
 	// An older server, or a plan without rulesets, has none to show.
-	if err := g.call(ctx, http.MethodGet, "rules/branches/"+url.PathEscape(g.branch)+"?per_page=100", nil, &rules); err != nil && !isHidden(err) {
-		return fail(err.Error(), tryAgain), true
+	if err := g.Call(ctx, http.MethodGet, "rules/branches/"+url.PathEscape(branch)+"?per_page=100", nil, &rules); err != nil && !github.IsHidden(err) {
+		return probe.Fail(err.Error(), github.TryAgain), true
 	}
 	for _, rule := range rules {
 		if !slices.Contains(binding, rule.Type) {
@@ -67,23 +70,23 @@ func (g *forge) rulesets(ctx context.Context) (_ Finding, found bool) {
 			Name   string
 			Bypass string `json:"current_user_can_bypass"`
 		}
-		if err := g.call(ctx, http.MethodGet, fmt.Sprintf("rulesets/%d?includes_parents=true", rule.Ruleset), nil, &ruleset); err != nil {
-			return fail(err.Error(), tryAgain), true
+		if err := g.Call(ctx, http.MethodGet, fmt.Sprintf("rulesets/%d?includes_parents=true", rule.Ruleset), nil, &ruleset); err != nil {
+			return probe.Fail(err.Error(), github.TryAgain), true
 		}
-		detail := fmt.Sprintf("ruleset %q has the rule %s on %s", ruleset.Name, rule.Type, g.branch)
+		detail := fmt.Sprintf("ruleset %q has the rule %s on %s", ruleset.Name, rule.Type, branch)
 		switch ruleset.Bypass {
 		case "always", "exempt":
 		case "":
-			return warn(detail+", and GitHub does not say who may bypass it", "see that "+g.login+" is on its bypass list"), true
+			return probe.Warn(detail+", and GitHub does not say who may bypass it", "see that "+g.login+" is on its bypass list"), true
 		default:
-			return fail(detail, "put "+g.login+` on its bypass list, with "Always allow"`), true
+			return probe.Fail(detail, "put "+g.login+` on its bypass list, with "Always allow"`), true
 		}
 	}
-	return Finding{}, false
+	return probe.Finding{}, false
 }
 
-// obstacles lists what a classic protection rule has against the queue.
-func (g *forge) obstacles(p *gh.Protection) (obstacles []string) {
+// obstacles lists the settings of a classic protection rule that would refuse the queue's push.
+func (g *prober) obstacles(p *gh.Protection) (obstacles []string) {
 	if g.admin && !p.GetEnforceAdmins().GetEnabled() {
 		return nil
 	}
@@ -104,6 +107,6 @@ func (g *forge) obstacles(p *gh.Protection) (obstacles []string) {
 	note(p.Restrictions != nil && !admits(p.Restrictions.Users, p.Restrictions.Teams, p.Restrictions.Apps), "restricts who may push")
 	note(p.GetRequiredSignatures().GetEnabled(), "requires signed commits")
 	note(p.GetLockBranch().GetEnabled(), "locks the branch")
-	note(g.queue.Strategy == entity.Merge && p.GetRequireLinearHistory().GetEnabled(), "forbids merge commits")
+	note(g.strategy == entity.Merge && p.GetRequireLinearHistory().GetEnabled(), "forbids merge commits")
 	return obstacles
 }

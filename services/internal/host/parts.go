@@ -1,0 +1,105 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/wiring"
+)
+
+// Parts are a queue's forges and runners, before its repository is opened.
+type Parts struct {
+	// Git lacks the Committer: see [LoadCommitter].
+	Git gitrepo.Config
+	// TokenAdvice says what to do if the remote refuses Git.Token.
+	TokenAdvice string
+	Probes      []probe.Probe
+
+	queue wiring.Queue
+	// changes is nil if the queue's own provider, of branches and pull requests, will do.
+	changes func(*gitrepo.Repo) changeprovider.Provider
+}
+
+// An assembler makes the parts of one config's queues.
+type assembler struct {
+	config *config.Config
+	dir    DataDir
+	// clients is used by [sharedClient].
+	clients map[any]any
+}
+
+// Assemble returns the parts of each queue, in the config's order. It uses no network.
+func Assemble(cfg *config.Config, dir DataDir) ([]Parts, error) {
+	a, all := assembler{cfg, dir, map[any]any{}}, make([]Parts, len(cfg.Queues))
+	for i, settings := range cfg.Settings() {
+		q := cfg.Queues[i]
+		all[i].Git = gitrepo.Config{URL: q.Repo, Branch: q.Branch, Queue: q.Name, CacheDir: dir.Cache(), Env: os.Environ()}
+		all[i].queue.Settings = settings
+		if err := a.assemble(q, &all[i]); err != nil {
+			return nil, fmt.Errorf("queue %s: %w", q.Name, err)
+		}
+	}
+	return all, nil
+}
+
+func (a assembler) assemble(q config.Queue, p *Parts) (err error) {
+	for _, key := range q.Forges() {
+		if err := forges[key](a, q, p); err != nil {
+			return err
+		}
+	}
+	newRunner := func(b config.Build, probePrefix string) (buildrunner.BuildRunner, error) {
+		runner, check, err := runners[b.Runner()](a, q, b)
+		if check.Name = probePrefix + check.Name; check.Run != nil {
+			p.Probes = append(p.Probes, check)
+		}
+		return runner, err
+	}
+	if q.Lands() {
+		p.queue.Runner, err = newRunner(q.Build, "")
+	}
+	if err == nil && q.Stovepipe != nil {
+		p.queue.Stovepipe.Runner, err = newRunner(q.Stovepipe.Build, "stovepipe ")
+	}
+	return err
+}
+
+// sharedClient opens one client for each credential, because services count their rate limits by credential.
+func sharedClient[Credential comparable, Client any](a assembler, credential Credential, open func() (Client, error)) (Client, error) {
+	if client, ok := a.clients[credential].(Client); ok {
+		return client, nil
+	}
+	client, err := open()
+	if err == nil {
+		a.clients[credential] = client
+	}
+	return client, err
+}
+
+// LoadCommitter returns the committer with its signing key read from the file.
+func LoadCommitter(c config.Committer) (committer gitrepo.Committer, err error) {
+	committer.Name, committer.Email = c.Name, c.Email
+	if c.SigningKey != "" {
+		if committer.SigningKey, err = readKey("committer.signing_key", c.SigningKey); err != nil {
+			return committer, err
+		}
+	}
+	return committer, committer.Check()
+}
+
+// readKey reads the file that a setting names. Its error leaves the path out, since that may
+// be a private key that was pasted in its place.
+func readKey(setting, path string) ([]byte, error) {
+	key, err := os.ReadFile(path)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("the file named by %s cannot be read: %w", setting, failure.Err)
+	}
+	return key, err
+}

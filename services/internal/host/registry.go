@@ -1,0 +1,115 @@
+package host
+
+import (
+	"strings"
+
+	api "github.com/buildkite/go-buildkite/v4"
+
+	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/buildkite"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/githubactions"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/githubchecks"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/local"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
+	gitchanges "github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider/git"
+	githubforge "github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
+	"github.com/submitqueue/submitqueue/submitqueue/github"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/phabricator"
+)
+
+// forges has a row for each key of a queue that is tagged as a forge. The row adds that forge
+// to the queue's parts, for both the server and the doctor.
+var forges = map[string]func(assembler, config.Queue, *Parts) error{
+	"github":      assembler.gitHub,
+	"phabricator": assembler.phabricator,
+}
+
+// runners has a row for each key of a build that is tagged as a runner. The row returns the
+// runner and its probe, which is zero if it has none.
+var runners = map[string]func(assembler, config.Queue, config.Build) (buildrunner.BuildRunner, probe.Probe, error){
+	"command":        assembler.command,
+	"buildkite":      assembler.buildkite,
+	"github_checks":  assembler.gitHubChecks,
+	"github_actions": assembler.gitHubActions,
+}
+
+func (a assembler) gitHub(q config.Queue, p *Parts) error {
+	client, err := a.gitHubClient(q.GitHub)
+	if err != nil {
+		return err
+	}
+	site := githubforge.New(githubforge.Config{Client: client, Label: q.GitHub.Label, WebhookSecret: q.GitHub.WebhookSecret})
+	p.queue.Forge, p.queue.Rules = site, pullrequest.Usual(q.GitHub.Approvals)
+	p.Probes = append(p.Probes, site.Probes(p.queue.Settings)...)
+	// No other host may be sent the token.
+	if strings.HasPrefix(strings.ToLower(q.Repo), strings.ToLower(q.GitHub.URL)+"/") {
+		p.Git.Token = client.Account.Token
+		p.TokenAdvice = "git uses the credentials in the queue's github block; give it a valid token or App, with Contents: write"
+	}
+	return nil
+}
+
+func (a assembler) gitHubClient(g *config.GitHub) (*github.Client, error) {
+	type credential struct {
+		url, token   string
+		installation int64
+	}
+	key := credential{url: g.URL, token: g.Token}
+	if g.App != nil {
+		key.installation = g.App.Installation
+	}
+	account, err := sharedClient(a, key, func() (*github.Account, error) {
+		c := github.Config{URL: g.URL, Token: g.Token}
+		if g.App != nil {
+			key, err := readKey("github.app.key", g.App.KeyFile)
+			if err != nil {
+				return nil, err
+			}
+			c.App = &github.App{ID: g.App.ID, Installation: g.App.Installation, Key: key}
+		}
+		return github.NewAccount(c)
+	})
+	if err != nil {
+		return nil, err
+	}
+	owner, name, _ := strings.Cut(g.Repository, "/")
+	return account.Client(owner, name), nil
+}
+
+func (assembler) phabricator(q config.Queue, p *Parts) error {
+	site, err := phabricator.New(phabricator.Config(*q.Phabricator))
+	if err != nil {
+		return err
+	}
+	p.Git.MakeTree, p.Probes = site.MakeTree, append(p.Probes, site.Probe(p.Git))
+	p.changes = func(repo *gitrepo.Repo) changeprovider.Provider { return site.Provider(repo, gitchanges.New(repo)) }
+	return nil
+}
+
+func (a assembler) command(_ config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {
+	return local.New(local.Command(b.Command), local.Dir(a.dir.Builds()), local.Parallel(b.Parallel),
+		local.Inherit(a.config.BuildEnv(b)), local.Env(b.Variables()), local.CandidateBranch(b.CandidateBranch)), probe.Probe{}, nil
+}
+
+func (a assembler) buildkite(_ config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {
+	access := buildkite.ClientConfig{Token: b.Buildkite.Token, URL: b.Buildkite.URL}
+	client, err := sharedClient(a, access, func() (*api.Client, error) { return buildkite.NewClient(access) })
+	c := buildkite.Config{Client: client, Organization: b.Buildkite.Organization, Pipeline: b.Buildkite.Pipeline, Env: b.Env, Poll: b.Buildkite.Poll}
+	return buildkite.New(c), c.Probe(), err
+}
+
+func (a assembler) gitHubChecks(q config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {
+	client, err := a.gitHubClient(q.GitHub)
+	c := githubchecks.Config{Client: client, Required: b.GitHubChecks.Required, Grace: b.GitHubChecks.Grace, Poll: b.GitHubChecks.Poll}
+	return githubchecks.New(c), c.Probe(), err
+}
+
+func (a assembler) gitHubActions(q config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {
+	client, err := a.gitHubClient(q.GitHub)
+	c := githubactions.Config{Client: client, Workflow: b.GitHubActions.Workflow, Poll: b.GitHubActions.Poll}
+	return githubactions.New(c), c.Probe(), err
+}

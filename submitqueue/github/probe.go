@@ -1,0 +1,38 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+)
+
+const (
+	// CredentialsProbe names the check of sq doctor that every other check on GitHub needs.
+	CredentialsProbe = "github credentials"
+	// TryAgain is the doctor's advice for a call that failed for no known reason.
+	TryAgain = "check that this machine can reach GitHub, and try again"
+)
+
+// IsHidden reports whether GitHub answered 403 or 404. It uses both for what the credential may not see.
+func IsHidden(err error) bool {
+	return Status(err) == http.StatusForbidden || Status(err) == http.StatusNotFound
+}
+
+// Call calls a path below the repository's, for which go-github has no suitable method.
+func (c *Client) Call(ctx context.Context, method, path string, body, answer any) error {
+	req, err := c.NewRequest(ctx, method, fmt.Sprintf("repos/%s/%s/%s", c.Owner, c.Repo, path), body)
+	if err == nil {
+		_, err = c.Do(req, answer)
+	}
+	return err
+}
+
+// MayPost reports whether the credential may post to a path below the repository's. GitHub has
+// no call that tells, so this posts an empty object, which is refused as invalid if it is allowed.
+func (c *Client) MayPost(ctx context.Context, path string) (bool, error) {
+	err := c.Call(ctx, http.MethodPost, path, struct{}{}, nil)
+	if IsHidden(err) || Status(err) == http.StatusUnprocessableEntity {
+		return !IsHidden(err), nil
+	}
+	return err == nil, err
+}
