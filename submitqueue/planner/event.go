@@ -93,9 +93,6 @@ func (s *State) admit(a Admission) {
 	s.Changes = append(s.Changes, c)
 	s.byID[c.ID] = c
 	s.applyLinks(c)
-	if len(a.Above) == 0 {
-		return
-	}
 	below := s.Stack(c.ID)
 	for _, id := range a.Above {
 		if above := s.Change(id); above != nil && !slices.Contains(below, id) {

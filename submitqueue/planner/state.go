@@ -217,12 +217,7 @@ func (s *State) sortChanges() {
 func (s *State) forget(ids []ChangeID) {
 	s.Changes = filter(s.Changes, func(c *Change) bool { return !slices.Contains(ids, c.ID) })
 	for _, c := range s.Changes {
-		if len(c.StackedOn) > 0 {
-			c.StackedOn = without(c.StackedOn, ids)
-		}
-		if len(c.CollidedWith) > 0 {
-			c.CollidedWith = without(c.CollidedWith, ids)
-		}
+		c.StackedOn, c.CollidedWith = without(c.StackedOn, ids), without(c.CollidedWith, ids)
 	}
 	for _, id := range ids {
 		delete(s.byID, id)
