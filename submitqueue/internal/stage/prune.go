@@ -30,10 +30,8 @@ func Pruner(config queueconfig.Store, log *zap.SugaredLogger, prune func(context
 					warn(ctx, prune(ctx, q, time.Now().Add(-q.Keep)), q.Name)
 				}
 			}
-			select {
-			case <-ctx.Done():
+			if lifecycle.Sleep(ctx, pause) != nil {
 				return
-			case <-time.After(pause):
 			}
 		}
 	}, nil)
