@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 
 	"go.uber.org/dig"
 	"go.uber.org/fx"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/nodes"
@@ -49,13 +47,6 @@ type Options struct {
 	Log       Log
 }
 
-// Log says where and how to log. The zero value logs nothing.
-type Log struct {
-	Output io.Writer
-	Level  zapcore.Level
-	JSON   bool
-}
-
 // A Server is a running set of services.
 type Server struct {
 	node lifecycle.Component
@@ -73,7 +64,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, log := &Server{}, host.NewLogger(opts.Config, host.Log(opts.Log))
+	s, log := &Server{}, newLogger(opts.Config, opts.Log)
 	var dbs host.Databases
 	var node *nodes.Node
 	running := host.Running{Stovepipe: slices.Contains(names, "stovepipe")}

@@ -23,7 +23,6 @@ import (
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
 	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/services/config"
-	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
@@ -201,6 +200,6 @@ func TestTheLogHidesSecrets(t *testing.T) {
 	t.Parallel()
 	log := make(lines, 1)
 	cfg := newConfig(t, gittest.NewRemote(t), "database: mysql://sq:hunter2@db/sq")
-	host.NewLogger(cfg, host.Log{Output: log, JSON: true}).Errorw("careless", "url", cfg.Database)
+	services.NewLogger(cfg, services.Log{Output: log, JSON: true}).Errorw("careless", "url", cfg.Database)
 	assert.Contains(t, <-log, `"url":"mysql://sq:[redacted]@db/sq"`)
 }

@@ -27,8 +27,8 @@ var ErrStopped = errors.New("the app has been stopped; create another")
 const stopGrace = 15 * time.Second
 
 // An App is a merge queue: the gateway, the orchestrator and runway. It is a
-// [lifecycle.Component] that runs once. Apps have nothing in common but what
-// their builders were given.
+// [lifecycle.Component] that runs once. Two Apps share no state, except what
+// their builders were both given.
 type App struct {
 	services     lifecycle.Component
 	gateway      gateway.Controllers
@@ -37,10 +37,11 @@ type App struct {
 	listener     net.Listener
 	release      func() error
 
-	// mu keeps calls of Start, Wait and ServeGRPC from beginning once stopped is closed.
-	mu      sync.Mutex
-	stopped chan struct{}
-	calls   sync.WaitGroup
+	// mu keeps calls of Start, Wait and ServeGRPC from beginning once running has ended.
+	mu          sync.Mutex
+	running     context.Context
+	stopRunning context.CancelFunc
+	calls       sync.WaitGroup
 	// ended is closed once the stopping is over, and stopErr is its result.
 	ended   chan struct{}
 	stopErr error
@@ -51,7 +52,7 @@ type App struct {
 // only this call. A Start that failed may be tried again.
 func (a *App) Start(ctx context.Context) error {
 	err := a.whileRunning(ctx, a.services.Start)
-	if err != nil && closed(a.stopped) {
+	if err != nil && a.running.Err() != nil {
 		return ErrStopped
 	}
 	return err
@@ -65,53 +66,40 @@ func (a *App) Start(ctx context.Context) error {
 // safe before Start.
 func (a *App) Stop(ctx context.Context) error {
 	a.mu.Lock()
-	if !closed(a.stopped) {
-		close(a.stopped)
+	if a.running.Err() == nil {
+		a.stopRunning()
 		go a.shutDown(ctx)
 	}
 	a.mu.Unlock()
 	select {
 	case <-a.ended:
 	case <-ctx.Done():
-		if !closed(a.ended) {
-			return fmt.Errorf("gave up waiting for the app to stop: %w", ctx.Err())
-		}
 	}
-	return a.stopErr
+	select {
+	case <-a.ended:
+		return a.stopErr
+	default:
+		return fmt.Errorf("gave up waiting for the app to stop: %w", ctx.Err())
+	}
 }
 
-// shutDown outlasts its caller, so that no stage loses its git cache while it runs.
+// shutDown goes on after Stop has returned, so that no stage loses its git cache while it runs.
 func (a *App) shutDown(caller context.Context) {
 	defer close(a.ended)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
 	defer cancel()
-	defer context.AfterFunc(caller, func() {
-		select {
-		case <-time.After(stopGrace):
-			cancel()
-		case <-ctx.Done():
-		}
-	})()
+	defer context.AfterFunc(caller, func() { time.AfterFunc(stopGrace, cancel) })()
 	a.calls.Wait()
 	if a.listener != nil {
-		_ = a.listener.Close() // ServeGRPC has, if it was called
+		_ = a.listener.Close() // ServeGRPC has closed it already, if it was called
 	}
 	a.stopErr = errors.Join(a.services.Stop(ctx), a.release())
-}
-
-func closed(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
-	}
 }
 
 // whileRunning calls f with a context that Stop ends, and has Stop wait for it.
 func (a *App) whileRunning(ctx context.Context, f func(context.Context) error) error {
 	a.mu.Lock()
-	if closed(a.stopped) {
+	if a.running.Err() != nil {
 		a.mu.Unlock()
 		return ErrStopped
 	}
@@ -121,13 +109,7 @@ func (a *App) whileRunning(ctx context.Context, f func(context.Context) error) e
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	a.calls.Go(func() {
-		select {
-		case <-a.stopped:
-			cancel(ErrStopped)
-		case <-ctx.Done():
-		}
-	})
+	defer context.AfterFunc(a.running, func() { cancel(ErrStopped) })()
 	return f(ctx)
 }
 
@@ -160,7 +142,7 @@ func (a *App) Wait(ctx context.Context, id string) (*pb.Request, error) {
 	return end.request, nil
 }
 
-// lastEvent is as much of a stream as Watch uses.
+// lastEvent is a stream that keeps the last request that Watch sends. It has only the methods that Watch calls.
 type lastEvent struct {
 	grpc.ServerStream
 	ctx     context.Context

@@ -10,6 +10,7 @@ package submitqueue
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -144,7 +145,7 @@ func (b *Builder) Create() (*App, error) {
 	return app, nil
 }
 
-// checkHooks finds the filters that no event could pass.
+// checkHooks finds a hook's Types and Queues that do not exist.
 func (b *Builder) checkHooks() error {
 	var problems []error
 	for _, r := range b.shared.Hooks {
@@ -162,7 +163,7 @@ func (b *Builder) checkHooks() error {
 	return errors.Join(problems...)
 }
 
-// checkTopics finds a topic that two services would consume, which neither can see.
+// checkTopics finds a topic that two services would consume. Each service checks only its own.
 func checkTopics(services []nodes.Service) error {
 	var problems []error
 	groups := map[string]string{}
@@ -194,13 +195,15 @@ func (b *Builder) construct(shared wiring.Shared, set *wiring.Set) (*App, error)
 	if registry != nil {
 		services = node.Run(services)
 	}
+	running, stopRunning := context.WithCancel(context.Background())
 	return &App{
 		services:     lifecycle.NewGroup(lifecycle.OnStart(shared.Migrate), services),
 		gateway:      front.Controllers,
 		orchestrator: middle.Controllers,
 		runway:       back.Controllers,
 		listener:     b.listener,
-		stopped:      make(chan struct{}),
+		running:      running,
+		stopRunning:  stopRunning,
 		ended:        make(chan struct{}),
 	}, nil
 }

@@ -45,9 +45,8 @@ func describeAll(builders []QueueBuilder, repos *repositories) (queues []wiring.
 // describe returns the queue and its problems, among which may be nils.
 func (b QueueBuilder) describe(repos *repositories) (q wiring.Queue, problems []error) {
 	q, nameErr := b.queue, checkName(b.name)
-	settings, problems := b.settings()
+	q.Settings, problems = b.settings()
 	problems = append(append(problems, nameErr), q.Problems()...)
-	q.Settings = settings
 
 	config := b.repo
 	config.Queue, config.Branch = b.name, cmp.Or(q.Branch, config.Branch)
@@ -75,7 +74,7 @@ func (b QueueBuilder) describe(repos *repositories) (q wiring.Queue, problems []
 type remoteOwner interface{ Remote() gitrepo.Config }
 
 // remoteOf returns the repository that the change provider or the forge brings, which has
-// no URL if they bring none. One that is set up wrongly cannot be asked.
+// no URL if they bring none. known is false if that provider or forge is set up wrongly.
 func remoteOf(q wiring.Queue) (_ gitrepo.Config, known bool) {
 	owner, ok := q.Changes.(remoteOwner)
 	if !ok {
@@ -84,7 +83,7 @@ func remoteOf(q wiring.Queue) (_ gitrepo.Config, known bool) {
 	if !ok {
 		return gitrepo.Config{}, true
 	}
-	if c, ok := owner.(extension.Checker); ok && c.Check() != nil {
+	if extension.Check("ChangeProvider", owner) != nil {
 		return gitrepo.Config{}, false
 	}
 	return owner.Remote(), true
@@ -110,25 +109,22 @@ func checkName(name string) error {
 	return entity.CheckQueueName(name)
 }
 
-// settings returns the defaults as edited, and what is wrong with them.
+func settingsError(what string) error { return errors.New("Settings: " + what) }
+
+// settings returns the defaults as edited, and the edits that the builder does not allow.
 func (b QueueBuilder) settings() (s queueconfig.Queue, problems []error) {
-	report := func(wrong bool, what string) {
-		if wrong {
-			problems = append(problems, errors.New("Settings: "+what))
-		}
-	}
 	s = queueconfig.Default(b.name)
 	for _, edit := range b.edits {
-		if report(edit == nil, "an edit is nil"); edit != nil {
-			edit(&s)
+		if edit == nil {
+			return s, []error{settingsError("an edit is nil")}
 		}
+		edit(&s)
 	}
-	strategy, err := entity.ParseStrategy(string(s.Strategy))
-	report(s.Name != b.name, "Name is set by Named")
-	report(err != nil || strategy != s.Strategy, "Strategy must be rebase, squash or merge")
-	report(s.MaxBatch < 1 || s.Parallel < 1, "MaxBatch and Parallel must be at least 1")
-	report(s.Retries < 0 || s.Keep < 0, "Retries and Keep cannot be negative")
-	report(min(s.Timeout, s.Poll, s.Recheck) <= 0, "Timeout, Poll and Recheck must be above zero")
-	report(s.Stovepipe != nil || s.WatchOnly, "an App does not run stovepipe; use package wiring")
+	if s.Name != b.name {
+		problems = append(problems, settingsError("Name is set by Named"))
+	}
+	if s.Stovepipe != nil || s.WatchOnly {
+		problems = append(problems, settingsError("an App does not run stovepipe; use package wiring"))
+	}
 	return s, problems
 }

@@ -34,21 +34,17 @@ func (r *repositories) open(c gitrepo.Config) (_ *gitrepo.Repo, err error) {
 	return repo, r.adopt(repo)
 }
 
+// adopt adds a repository, and refuses it if another queue lands on its branch.
 func (r *repositories) adopt(repo *gitrepo.Repo) error {
 	earlier := r.repos
 	r.repos = append(r.repos, repo)
+	ours, _ := repo.Destination()
 	for _, other := range earlier {
-		if sameRemote(other, repo) && other.KnownTrunkRef() == repo.KnownTrunkRef() && other.Queue() != repo.Queue() {
+		if theirs, _ := other.Destination(); theirs == ours && other.Queue() != repo.Queue() {
 			return fmt.Errorf("queue %q lands on the same branch of the same repository; give one of them another Branch", other.Queue())
 		}
 	}
 	return nil
-}
-
-func sameRemote(a, b *gitrepo.Repo) bool {
-	aHost, aPath := a.Identity()
-	bHost, bPath := b.Identity()
-	return aHost == bHost && aPath == bPath
 }
 
 func (r *repositories) close() error {

@@ -28,6 +28,7 @@ type window struct {
 	spent []time.Time
 }
 
+// points is what a call costs under the limit of points per minute.
 func points(method string) int {
 	if method == http.MethodGet || method == http.MethodHead {
 		return 1
@@ -68,6 +69,7 @@ func newBudget() *budget {
 	}}
 }
 
+// spend counts a call against the limits, or returns why it must not be made now.
 func (b *budget) spend(req *http.Request) error {
 	reserve := func(limit int) int {
 		if req.Context().Value(deferrableKey{}) != nil {
@@ -107,7 +109,7 @@ func (b *budget) spend(req *http.Request) error {
 	return nil
 }
 
-// learn takes in what an answer says of the limits.
+// learn reads the rate limit from an answer, and starts a pause if GitHub refused the call.
 func (b *budget) learn(a answer, refused *refusal) {
 	number := func(name string) int {
 		n, _ := strconv.Atoi(a.header.Get(name)) // An Enterprise server may have no limits.

@@ -158,7 +158,7 @@ func (c *Client) WebURL(path ...string) string {
 	return c.Account.site.JoinPath(c.Owner, c.Repo).JoinPath(path...).String()
 }
 
-// A refusal is an answer that says nothing about what was asked.
+// A refusal is the answer 401, 403, 429 or 5xx.
 type refusal struct {
 	status  int
 	message string

@@ -38,8 +38,8 @@ type transport struct {
 	token  func(context.Context) (string, error)
 	budget *budget
 	slots  chan struct{}
-	// cache is never believed without asking. It only spares the primary limit,
-	// which does not count an answer of "not modified".
+	// cache has the last answer to each GET. The call is still made, with that answer's ETag,
+	// because GitHub's hourly limit does not count an answer of "not modified".
 	cache *lru.Cache[string, answer]
 }
 

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"os"
@@ -19,33 +20,33 @@ const (
 	maxLoose = 8192
 )
 
-// assumedLongestBuild is what a repository goes by until a [Repo.Collector] tells it better.
-const assumedLongestBuild = 7 * 24 * time.Hour
-
-// Collector returns a component that takes over the collection of the cache. Without one
-// the repository collects its cache itself, but keeps unused objects for a week longer,
-// and logs no failure.
-func (r *Repo) Collector(longestBuild time.Duration, log *zap.SugaredLogger) lifecycle.Component {
-	return lifecycle.NewGroup(lifecycle.OnStart(r.ownCollector.Stop), r.newCollector(longestBuild, log))
+// collectSettings say how a repository collects its cache.
+type collectSettings struct {
+	longestBuild time.Duration
+	log          *zap.SugaredLogger
 }
 
-// newCollector looks every few minutes whether there is enough to [Repo.Collect].
-func (r *Repo) newCollector(longestBuild time.Duration, log *zap.SugaredLogger) lifecycle.Component {
-	return lifecycle.Loop(func(ctx context.Context) {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(r.collectEvery):
-			}
-			if !r.needsCollecting() {
-				continue
-			}
-			if err := r.Collect(ctx, time.Now().Add(-longestBuild-24*time.Hour)); err != nil && ctx.Err() == nil {
-				log.Warnw("cannot collect the git cache", "queue", r.queue, "error", err)
-			}
+// Collector returns a component whose start tells the repository how long the longest build
+// may take, and where to log. The repository collects its cache from [Open] until [Repo.Close]
+// in any case. Until it is told, it allows a week for a build, and logs nothing.
+func (r *Repo) Collector(longestBuild time.Duration, log *zap.SugaredLogger) lifecycle.Component {
+	return lifecycle.OnStart(func(context.Context) error {
+		r.collectSettings.Store(&collectSettings{longestBuild, log})
+		return nil
+	})
+}
+
+// keepCollecting looks at each interval whether there is enough to [Repo.Collect].
+func (r *Repo) keepCollecting(ctx context.Context, interval time.Duration) {
+	for lifecycle.Sleep(ctx, interval) == nil {
+		if !r.needsCollecting() {
+			continue
 		}
-	}, nil)
+		s := cmp.Or(r.collectSettings.Load(), &collectSettings{7 * 24 * time.Hour, zap.NewNop().Sugar()})
+		if err := r.Collect(ctx, time.Now().Add(-s.longestBuild-24*time.Hour)); err != nil && ctx.Err() == nil {
+			s.log.Warnw("cannot collect the git cache", "queue", r.queue, "error", err)
+		}
+	}
 }
 
 // needsCollecting estimates the number of loose objects from one of their 256

@@ -23,8 +23,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"go.uber.org/zap"
-
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
@@ -98,9 +96,9 @@ type Repo struct {
 	listings *coalescer[string, map[string]entity.SHA]
 	damage   *damageCheck
 
-	// ownCollector runs from Open until Close, or until a [Repo.Collector] starts.
-	ownCollector lifecycle.Component
-	collectEvery time.Duration
+	// collector runs from Open until Close.
+	collector       lifecycle.Component
+	collectSettings atomic.Pointer[collectSettings]
 
 	// fetching is held by the one fetch that may run, and guards fetched.
 	fetching chan struct{}
@@ -154,15 +152,14 @@ func Open(c Config) (*Repo, error) {
 	if err := r.openCache(c.CacheDir); err != nil {
 		return nil, fmt.Errorf("open the git cache: %w", err)
 	}
-	r.collectEvery = cmp.Or(c.collectEvery, 5*time.Minute)
-	r.ownCollector = r.newCollector(assumedLongestBuild, zap.NewNop().Sugar())
-	return r, r.ownCollector.Start(context.Background())
+	r.collector = lifecycle.Loop(func(ctx context.Context) { r.keepCollecting(ctx, cmp.Or(c.collectEvery, 5*time.Minute)) }, nil)
+	return r, r.collector.Start(context.Background())
 }
 
 // Close ends the git processes, and unlocks the cache for the next [Open].
 // The Repo must not be used afterwards.
 func (r *Repo) Close() error {
-	_ = r.ownCollector.Stop(context.Background()) // it fails only if its context ends
+	_ = r.collector.Stop(context.Background()) // it fails only if its context ends
 	r.damage.stop()
 	r.reader.close()
 	r.differ.close()

@@ -34,6 +34,7 @@ var (
 
 const newFile, deletedFile = "\nnew file mode ", "\ndeleted file mode "
 
+// withoutMissingBinaries splits a patch into the part that git can apply, and the files that lack content.
 func withoutMissingBinaries(patch string) (rest string, missing []missingBinary, _ error) {
 	var kept strings.Builder
 	// No line of a file's content can start like a header.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
@@ -65,23 +66,28 @@ type Stovepipe struct {
 	Analyzer conflict.Analyzer
 }
 
-// Problems returns what is wrong with the queue's implementations. It uses no network.
+// Problems returns what is wrong with the queue's settings and implementations. It uses no network.
 func (q Queue) Problems() []error {
-	problems := []error{
+	var problems []error
+	report := func(wrong bool, what string) {
+		if wrong {
+			problems = append(problems, errors.New(what))
+		}
+	}
+	s := q.Settings
+	report(!slices.Contains([]entity.Strategy{entity.Rebase, entity.Squash, entity.Merge}, s.Strategy), "Settings: Strategy must be rebase, squash or merge")
+	report(s.MaxBatch < 1 || s.Parallel < 1, "Settings: MaxBatch and Parallel must be at least 1")
+	report(s.Retries < 0 || s.Keep < 0, "Settings: Retries and Keep cannot be negative")
+	report(min(s.Timeout, s.Poll, s.Recheck) <= 0, "Settings: Timeout, Poll and Recheck must be above zero")
+	problems = append(problems,
 		extension.Check("ChangeProvider", q.Changes), extension.Check("Forge", q.Forge), extension.Check("BuildRunner", q.Runner), extension.Check("Scorer", q.Scorer),
 		extension.Check("ConflictAnalyzer", q.Analyzer), extension.Check("SourceControl", q.Source), extension.Check("Merger", q.Merger),
 		extension.Check("stovepipe's BuildRunner", q.Stovepipe.Runner), extension.Check("stovepipe's ConflictAnalyzer", q.Stovepipe.Analyzer),
-	}
-	if q.Runner == nil && (!q.Settings.WatchOnly || q.Settings.Stovepipe != nil && q.Stovepipe.Runner == nil) {
-		problems = append(problems, errors.New("there is no BuildRunner"))
-	}
-	if slices.ContainsFunc(q.Rules, func(r pullrequest.Rule) bool { return r == nil }) {
-		problems = append(problems, errors.New("one of the PullRequestRules is nil"))
-	}
+	)
+	report(q.Runner == nil && (!s.WatchOnly || s.Stovepipe != nil && q.Stovepipe.Runner == nil), "there is no BuildRunner")
+	report(slices.ContainsFunc(q.Rules, func(r pullrequest.Rule) bool { return r == nil }), "one of the PullRequestRules is nil")
 	for _, v := range q.Validators {
-		if v == nil {
-			problems = append(problems, errors.New("a Validator is nil"))
-		}
+		report(v == nil, "a Validator is nil")
 		problems = append(problems, extension.Check("Validator", v))
 	}
 	return slices.DeleteFunc(problems, func(err error) bool { return err == nil })

@@ -12,7 +12,6 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
-	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/orchestrator"
 	"github.com/submitqueue/submitqueue/submitqueue/runway"
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe"
@@ -37,7 +36,7 @@ func (s *Set) Gateway(stages []pipeline.Stage[gateway.Deps], opts ...pipeline.Op
 	}
 	engine, err := pipeline.Construct(d, stages, opts...)
 	rpcs := gateway.NewControllers(d, opts...)
-	return Service[gateway.Controllers]{s.assemble(queueRepo, engine, rpcs.Lookout), rpcs}, err
+	return Service[gateway.Controllers]{s.assemble(engine, rpcs.Lookout), rpcs}, err
 }
 
 // Orchestrator constructs the orchestrator. Start it before runway in the same process,
@@ -55,7 +54,7 @@ func (s *Set) Orchestrator(stages []pipeline.Stage[orchestrator.Deps], opts ...p
 		Scorer:        factory(s, func(q *derived) scorer.Scorer { return q.Scorer }),
 	}
 	engine, err := pipeline.Construct(d, stages, opts...)
-	return Service[orchestrator.Controllers]{s.assemble(queueRepo, engine), orchestrator.NewControllers(d, opts...)}, err
+	return Service[orchestrator.Controllers]{s.assemble(engine), orchestrator.NewControllers(d, opts...)}, err
 }
 
 // Runway constructs runway.
@@ -66,7 +65,7 @@ func (s *Set) Runway(stages []pipeline.Stage[runway.Deps], opts ...pipeline.Opti
 		Merger: factory(s, func(q *derived) merger.Merger { return q.Merger }),
 	}
 	engine, err := pipeline.Construct(d, stages, opts...)
-	return Service[runway.Controllers]{s.assemble(queueRepo, engine), runway.NewControllers(d, opts...)}, err
+	return Service[runway.Controllers]{s.assemble(engine), runway.NewControllers(d, opts...)}, err
 }
 
 // Stovepipe constructs stovepipe.
@@ -81,28 +80,23 @@ func (s *Set) Stovepipe(stages []pipeline.Stage[stovepipe.Deps], opts ...pipelin
 		Analyzer:      factory(s, func(q *derived) conflict.Analyzer { return q.Stovepipe.Analyzer }),
 	}
 	engine, err := pipeline.Construct(d, stages, opts...)
-	return Service[stovepipe.Controllers]{s.assemble(stovepipeRepo, engine), stovepipe.NewControllers(d, opts...)}, err
+	return Service[stovepipe.Controllers]{s.assemble(engine), stovepipe.NewControllers(d, opts...)}, err
 }
 
-func queueRepo(q *derived) *gitrepo.Repo     { return q.Repo }
-func stovepipeRepo(q *derived) *gitrepo.Repo { return q.Stovepipe.Repo }
-
-// assemble puts the migration and the collection of git caches before a service's own
-// parts. Of the services that use a repository, the first to be constructed collects it.
-func (s *Set) assemble(repoOf func(*derived) *gitrepo.Repo, parts ...lifecycle.Component) lifecycle.Component {
+// assemble puts the migration, and the settings of the git caches, before a service's own parts.
+func (s *Set) assemble(parts ...lifecycle.Component) lifecycle.Component {
 	var first []lifecycle.Component
 	if !s.shared.NoMigrate {
 		first = append(first, lifecycle.OnStart(s.shared.Migrate))
 	}
 	for _, q := range s.queues {
-		repo, longestBuild := repoOf(q), q.Settings.Timeout
-		if repo == nil || s.collecting[repo] {
-			continue
-		}
+		longestBuild := q.Settings.Timeout
 		if q.Settings.Stovepipe != nil {
 			longestBuild = max(longestBuild, q.Settings.Stovepipe.Timeout)
 		}
-		s.collecting[repo], first = true, append(first, repo.Collector(longestBuild, s.shared.Logger))
+		if q.Repo != nil {
+			first = append(first, q.Repo.Collector(longestBuild, s.shared.Logger), q.Stovepipe.Repo.Collector(longestBuild, s.shared.Logger))
+		}
 	}
 	return lifecycle.NewGroup(append(first, parts...)...)
 }

@@ -33,8 +33,6 @@ import (
 type Set struct {
 	shared Shared
 	queues []*derived
-	// collecting has the repositories whose caches some service already collects.
-	collecting map[*gitrepo.Repo]bool
 }
 
 // derived is a queue with its defaults filled in, and what follows from it.
@@ -76,7 +74,7 @@ func New(shared Shared, queues ...Queue) (*Set, error) {
 		return nil, errors.Join(problems...)
 	}
 
-	s := &Set{shared: shared, collecting: map[*gitrepo.Repo]bool{}}
+	s := &Set{shared: shared}
 	for _, q := range queues {
 		q.Forge = q.FindForge()
 		q.Analyzer = or[conflict.Analyzer](q.Analyzer, all.New())

@@ -1,5 +1,5 @@
 // Package host is what the services of one process share: the data directory,
-// the databases, the git caches, the gate, the port, the node, the log and the metrics.
+// the databases, the git caches, the gate, the port, the node and the metrics.
 package host
 
 import (

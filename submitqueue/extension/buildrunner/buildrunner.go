@@ -14,17 +14,18 @@ import (
 
 // A BuildRunner builds commits.
 type BuildRunner interface {
-	// Run sees a build to its end, and returns once nothing of it still runs here.
+	// Run runs a build and waits for its result. When it returns, nothing of the build
+	// still runs on this machine.
 	//
-	// An error says nothing of the commit, and Run is called again for the same
-	// build, as it is after a crash. That covers a build that was lost or was
-	// cancelled from outside. A runner whose builds outlive the process should
-	// find the build again by Spec.ID, and cancel it only when the cause of ctx's
-	// end is [ErrUnwanted].
+	// An error means that the runner could not tell whether the commit is good, as when
+	// the build was lost or was cancelled from outside. Run is then called again for the
+	// same build, as it is after a crash. A runner whose builds outlive the process should
+	// find the build again by Spec.ID, and cancel it only if ctx ends with the cause
+	// [ErrUnwanted].
 	//
-	// When ctx ends, the result may say what the build was waiting for. If the
-	// error is then an outage, the CI was out of reach: the build may have
-	// finished in time or have started late, and has not been cancelled.
+	// When ctx ends, the result's Summary may say what the build was waiting for. If the
+	// error is then an outage, the CI could not be reached. The build has then not been
+	// cancelled, and is not counted as timed out.
 	Run(ctx context.Context, spec Spec, log io.Writer) (Result, error)
 }
 

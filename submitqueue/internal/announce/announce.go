@@ -25,8 +25,8 @@ import (
 const (
 	// lanes is so many that receivers that hang cannot take them all.
 	lanes = 4096
-	// lastAttempts is what an event gets once it is overdue, as one may be from
-	// the start after a replay or a long stop.
+	// lastAttempts is how often an event that is older than RetryFor is still tried. After a
+	// replay or a long stop, an event can be that old on its first attempt.
 	lastAttempts = 3
 )
 
@@ -56,7 +56,7 @@ func Publish(ctx context.Context, p consumer.Publisher, topic consumer.TopicKey,
 // Stage returns the stage that delivers what is published to topic.
 func Stage[D any](topic consumer.TopicKey, receivers func(D) []hook.Receiver) pipeline.Stage[D] {
 	return pipeline.Stage[D]{Key: topic, Concurrency: lanes, New: func(deps D) (consumer.Controller, error) {
-		byName := courier{}
+		byName := receiversByName{}
 		for _, r := range receivers(deps) {
 			if _, taken := byName[r.Name]; taken || r.Name == "" || r.Hook == nil {
 				return nil, fmt.Errorf("receiver %q needs a Hook and a Name of its own", r.Name)
@@ -70,10 +70,10 @@ func Stage[D any](topic consumer.TopicKey, receivers func(D) []hook.Receiver) pi
 	}}
 }
 
-// A courier finds a receiver by the key of its lane.
-type courier map[string]hook.Receiver
+// receiversByName delivers each message to the receiver that is named by the key of its lane.
+type receiversByName map[string]hook.Receiver
 
-func (c courier) Process(ctx context.Context, in consumer.Delivery) error {
+func (c receiversByName) Process(ctx context.Context, in consumer.Delivery) error {
 	r, ok := c[in.Key]
 	if !ok {
 		return errs.Permanent(fmt.Errorf("there is no hook named %q any more", in.Key))

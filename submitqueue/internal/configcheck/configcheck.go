@@ -53,7 +53,8 @@ type Own struct {
 	storage.Config
 	// Started is when the process took this config up, on its own clock.
 	Started time.Time
-	// partial is set if Settings may be equal for configs that differ.
+	// partial is set if the runner or the analyzer has no fingerprint, so that two configs
+	// that differ may have equal Settings.
 	partial bool
 	locator queueconfig.Locator
 }
@@ -123,8 +124,9 @@ const (
 	Wait
 )
 
-// Judge compares the process's config with the stored one, in which it notes any
-// dispute and what it knows better. Call it under the queue's lock, with the time on the database's clock.
+// Judge compares the process's config with the stored one. It records in stored since when
+// the two have differed, or fills in the parts of the destination that stored lacks.
+// Call it under the queue's lock, with the time on the database's clock.
 func (o Own) Judge(stored *storage.Config, now time.Time) Verdict {
 	// Each duration is measured on one clock, so the two clocks need not agree.
 	startedLater := time.Since(o.Started) < now.Sub(stored.Since).Abs()

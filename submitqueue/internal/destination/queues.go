@@ -30,9 +30,9 @@ type unknown struct{}
 func (unknown) Destination() (entity.Destination, bool)      { return entity.Destination{}, false }
 func (unknown) FindDefault(context.Context, time.Time) error { return nil }
 
-// Taken says why the named queue may not land on d, if that branch is another queue's.
-// A queue that names the branch comes before one that only follows the remote's default
-// to it. Otherwise the first in the list has it.
+// Taken returns why the named queue may not land on d, or "" if it may. A branch has one
+// queue. A queue that names the branch wins over one that only follows the remote's default
+// branch. Between two of the same kind, the first in the list wins.
 func Taken(queues []queueconfig.Queue, sources sourcecontrol.Factory, name string, d entity.Destination) (reason string) {
 	var (
 		owner        string

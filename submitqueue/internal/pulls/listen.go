@@ -72,8 +72,8 @@ func (h Handler) eachForge(ctx context.Context, visit func(queue string, target 
 	return nil
 }
 
-// poll handles the orders that were given since the queue's poll state. It moves the
-// state's time forward only if all of them were handled.
+// poll handles the orders that were given since the time in the queue's [storage.PollState].
+// It moves that time forward only if all of them were handled.
 func (q queueHandler) poll(ctx context.Context) error {
 	started := time.Now()
 	state, err := q.Requests.PollState(ctx, q.cfg.Name)

@@ -64,7 +64,7 @@ func (h Handler) pullsOf(r entity.Request) (pulls []int64, _ error) {
 	return pulls, nil
 }
 
-// AddRequest records a new request in the records of its pull requests, and has each
+// AddRequest adds a new request to the records of its pull requests, and has each
 // of them updated. Call it in the transaction that accepts the request.
 func (h Handler) AddRequest(ctx context.Context, r entity.Request) error {
 	pulls, err := h.pullsOf(r)

@@ -52,7 +52,7 @@ func (p pipeline) Find(ctx context.Context, spec buildrunner.Spec) ([]remote.Bui
 	})
 }
 
-func (p pipeline) Survey(ctx context.Context) ([]remote.Build, error) {
+func (p pipeline) Recent(ctx context.Context) ([]remote.Build, error) {
 	return p.list(ctx, api.BuildsListOptions{State: []string{"scheduled", "running", "failing", "blocked", "canceling"}})
 }
 

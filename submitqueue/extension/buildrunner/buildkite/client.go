@@ -61,17 +61,17 @@ const (
 
 // A transport makes one call at a time, and none during a pause. It turns each
 // refusal into an error, because the client would otherwise retry a 429 by
-// itself, sooner than it is told to and deaf to its context.
+// itself, sooner than it is told to and even after its context has ended.
 type transport struct {
 	next  http.RoundTripper
 	token string
-	// turn is taken for the length of a call.
+	// turn holds the current pause. A call takes it out, which keeps other calls waiting.
 	turn chan pause
 }
 
 type pause struct {
 	until time.Time
-	// cause is the outage behind the pause, and nil if it only spares the limit.
+	// cause is the outage behind the pause, and nil if the pause only keeps within the rate limit.
 	cause   error
 	backoff time.Duration
 }
@@ -104,7 +104,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		p = pause{until: time.Now().Add(toldToWait(header))}
 		return response, err
 	default:
-		// That takes in a bad token, which is no change's fault and can be mended.
+		// This includes a bad token, which is no change's fault and which an operator can replace.
 		p.cause, p.backoff = errs.Outage(err), min(max(2*p.backoff, time.Second), maxBackoff)
 		p.until = time.Now().Add(max(p.backoff, toldToWait(header)))
 		return nil, p.cause

@@ -56,12 +56,12 @@ func (w workflow) Find(ctx context.Context, spec buildrunner.Spec) ([]remote.Bui
 	return w.latest(ctx, gh.ListWorkflowRunsOptions{Branch: spec.Branch}, remote.Name(spec))
 }
 
-func (w workflow) Survey(ctx context.Context) ([]remote.Build, error) {
+func (w workflow) Recent(ctx context.Context) ([]remote.Build, error) {
 	return w.latest(ctx, gh.ListWorkflowRunsOptions{}, "")
 }
 
-// latest returns those of the newest hundred dispatched runs that have a title,
-// or with none, all of them.
+// latest returns the newest hundred dispatched runs. If title is not empty, it keeps
+// only those with that title.
 func (w workflow) latest(ctx context.Context, filter gh.ListWorkflowRunsOptions, title string) (builds []remote.Build, _ error) {
 	filter.Event, filter.ExcludePullRequests, filter.PerPage = "workflow_dispatch", true, 100
 	page, _, err := w.Actions.ListWorkflowRunsByFileName(ctx, w.Owner, w.Repo, w.file, &filter)

@@ -41,8 +41,8 @@ func list(ctx context.Context, c *github.Client, commit entity.SHA) ([]check, er
 	return append(runs, statuses...), err
 }
 
-// checkRuns leaves out none. Two jobs may share a name and a suite, and then look
-// just like one that was run again.
+// checkRuns lists every run, and not only the latest of each name. Two jobs may share a name
+// and a suite, and GitHub would then take one for a rerun of the other.
 func checkRuns(ctx context.Context, c *github.Client, commit entity.SHA) (checks []check, _ error) {
 	all := &gh.ListCheckRunsOptions{Filter: new("all"), ListOptions: gh.ListOptions{PerPage: perPage}}
 	for run, err := range c.Checks.ListCheckRunsForRefIter(ctx, c.Owner, c.Repo, string(commit), all) {
@@ -113,8 +113,8 @@ func judge(required []string, checks []check) (_ remote.Build, absent string) {
 	return remote.Build{State: remote.Passed}, ""
 }
 
-// Each of these may be the cause of those before it: a failure cancels its
-// siblings, and a job is skipped when one that it needs is cancelled.
+// The severities of a check's result. The highest is reported, since it may have caused the
+// lower ones: a failure cancels the other jobs, and a job is skipped when one that it needs is cancelled.
 const (
 	harmless = iota
 	notRun

@@ -12,8 +12,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
 )
 
-// confirm judges again a commit whose checks are green, in the light of its
-// suites. It reads those first, so a suite that ends meanwhile hides no check.
+// confirm makes sure that a commit whose checks are green has no required check still to come.
+// It reads the suites before the checks, so that a suite that ends in between hides none.
 func (r *Runner) confirm(ctx context.Context, commit entity.SHA) (remote.Build, error) {
 	c := r.config.Client
 	var unfinished []*gh.CheckSuite

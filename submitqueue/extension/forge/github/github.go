@@ -120,8 +120,8 @@ func (f *Forge) Pull(ctx context.Context, number int64) (forge.Pull, error) {
 	return toPull(pull), nil
 }
 
-// missing tells a thing that is not there from a repository that the credential
-// cannot see. GitHub answers 404 to both, and only the first is anyone's fault.
+// missing explains a failed call. GitHub answers 404 both for a thing that does not exist
+// and for a repository that the credential cannot see. The second is an outage.
 func (f *Forge) missing(ctx context.Context, err error, thing string) error {
 	if github.Status(err) != http.StatusNotFound {
 		return errs.Outage(err)

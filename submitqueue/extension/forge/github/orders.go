@@ -43,8 +43,8 @@ func (f *Forge) commentOrders(ctx context.Context, since time.Time) (orders []fo
 		cancel, isOrder := readCommand(c.GetBody())
 		number, _ := strconv.ParseInt(path.Base(c.GetIssueURL()), 10, 64)
 		onPull := path.Base(path.Dir(c.GetHTMLURL())) == "pull"
-		// Others can edit a comment, which would put their words in its author's mouth.
-		// To stop is safe whoever wrote it.
+		// Other users can edit a comment, so an edited /land may not be its author's.
+		// An edited /cancel counts, since cancelling is safe whoever asked.
 		if isOrder && onPull && (cancel || c.GetUpdatedAt().Equal(c.GetCreatedAt())) {
 			orders = append(orders, forge.Order{
 				ID: fmt.Sprint("comment ", c.GetID()), Pull: number, By: userPrefix + c.GetUser().GetLogin(), At: c.GetCreatedAt().Time, Cancel: cancel,

@@ -13,6 +13,7 @@ func Usual(approvals int) []Rule {
 	return []Rule{Open, SameHead, NotDraft, RightBase, AskerMayWrite, Approved(approvals), NotCancelled}
 }
 
+// unless returns the formatted objection, or "" if fine is true.
 func unless(fine bool, format string, args ...any) string {
 	if fine {
 		return ""
@@ -106,8 +107,9 @@ func NotCancelled(ctx context.Context, s Subject) (string, error) {
 	return "", nil
 }
 
-// sinceAsked returns the orders after the submitter's last one to land the request.
-// Only without one, as for the command line, does it compare two clocks.
+// sinceAsked returns the orders that follow the submitter's last order to land the request.
+// A request from the command line has no such order. The forge's times are then compared
+// with the time when the queue accepted it, although those are two clocks.
 func sinceAsked(s Subject, orders []forge.Order) []forge.Order {
 	top := s.Target.NumberOf(s.Request.Changes[len(s.Request.Changes)-1])
 	for i, order := range slices.Backward(orders) {

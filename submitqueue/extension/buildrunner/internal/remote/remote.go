@@ -1,5 +1,5 @@
 // Package remote follows builds on an outside CI. It holds what is the same for
-// every CI: starting a build once, sitting out outages, and cancelling.
+// every CI: starting a build once, waiting through outages, and cancelling.
 package remote
 
 import (
@@ -39,8 +39,8 @@ type Build struct {
 // Branch returns the branch that holds spec's commit.
 func Branch(spec buildrunner.Spec) string { return cmp.Or(spec.Branch, spec.ID.Branch()) }
 
-// Name tells spec from the other builds of its branch, even from those of a
-// database that has since been replaced. It holds nothing that a change's
+// Name identifies a build among those of its branch. It includes the commit, since build
+// numbers start again in a new database. It holds nothing that a change's
 // author wrote, so it cannot ask the CI to skip the build.
 func Name(spec buildrunner.Spec) string {
 	return fmt.Sprintf("Build %d of queue %s at %s", spec.ID.Number, spec.ID.Queue, spec.Commit.Short())
@@ -49,7 +49,8 @@ func Name(spec buildrunner.Spec) string {
 // maxTargetBytes is half of what a workflow's inputs may hold together.
 const maxTargetBytes = 32 << 10
 
-// Targets returns spec's targets, one a line. Too many become everything.
+// Targets returns spec's targets, one a line. If they are too many, it returns the target
+// that stands for everything.
 func Targets(spec buildrunner.Spec) string {
 	lines := make([]string, len(spec.Targets))
 	for i, target := range spec.Targets {
@@ -64,11 +65,11 @@ func Targets(spec buildrunner.Spec) string {
 const (
 	// DefaultPoll is how often a CI is asked about its builds.
 	DefaultPoll = 10 * time.Second
-	// cancelPatience is short because a process that is stopping waits this long.
-	cancelPatience = 10 * time.Second
+	// cancelTimeout is short because a process that is stopping waits this long.
+	cancelTimeout = 10 * time.Second
 )
 
-// A Watch is one call of Run.
+// A Watch polls the CI for one call of Run, and writes what it sees to the build's log.
 type Watch struct {
 	Spec buildrunner.Spec
 	Log  io.Writer
@@ -79,7 +80,8 @@ type Watch struct {
 	outage error
 	// delay is the outage that kept the build from starting, if one did.
 	delay error
-	said  string
+	// logged is the last line that was written to Log.
+	logged string
 }
 
 // Until calls look at every poll, through any outage, until it returns a build
@@ -89,7 +91,7 @@ func (w *Watch) Until(ctx context.Context, look func(context.Context) (Build, er
 		build, err := look(ctx)
 		switch {
 		case err == nil:
-			if w.saw(build); build.State != Running {
+			if w.record(build); build.State != Running {
 				return build, nil
 			}
 		case ctx.Err() != nil:
@@ -97,7 +99,7 @@ func (w *Watch) Until(ctx context.Context, look func(context.Context) (Build, er
 			if w.outage = err; w.last.URL == "" {
 				w.delay = err
 			}
-			w.Say("waiting for the CI: " + err.Error())
+			w.log("waiting for the CI: " + err.Error())
 		default:
 			return w.last, err
 		}
@@ -106,10 +108,12 @@ func (w *Watch) Until(ctx context.Context, look func(context.Context) (Build, er
 		case <-time.After(cmp.Or(w.Poll, DefaultPoll)):
 		}
 	}
-	return w.last, w.leave(ctx, cancel)
+	return w.last, w.stop(ctx, cancel)
 }
 
-func (w *Watch) leave(ctx context.Context, cancel func(context.Context) error) error {
+// stop returns the error of a Run whose context has ended. It cancels the build if that is
+// unwanted, but not if an outage may be why it ran out of time.
+func (w *Watch) stop(ctx context.Context, cancel func(context.Context) error) error {
 	cause := context.Cause(ctx)
 	if !errors.Is(cause, buildrunner.ErrUnwanted) {
 		return cause
@@ -120,47 +124,47 @@ func (w *Watch) leave(ctx context.Context, cancel func(context.Context) error) e
 	if w.delay != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return w.delay // the build has not had all of its time
 	}
-	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelPatience)
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer stop()
 	switch err := cancel(ctx); {
 	case err == nil:
 	case errs.IsOutage(err) || ctx.Err() != nil:
 		return errs.Outage(err)
 	default:
-		w.Say("cannot cancel the build: " + err.Error())
+		w.log("cannot cancel the build: " + err.Error())
 	}
 	return cause
 }
 
-// CancelRest tries once to end what still runs of a build that has its verdict.
+// CancelRest tries once to cancel the remaining jobs of a build whose result is already known.
 func (w *Watch) CancelRest(ctx context.Context, cancel func(context.Context) error) {
-	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelPatience)
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer stop()
 	if err := cancel(ctx); err != nil {
-		w.Say("cannot cancel the rest of the build: " + err.Error())
+		w.log("cannot cancel the rest of the build: " + err.Error())
 	}
 }
 
-func (w *Watch) saw(build Build) {
+func (w *Watch) record(build Build) {
 	if build.URL != "" && build.URL != w.last.URL {
-		w.Say(build.URL)
+		w.log(build.URL)
 		if w.Spec.Link != nil {
 			w.Spec.Link(build.URL)
 		}
 	}
-	w.Say(build.Summary)
+	w.log(build.Summary)
 	w.last, w.outage = build, nil
 }
 
-// Say adds a line to the build's log, unless it would repeat the last.
-func (w *Watch) Say(line string) {
-	if line != "" && line != w.said {
-		w.said = line
+// log adds a line to the build's log, unless it would repeat the last.
+func (w *Watch) log(line string) {
+	if line != "" && line != w.logged {
+		w.logged = line
 		fmt.Fprintln(w.Log, line)
 	}
 }
 
-// Result returns b as the seam has it.
+// Result converts b to the result of a Run.
 func (b Build) Result() buildrunner.Result {
 	if b.State == Passed {
 		return buildrunner.Result{Passed: true, URL: b.URL}

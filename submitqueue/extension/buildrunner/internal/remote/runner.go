@@ -21,11 +21,11 @@ type CI interface {
 	Find(ctx context.Context, spec buildrunner.Spec) ([]Build, error)
 	// Start starts a try. Its ID is 0 if the CI does not say.
 	Start(ctx context.Context, spec buildrunner.Spec) (Build, error)
-	// Survey describes in a call or two most of the builds that are running.
-	Survey(ctx context.Context) ([]Build, error)
+	// Recent lists the running or most recent builds, in a call or two. It may miss some.
+	Recent(ctx context.Context) ([]Build, error)
 	// Get describes one build. One that has been deleted is Cancelled.
 	Get(ctx context.Context, id int64) (Build, error)
-	// Cancel is content with a build that has ended.
+	// Cancel cancels a build. It is no error if the build has already ended.
 	Cancel(ctx context.Context, id int64) error
 	// Check says what is missing from the set-up.
 	Check() error
@@ -37,11 +37,11 @@ type CI interface {
 type Runner struct {
 	ci   CI
 	poll time.Duration
-	// survey holds the latest one. Whoever has taken it out may renew it.
-	survey chan survey
+	// latest holds the last result of Recent. Taking it out of the channel locks it.
+	latest chan listing
 }
 
-type survey struct {
+type listing struct {
 	at     time.Time
 	builds []Build
 	err    error
@@ -49,8 +49,8 @@ type survey struct {
 
 // NewRunner returns a runner that polls that often, or else at [DefaultPoll].
 func NewRunner(ci CI, poll time.Duration) *Runner {
-	r := &Runner{ci: ci, poll: cmp.Or(poll, DefaultPoll), survey: make(chan survey, 1)}
-	r.survey <- survey{}
+	r := &Runner{ci: ci, poll: cmp.Or(poll, DefaultPoll), latest: make(chan listing, 1)}
+	r.latest <- listing{}
 	return r
 }
 
@@ -76,21 +76,21 @@ func (r *Runner) Cancel(ctx context.Context, spec buildrunner.Spec) error {
 	return err
 }
 
-// get describes a build, at no cost if the latest survey has it.
+// get describes a build, at no cost if the latest listing has it.
 func (r *Runner) get(ctx context.Context, id int64) (Build, error) {
-	var s survey
+	var s listing
 	select {
-	case s = <-r.survey:
+	case s = <-r.latest:
 	case <-ctx.Done():
 		return Build{}, ctx.Err()
 	}
 	if time.Since(s.at) >= r.poll {
 		s.at = time.Now()
-		if s.builds, s.err = r.ci.Survey(ctx); ctx.Err() != nil {
-			s = survey{} // the end of one build's context is no news for the others
+		if s.builds, s.err = r.ci.Recent(ctx); ctx.Err() != nil {
+			s = listing{} // the other builds must not get this build's context error
 		}
 	}
-	r.survey <- s
+	r.latest <- s
 	if s.err != nil {
 		return Build{}, s.err
 	}
@@ -103,20 +103,20 @@ func (r *Runner) get(ctx context.Context, id int64) (Build, error) {
 // listingLag is how long a CI may take to list a build that it has accepted.
 const listingLag = 2 * time.Minute
 
-// A follower sees one spec through its tries. All that it knows it can learn
-// again from the CI, so a crash loses nothing.
+// A follower starts a build and follows it, and starts another try if somebody cancels it
+// on the CI. It can read all of its state from the CI again, so a crash loses nothing.
 type follower struct {
 	*Runner
 	spec buildrunner.Spec
 	// id is that of the try being followed, or 0.
 	id int64
-	// A start that gave no id is waited for until it is due, and then has failed.
+	// due is the time by which the CI must list a try whose start returned no id.
 	due time.Time
-	// accepted is set if the CI did say yes to that start.
+	// accepted is set if that start returned no error.
 	accepted bool
 	// before is how many tries there were before it.
 	before int
-	// resuming is set until an earlier Run's start has been found or given its due.
+	// resuming is set if an earlier Run may have started a try that is not yet found or waited for.
 	resuming bool
 }
 
@@ -141,7 +141,8 @@ func (f *follower) look(ctx context.Context) (Build, error) {
 	return f.start(ctx, len(tries))
 }
 
-// start starts the try that follows so many cancelled ones, unless it has.
+// start starts a new try after that many cancelled ones. If it may have done so already, it
+// waits for the CI to list that try instead.
 func (f *follower) start(ctx context.Context, cancelled int) (Build, error) {
 	if f.resuming {
 		wait := listingLag
@@ -162,7 +163,7 @@ func (f *follower) start(ctx context.Context, cancelled int) (Build, error) {
 		return Build{}, fmt.Errorf("the CI accepted the build, and %s later does not list it; run sq doctor", listingLag)
 	}
 	build, err := f.ci.Start(ctx, f.spec)
-	// After an error too, since it may be only the answer that was lost.
+	// The start is recorded even after an error, since only the answer may have been lost.
 	f.id, f.accepted, f.before, f.due = build.ID, err == nil, cancelled, time.Now().Add(listingLag)
 	if err != nil {
 		return Build{}, err
@@ -173,7 +174,7 @@ func (f *follower) start(ctx context.Context, cancelled int) (Build, error) {
 	return Build{ID: build.ID, URL: build.URL}, nil
 }
 
-// cancel goes by id, which needs no listing, and by search, which finds any twin.
+// cancel cancels the followed try, which the CI may not list yet, and any duplicate that it does list.
 func (f *follower) cancel(ctx context.Context) (err error) {
 	if f.id != 0 {
 		err = f.ci.Cancel(ctx, f.id)

@@ -1,17 +1,13 @@
-package host
+package services
 
 import (
-	"context"
 	"io"
 	"strings"
 
-	"github.com/uber-go/tally/v4"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/submitqueue/submitqueue/services/config"
-	"github.com/submitqueue/submitqueue/services/internal/exporter"
-	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
 // Log says where and how to log. The zero value logs nothing.
@@ -21,8 +17,8 @@ type Log struct {
 	JSON   bool
 }
 
-// NewLogger returns a logger that hides cfg's secrets, whoever tries to log them.
-func NewLogger(cfg *config.Config, log Log) *zap.SugaredLogger {
+// newLogger returns a logger that hides cfg's secrets, whoever tries to log them.
+func newLogger(cfg *config.Config, log Log) *zap.SugaredLogger {
 	if log.Output == nil {
 		return zap.NewNop().Sugar()
 	}
@@ -46,20 +42,4 @@ type redacting struct {
 func (r redacting) Write(entry []byte) (int, error) {
 	_, err := io.WriteString(r.output, r.secrets.Replace(string(entry)))
 	return len(entry), err
-}
-
-func newMetrics(dbs Databases, log *zap.SugaredLogger, held *Resources) (*exporter.Exporter, tally.Scope, error) {
-	e, err := exporter.New(log)
-	if err != nil {
-		return nil, nil, err
-	}
-	held.add(e.Close)
-	e.Read(metrics.FromProcess, func(context.Context) ([]metrics.Sample, error) {
-		sent := dbs.Storage.Statements()
-		if dbs.Queues != dbs.Storage {
-			sent += dbs.Queues.Statements()
-		}
-		return []metrics.Sample{metrics.Statements.Is(float64(sent))}, nil
-	})
-	return e, e.Scope, nil
 }

@@ -1,0 +1,3 @@
+package services
+
+var NewLogger = newLogger
