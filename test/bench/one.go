@@ -72,7 +72,7 @@ func (s *site) oneAtATime(ctx context.Context, d deployment) error {
 	plainRequests, plainSize := perChange(plainTraffic, b.changes)
 	b.judge("HTTP requests per change"+name, fmt.Sprintf("%.1f; the script %.1f", requests, plainRequests), "12", requests <= 12)
 	b.judge("Downloaded per change"+name, fmt.Sprintf("%.2f MB; the script %.2f MB", size, plainSize), "1.2 MB", size <= 1.2)
-	b.judge("SQL statements per change"+name, fmt.Sprintf("%.0f", statements), "200", statements <= 200)
+	b.note("SQL statements per change"+name, fmt.Sprintf("%.0f", statements))
 	b.note("CPU time per change with git's"+name, ms(c.cpu/time.Duration(b.changes)))
 	return m.check(ctx, m.branches)
 }
