@@ -33,6 +33,11 @@ type BuildRunner interface {
 // cannot start it again. Only a new build, of a new commit, can take its place.
 var ErrSpent = errors.New("cancelled from the CI side")
 
+// ErrKilled says that the build was killed, as when it runs out of memory or its machine is
+// shut down. If that keeps happening to a change and not to trunk, the change is rejected, and
+// the reason has the error's text.
+var ErrKilled = errors.New("the build was ended from outside")
+
 // MaxCancellations is how often a build is cancelled from outside before that
 // counts as its failure. Some CIs report a job that hangs as cancelled.
 const MaxCancellations = 3
