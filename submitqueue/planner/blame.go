@@ -7,6 +7,8 @@ type Ending struct {
 	Change ChangeID
 	// Build is the build that shows the change's own fault.
 	Build BuildID
+	// CutShort means that Build was the last of the change's trials; see [Suspicion].
+	CutShort bool
 	// StackedOn is set instead of Build if the change ended because this other change,
 	// on which it was stacked, did.
 	StackedOn ChangeID
@@ -16,15 +18,17 @@ type Ending struct {
 // trunk.
 //
 // It also drops the earlier failures of a change that has now passed alone. They were
-// flakes, or the change needed something that has since landed.
+// flakes, or the change needed something that has since landed. And it drops the failures
+// that can never count, because they are from before the last trunk that was green.
 func (s *State) markAloneOnGreen() {
 	var passedAlone []ChangeID
+	s.Builds = filter(s.Builds, func(b Build) bool { return b.Outcome != Failed || b.AloneOnGreen || b.OutsidePushes >= s.GreenAt })
 	for i := range s.Builds {
 		b := &s.Builds[i]
-		if len(b.Applied) != 1 || !b.Current() || !s.Change(b.Applied[0]).Targets.Overlaps(b.Verifies) {
+		if !s.isAlone(b) {
 			continue
 		}
-		b.AloneOnGreen = b.AloneOnGreen || s.Trunk.Health == Green
+		b.AloneOnGreen = b.AloneOnGreen || (s.Trunk.Health == Green && b.OutsidePushes == s.GreenAt)
 		if b.Outcome == Passed && len(b.Scope) == 1 {
 			passedAlone = append(passedAlone, b.Applied[0])
 		}
@@ -34,6 +38,11 @@ func (s *State) markAloneOnGreen() {
 			return b.Outcome != Failed || len(b.Applied) != 1 || !slices.Contains(passedAlone, b.Applied[0])
 		})
 	}
+}
+
+// isAlone reports whether b tests exactly one change on top of today's trunk.
+func (s *State) isAlone(b *Build) bool {
+	return len(b.Applied) == 1 && b.Current() && s.Change(b.Applied[0]).Targets.Overlaps(b.Verifies)
 }
 
 // dropFlakes removes the failed builds of exactly the content that has now passed, and
@@ -63,6 +72,7 @@ func (s *State) FailuresAlone() map[ChangeID]int {
 
 // reject ends every change that the rule finds at fault.
 func (s *State) reject(cfg Config) {
+	s.rejectSuspects()
 	for {
 		b, found := s.findFault(cfg)
 		if !found {

@@ -15,6 +15,7 @@ var namedTargets = planner.Targets{"a", "b", "c", "d"}
 type subject struct {
 	planner.Change
 	broken bool
+	fatal  bool // cuts short every build that tests it
 	stale  bool // does not apply to trunk
 	fixes  bool // makes a red trunk green
 	// It fails with breaksWith, does not apply with collidesWith, and fails
@@ -26,11 +27,12 @@ func (c *subject) affects(t planner.Target) bool {
 	return slices.Contains(c.Targets, t) || slices.Contains(c.Targets, planner.Everything)
 }
 
-// A tree is the whole history of some content: the last outside push, and every
-// change that has ever been put on trunk or on top of it.
+// A tree is the whole history of some content: the targets of every outside push, and
+// every change that has ever been put on trunk or on top of it.
 type tree struct {
-	push    int
-	broke   bool // whether that push broke trunk
+	pushes []planner.Targets
+	// broke is how the pushes have made a build of the first target end, if they broke it.
+	broke   planner.Outcome
 	changes []planner.ChangeID
 }
 
@@ -48,6 +50,10 @@ type attempt struct {
 	planner.Build
 	tree    tree
 	outcome planner.Outcome
+	// alone is set if it applied one change to the trunk of its start. began and ended are
+	// lengths of the story, which put events in order.
+	alone        bool
+	began, ended int
 }
 
 // A checker restates the promises in the slowest and plainest way. It keeps all
@@ -92,11 +98,12 @@ func expand(targets planner.Targets) planner.Targets {
 
 func (k *checker) fingerprint(t tree, target planner.Target) string {
 	others := func(id planner.ChangeID) bool { return !k.changes[id].affects(target) }
-	return fmt.Sprint(t.push, slices.DeleteFunc(slices.Clone(t.changes), others))
+	elsewhere := func(push planner.Targets) bool { return !slices.Contains(expand(push), target) }
+	return fmt.Sprint(len(slices.DeleteFunc(slices.Clone(t.pushes), elsewhere)), slices.DeleteFunc(slices.Clone(t.changes), others))
 }
 
 func (k *checker) red(t tree) bool {
-	return t.broke && !slices.ContainsFunc(t.changes, func(id planner.ChangeID) bool { return k.changes[id].fixes })
+	return t.broke != "" && !slices.ContainsFunc(t.changes, func(id planner.ChangeID) bool { return k.changes[id].fixes })
 }
 
 // truth returns how a build ends if nothing flakes.
@@ -111,12 +118,15 @@ func (k *checker) truth(b *attempt) (planner.Outcome, planner.ChangeID) {
 	}
 	for _, t := range expand(b.Verifies) {
 		if t == namedTargets[0] && k.red(b.tree) {
-			return planner.Failed, 0
+			return b.tree.broke, 0
 		}
 		present := func(id planner.ChangeID) bool { return slices.Contains(b.tree.changes, id) && k.changes[id].affects(t) }
 		for _, id := range b.tree.changes {
 			c := k.changes[id]
 			lacks := c.needs != 0 && k.changes[c.needs].affects(t) && !present(c.needs)
+			if c.affects(t) && c.fatal {
+				return planner.CutShort, 0
+			}
 			if c.affects(t) && (c.broken || lacks || present(c.breaksWith)) {
 				return planner.Failed, 0
 			}
@@ -147,7 +157,7 @@ func (k *checker) check(d planner.Decision, paused bool) {
 			k.expect(slices.Contains(k.pending, id), "build %d holds change %d, which has ended", b.ID, id)
 		}
 		k.expect(len(b.Scope) <= k.cfg.MaxBatch, "build %d is more than a batch", b.ID)
-		a := &attempt{Build: b, tree: k.trunk.with(b.Applied)}
+		a := &attempt{Build: b, tree: k.trunk.with(b.Applied), alone: len(b.Applied) == 1, began: k.story.Len()}
 		k.attempts, k.running = append(k.attempts, a), append(k.running, a)
 	}
 	k.expect(len(d.Start) == 0 || len(k.running) <= k.cfg.Workers, "%d builds run at once", len(k.running))
@@ -179,6 +189,10 @@ func (k *checker) checkEnding(e planner.Ending) {
 		k.expect(gone && slices.Contains(c.StackedOn, e.StackedOn), "change %d ends with %d: not its fault", c.ID, e.StackedOn)
 		return
 	}
+	if e.CutShort {
+		k.expect(k.controlledRuns(c.ID) >= 3, "change %d is rejected for builds that were cut short, without controls: not its fault", c.ID)
+		return
+	}
 	if c.stale || slices.ContainsFunc(k.trunk.changes, func(id planner.ChangeID) bool {
 		return c.collidesWith == id || k.changes[id].collidesWith == c.ID
 	}) {
@@ -198,12 +212,29 @@ func (k *checker) checkEnding(e planner.Ending) {
 	k.expect(strikes > k.cfg.Retries, "change %d is rejected after %d failures alone on a green trunk: not its fault", c.ID, strikes)
 }
 
+// controlledRuns returns the length of the longest series of builds of a change alone that
+// were cut short, where trunk alone was built from start to end between each two, and passed.
+func (k *checker) controlledRuns(id planner.ChangeID) (length int) {
+	var last *attempt
+	for _, b := range k.attempts {
+		if b.outcome != planner.CutShort || !b.alone || b.Applied[0] != id {
+			continue
+		}
+		if last == nil || slices.ContainsFunc(k.attempts, func(control *attempt) bool {
+			return len(control.Applied) == 0 && control.outcome == planner.Passed && control.began > last.ended && control.ended < b.began
+		}) {
+			last, length = b, length+1
+		}
+	}
+	return length
+}
+
 func (k *checker) end(id planner.ChangeID) {
 	k.pending = slices.DeleteFunc(k.pending, func(other planner.ChangeID) bool { return other == id })
 }
 
 func (k *checker) finished(b *attempt, outcome planner.Outcome) {
-	b.outcome = outcome
+	b.outcome, b.ended = outcome, k.story.Len()
 	k.running = slices.DeleteFunc(k.running, func(other *attempt) bool { return other == b })
 }
 
@@ -215,9 +246,13 @@ func (k *checker) landed() {
 	k.pushing = nil
 }
 
-func (k *checker) outsidePush(breaks bool) {
-	k.note("outside push, breaking trunk: %v", breaks)
-	k.moveTrunk(tree{push: k.trunk.push + 1, broke: breaks, changes: k.trunk.changes})
+// outsidePush breaks or mends trunk, if it affects the first target.
+func (k *checker) outsidePush(targets planner.Targets, breaks planner.Outcome) {
+	if !slices.Contains(expand(targets), namedTargets[0]) {
+		breaks = k.trunk.broke
+	}
+	k.note("outside push to %v, leaving trunk broken: %q", targets, breaks)
+	k.moveTrunk(tree{pushes: append(slices.Clip(k.trunk.pushes), targets), broke: breaks, changes: k.trunk.changes})
 }
 
 func (k *checker) moveTrunk(to tree) { k.trunk, k.trunks = to, append(k.trunks, to) }

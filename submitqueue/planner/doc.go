@@ -50,16 +50,18 @@
 // in terms of the new trunk: after A lands, A+B becomes a build of B alone. A build
 // that lacked A stops being evidence for the targets that A affects, and so does a
 // build that applied a change which has left the queue. [Build.EvidenceFor] lists the
-// targets for which a build is still evidence. A push to trunk from outside the
-// queue discards all evidence.
+// targets for which a build is still evidence. An [OutsidePush] discards the
+// evidence for the targets that it affects.
 //
 // # The rule for rejecting
 //
-// A change is rejected only for its own fault. That is so in two cases:
+// A change is rejected only for its own fault. That is so in three cases:
 //
 //   - It cannot be applied to trunk.
 //   - It has failed 1 + [Config.Retries] times as the only unlanded change in a
 //     build, on a trunk that is known to be green.
+//   - Its build was [CutShort] in [TrialsToReject] trials in a row, and a bare build
+//     passed between each two. [Suspicion] explains trials.
 //
 // So the failure of A+B rejects nobody at first. If A then lands, the build becomes a
 // failure of B alone, and counts against B. If A leaves the queue instead, the
@@ -94,6 +96,8 @@
 //   - It takes a change of high risk out of the sequence, and builds it directly on
 //     trunk, which is called isolating it. If A+B fails, B is isolated while A+C is
 //     built, so C does not wait for B's retries.
+//   - It also isolates a change whose build has overrun, which means that it has run far
+//     past its usual time. The changes behind it then do not wait for its timeout.
 //   - When workers are scarce, it puts several changes in the scope of one build,
 //     which is a batch. When workers are idle, it isolates changes early.
 //

@@ -10,6 +10,10 @@ type Event struct {
 	Withdrawn ChangeID `json:"withdrawn,omitempty"`
 	// Finished ends a build.
 	Finished *Result `json:"finished,omitempty"`
+	// Overran says that a build is still running after [State.OverrunAfter].
+	Overran BuildID `json:"overran,omitempty"`
+	// Outside says that somebody else has pushed to trunk.
+	Outside *OutsidePush `json:"outside,omitempty"`
 	// Trunk tells what became of trunk or of the push in flight.
 	Trunk TrunkEvent `json:"trunk,omitempty"`
 }
@@ -39,7 +43,7 @@ const (
 	Landed TrunkEvent = "landed"
 	// NotLanded says that State.Landing is not on trunk and never will be.
 	NotLanded TrunkEvent = "not_landed"
-	// Pushed says that trunk moved without the queue.
+	// Pushed says that nothing is known of trunk's content any more, so all evidence is void.
 	Pushed TrunkEvent = "pushed"
 	// Recheck asks for a red trunk to be built again, in case the cause lay
 	// outside the repository and has gone.
@@ -59,6 +63,10 @@ func (s *State) Apply(e Event) {
 		s.undelivered.Ended = filter(s.undelivered.Ended, func(end Ending) bool { return end.Change != e.Withdrawn })
 	case e.Finished != nil:
 		s.finish(*e.Finished)
+	case e.Overran != 0:
+		s.overran(e.Overran)
+	case e.Outside != nil:
+		s.outsidePush(*e.Outside)
 	case e.Trunk == Landed:
 		for _, set := range s.Landing {
 			s.land(set)
@@ -67,8 +75,7 @@ func (s *State) Apply(e Event) {
 	case e.Trunk == NotLanded:
 		s.Landing = nil
 	case e.Trunk == Pushed:
-		s.outsidePush()
-		s.retryCollisionsWith(anyChange)
+		s.trunkMoved(Targets{Everything})
 	case e.Trunk == Recheck:
 		s.Trunk.Failures = 0
 	}
@@ -161,14 +168,20 @@ func (s *State) finish(r Result) {
 	switch {
 	case discard:
 	case b.Bare:
-		s.finishTrunkCheck(b)
+		s.finishTrunkCheck(*b)
 		return
+	case r.Outcome == CutShort:
+		s.suspect(*b)
+		discard = true
 	case r.Outcome == Passed:
 		s.learnFromPass(*b)
 		s.dropFlakes(*b)
 		return
 	case r.Outcome == Failed:
 		s.learnFromFailure(*b)
+		if b.Trial {
+			s.Change(b.Applied[0]).Suspicion = Suspicion{} // it ran to its end, so the usual rule applies
+		}
 		// What has landed or left since may have caused the failure.
 		discard = !b.Current() && !b.AloneOnGreen
 	case r.Outcome == Unbuildable:

@@ -81,8 +81,8 @@ func (s *State) checkFIFO(cfg Config, ids []ChangeID) error {
 // stalled returns the changes that others may overtake even under FIFO, because what
 // they wait for may be behind them in the queue. Such a change has used up its
 // retries, and has not been rejected for one of two reasons: trunk is red, or it has
-// passed on top of changes that FIFO would not land before it. A change that is
-// stacked on a stalled one is stalled too.
+// passed on top of changes that FIFO would not land before it. A suspected change is
+// stalled while trunk is red, and so is a change that is stacked on a stalled one.
 func (s *State) stalled(cfg Config) map[ChangeID]bool {
 	failures := s.FailuresAlone()
 	stalled := map[ChangeID]bool{}
@@ -90,7 +90,7 @@ func (s *State) stalled(cfg Config) map[ChangeID]bool {
 		landsFirst := func(id ChangeID) bool { return !stalled[id] && slices.Contains(s.Changes[:i], s.Change(id)) }
 		waits := failures[c.ID] > cfg.Retries &&
 			(s.Trunk.Health == Red || (s.passedOnTopOf(c.ID, anyChange) && !s.passedOnTopOf(c.ID, landsFirst)))
-		if waits || slices.ContainsFunc(c.StackedOn, func(id ChangeID) bool { return stalled[id] }) {
+		if waits || (c.Suspected() && s.Trunk.Health == Red) || slices.ContainsFunc(c.StackedOn, func(id ChangeID) bool { return stalled[id] }) {
 			stalled[c.ID] = true
 		}
 	}

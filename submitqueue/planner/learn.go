@@ -77,8 +77,10 @@ func (s *State) Tested(b *Build) []ChangeID {
 
 func (s *State) learnFromPass(b Build) {
 	tested := s.Tested(&b)
+	slow := filter(tested, func(id ChangeID) bool { return s.Change(id).Overruns > 0 })
 	for _, id := range tested {
-		s.Change(id).HasPassed = true
+		c := s.Change(id)
+		c.HasPassed, c.Overruns, c.Suspicion = true, 0, Suspicion{}
 	}
 	// A pass alone says nothing of whether a change breaks with another.
 	s.dropSuspects(func(failure Failure, id ChangeID) bool {
@@ -86,7 +88,7 @@ func (s *State) learnFromPass(b Build) {
 	})
 	s.History.Flakes *= 1 - 1.0/flakeWindow
 	s.History.Passes = s.History.Passes*(1-1.0/flakeWindow) + 1
-	s.passedStarts = append(s.passedStarts, b.Started)
+	s.passes = append(s.passes, pass{b.Started, slow})
 }
 
 // learnFromFailure records which changes may have made b fail. A change that has already
@@ -127,14 +129,28 @@ func (s *State) dropSuspects(isGood func(Failure, ChangeID) bool) {
 	s.Unexplained = open
 }
 
+// A pass is a passed build that has yet to be timed.
+type pass struct {
+	started time.Time
+	// slow lists its changes that had overrun. Their builds are expected to take as long as this
+	// one from now on, so that they do not overrun every time.
+	slow []ChangeID
+}
+
 // timeBuilds adds the builds that have just passed to the average build time. Events
 // carry no time, so a build is taken to have ended at the next call of Plan.
 func (s *State) timeBuilds(now time.Time) {
-	for _, started := range s.passedStarts {
-		if took := now.Sub(started); took > 0 {
+	for _, p := range s.passes {
+		took := now.Sub(p.started)
+		for _, id := range p.slow {
+			if c := s.Change(id); c != nil {
+				c.Estimate = max(s.Duration(c), took)
+			}
+		}
+		if took > 0 {
 			average := cmp.Or(s.History.BuildTime, took)
 			s.History.BuildTime = average + (took-average)/8
 		}
 	}
-	s.passedStarts = nil
+	s.passes = nil
 }

@@ -15,12 +15,7 @@ type Link struct {
 // other's links, now that another change has been admitted. The added targets stay
 // even if the change that brought the link is withdrawn.
 func (s *State) applyLinks(admitted *Change) {
-	var links []Link
-	for _, c := range s.Changes {
-		if len(c.Link.On) > 0 {
-			links = append(links, c.Link)
-		}
-	}
+	links := s.links()
 	if len(admitted.Link.On) == 0 {
 		admitted.Targets = admitted.Targets.withLinked(links)
 		return
@@ -31,6 +26,17 @@ func (s *State) applyLinks(admitted *Change) {
 		// leads to have left.
 		c.Targets, c.Link.By = c.Targets.withLinked(links), c.Link.By.withLinked(links)
 	}
+}
+
+// links returns the links of the pending changes.
+func (s *State) links() []Link {
+	var links []Link
+	for _, c := range s.Changes {
+		if len(c.Link.On) > 0 {
+			links = append(links, c.Link)
+		}
+	}
+	return links
 }
 
 // extendVerifies adds to a build the targets that the changes in its scope are about

@@ -16,6 +16,7 @@ const (
 	TrunkIsRed      NoEstimate = "trunk is red"
 	HasTextConflict NoEstimate = "it does not apply on top of another request"
 	FailedAlone     NoEstimate = "it has failed by itself"
+	WasCutShort     NoEstimate = "its build was cut short"
 	NoBuildTime     NoEstimate = "no build has passed yet"
 	BuildIsLate     NoEstimate = "a build is taking longer than usual"
 	OnlyPushLeft    NoEstimate = "only the push is left"
@@ -39,6 +40,8 @@ func (s *State) noEstimate(c *Change, awaited []*Change, takes time.Duration, in
 		return TrunkIsRed
 	case slices.ContainsFunc(s.Stack(c.ID), blocked):
 		return HasTextConflict
+	case c.Wait.Reason == ForTrial:
+		return WasCutShort
 	case s.FailuresAlone()[c.ID] > 0:
 		return FailedAlone
 	case s.History.BuildTime == 0:

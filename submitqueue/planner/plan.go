@@ -9,6 +9,9 @@ import (
 // A Policy chooses what to build and, within the rule, what to land. It reads
 // the State and does not change it.
 //
+// A policy need not build a change that is [Change.Suspected]. The rule starts its trials,
+// and a policy cannot stop one.
+//
 // A policy never sees a push in flight: it is shown the queue as it will be once
 // all that it has chosen to land is on trunk.
 type Policy interface {
@@ -63,8 +66,10 @@ type Decision struct {
 func (s *State) Plan(policy Policy, in Input) (Decision, error) {
 	s.sortChanges()
 	s.timeBuilds(in.Now)
+	s.timeInterruptions(in.Now)
 	s.updateTrunkHealth(in.Config)
 	s.reject(in.Config)
+	s.forgetOutdatedGreen()
 
 	future, ready, err := s.afterLandings(policy, in)
 	if err != nil {
@@ -115,21 +120,29 @@ func (s *State) afterLandings(policy Policy, in Input) (*State, []LandingSet, er
 }
 
 // schedule asks the policy which builds it wants once the ready changes have landed,
-// and starts those builds on top of the ready changes. A bare build, if one is needed,
-// gets a worker first.
+// and starts those builds on top of the ready changes. A trial or a bare build, if one is
+// needed, gets a worker first.
 func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeID) error {
 	wanted := policy.Schedule(future, in)
 	s.Sequence = slices.Concat(ready, wanted.Sequence)
 	needed := future.Running()
 	s.keepBuilds(func(b *Build) bool {
 		return b.Outcome != Running ||
-			(slices.Contains(needed, b.ID) && (b.Bare || !slices.Contains(wanted.Stop, b.ID)))
+			(slices.Contains(needed, b.ID) && (b.Bare || b.Trial || !slices.Contains(wanted.Stop, b.ID)))
 	})
 
 	free := in.Workers - len(s.Running())
-	if free > 0 && s.needsTrunkCheck(in.Config) && future.Trunk.Health != Green {
-		s.Trunk.Check = s.start(Build{Bare: true, Verifies: Targets{Everything}}, in.Now)
-		free--
+	// Outside pushes can make one bare build after another necessary. Those must not keep the
+	// last worker from all other builds.
+	givesWay := free == 1 && len(wanted.Start) > 0 && s.LastBuild > 0 && s.OutdatedCheck == s.LastBuild
+	if free > 0 && !givesWay && !s.checking() {
+		if trial, due := s.nextTrial(ready); due {
+			s.start(trial, in.Now)
+			free--
+		} else if s.needsTrunkCheck(in.Config, future) {
+			s.Trunk.Check = s.start(Build{Bare: true, Verifies: Targets{Everything}}, in.Now)
+			free--
+		}
 	}
 	if s.failedToApply(ready) {
 		// The ready changes do not apply together, so nothing can be built on top of them.
@@ -162,7 +175,7 @@ func (s *State) failedToApply(ids []ChangeID) bool {
 
 func (s *State) start(b Build, now time.Time) BuildID {
 	s.LastBuild++
-	b.ID, b.EvidenceFor, b.Started = s.LastBuild, b.Verifies, now
+	b.ID, b.EvidenceFor, b.OutsidePushes, b.Started = s.LastBuild, b.Verifies, s.OutsidePushes, now
 	s.Builds = append(s.Builds, b)
 	s.undelivered.Start = append(s.undelivered.Start, b)
 	return b.ID

@@ -24,7 +24,7 @@ type run struct {
 	state *planner.State
 	in    planner.Input
 	pick  func(n int) int
-	// flaky lets builds fail and abort for no reason.
+	// flaky lets builds fail, abort and be cut short for no reason.
 	flaky bool
 	// tamper, if set, corrupts the state before each pass.
 	tamper func(*planner.State)
@@ -99,14 +99,14 @@ func (r *run) arrive(layout int) {
 			c.needs = other
 		}
 	}
-	c.broken, c.stale = r.oneIn(6), r.oneIn(20)
+	c.broken, c.stale, c.fatal = r.oneIn(6), r.oneIn(20), r.oneIn(15)
 	r.admit(c)
 }
 
 func (r *run) admit(c *subject) {
 	r.changes[c.ID], r.pending = c, append(r.pending, c.ID)
-	r.note("change %d: broken %v, stale %v, fixes %v, breaks with %d, collides with %d, needs %d",
-		c.ID, c.broken, c.stale, c.fixes, c.breaksWith, c.collidesWith, c.needs)
+	r.note("change %d: broken %v, fatal %v, stale %v, fixes %v, breaks with %d, collides with %d, needs %d",
+		c.ID, c.broken, c.fatal, c.stale, c.fixes, c.breaksWith, c.collidesWith, c.needs)
 	r.apply(planner.Event{Admitted: &planner.Admission{Change: c.Change}})
 }
 
@@ -119,6 +119,8 @@ func (r *run) finishBuild() {
 		result.At = 0
 	case r.flaky && r.oneIn(12):
 		result.Outcome, result.At = planner.Aborted, 0
+	case r.flaky && r.oneIn(8):
+		result.Outcome, result.At = planner.CutShort, 0
 	case r.flaky && result.Outcome == planner.Passed && r.oneIn(8):
 		result.Outcome = planner.Failed
 	}
@@ -144,7 +146,7 @@ func (r *run) pause(paused bool) {
 // disturb makes one random thing happen.
 func (r *run) disturb(layout int) {
 	r.in.Now = r.in.Now.Add(time.Duration(r.pick(4)) * time.Minute)
-	switch n := r.pick(41); {
+	switch n := r.pick(46); {
 	case n < 14:
 		r.arrive(layout)
 	case n < 28 && len(r.running) > 0:
@@ -157,11 +159,7 @@ func (r *run) disturb(layout int) {
 			r.apply(planner.Event{Withdrawn: id})
 		}
 	case n == 36:
-		if r.pushing != nil {
-			r.answerPush(false)
-		}
-		r.outsidePush(r.oneIn(2))
-		r.apply(planner.Event{Trunk: planner.Pushed})
+		r.pushFromOutside(planner.Targets{planner.Everything})
 	case n == 37:
 		r.pause(!r.in.Paused)
 	case n == 38:
@@ -170,7 +168,19 @@ func (r *run) disturb(layout int) {
 		r.cfg = drawConfig(r.pick, r.cfg.Retries)
 		r.in.Config = r.cfg
 		r.note("%+v", r.cfg)
+	case n == 40 || n == 41:
+		r.pushFromOutside(planner.Targets{namedTargets[r.pick(4)]})
+	case n > 41 && len(r.running) > 0:
+		r.apply(planner.Event{Overran: r.running[r.pick(len(r.running))].ID})
 	}
+}
+
+func (r *run) pushFromOutside(targets planner.Targets) {
+	if r.pushing != nil {
+		r.answerPush(false)
+	}
+	r.outsidePush(targets, []planner.Outcome{"", "", planner.Failed, planner.CutShort}[r.pick(4)])
+	r.apply(planner.Event{Outside: &planner.OutsidePush{Targets: targets}})
 }
 
 // settle answers builds and pushes until there are none, with no other event and
@@ -267,7 +277,12 @@ func TestCheckerCatchesABrokenRule(t *testing.T) {
 				b.Scope = b.Applied
 			}
 		}, "not its fault"},
-		"trunk is always green": {func(s *planner.State, _ *planner.Build) { s.Trunk.Health = planner.Green }, "not its fault"},
+		"a control always passes": {func(s *planner.State, _ *planner.Build) {
+			for _, c := range s.Changes {
+				c.Suspicion.Control = planner.Passed
+			}
+		}, "without controls"},
+		"trunk is always green": {func(s *planner.State, _ *planner.Build) { s.Trunk.Health, s.GreenAt = planner.Green, s.OutsidePushes }, "not its fault"},
 	}
 	for name, lie := range lies {
 		t.Run(name, func(t *testing.T) {

@@ -39,12 +39,18 @@ type State struct {
 	// stacked on.
 	Changes []*Change `json:"changes,omitempty"`
 	// Builds are the builds that are running or whose result still matters, oldest
-	// first. They name only pending changes. None is Aborted, and at most one is Bare.
+	// first. They name only pending changes. None is Aborted or CutShort, and at most one is Bare.
 	Builds []Build `json:"builds,omitempty"`
 	// Landing is the push in flight; there is never more than one. Its changes stay in
 	// Changes, and are not rejected, until a Landed or NotLanded event arrives.
 	Landing []LandingSet `json:"landing,omitempty"`
 	Trunk   Trunk        `json:"trunk"`
+	// OutsidePushes counts the times that trunk has moved without the queue. GreenAt is what
+	// that count was for the latest trunk that is known to have been green.
+	OutsidePushes int `json:"outside_pushes,omitempty"`
+	GreenAt       int `json:"green_at,omitempty"`
+	// OutdatedCheck is the latest bare build during which an outside push came.
+	OutdatedCheck BuildID `json:"outdated_check,omitempty"`
 	// LastBuild is the id of the newest build. It only grows, so no id is reused.
 	LastBuild BuildID `json:"last_build"`
 	// Sequence lists the changes that the policy expects to land, first to last. The rule does
@@ -60,9 +66,10 @@ type State struct {
 	// undelivered collects the actions that events have caused. It is not stored, so
 	// Plan must be called, to return them, before the State is.
 	undelivered Decision
-	// passedStarts holds the start times of the builds that have passed since the last
-	// Plan.
-	passedStarts []time.Time
+	// passes holds the builds that have passed since the last Plan.
+	passes []pass
+	// interrupted holds the running builds that outside pushes have voided since the last Plan.
+	interrupted []interruption
 	// tryOnTrunk holds the changes for which the next Plan sets [Wait.TryOnTrunk].
 	tryOnTrunk []ChangeID
 }
@@ -91,7 +98,13 @@ type Change struct {
 	// CollidedWith lists the pending changes that were applied before this one in a build
 	// where this one could not be applied. Any of them may be the cause.
 	CollidedWith []ChangeID `json:"rivals,omitempty"`
-	Wait         Wait       `json:"standing,omitzero"`
+	// Overruns counts the builds with the change in their scope that have overrun since it
+	// last passed.
+	Overruns  int       `json:"overruns,omitempty"`
+	Suspicion Suspicion `json:"suspicion,omitzero"`
+	// Setbacks counts the outside pushes that made the change start its build or its push again.
+	Setbacks int  `json:"setbacks,omitempty"`
+	Wait     Wait `json:"standing,omitzero"`
 }
 
 // An Outcome is how a build ended.
@@ -106,6 +119,9 @@ const (
 	Unbuildable Outcome = "unbuildable"
 	// Aborted means that the build ended without saying anything of its changes.
 	Aborted Outcome = "aborted"
+	// CutShort means that the build was killed, filled the disk or went down with the server.
+	// The cause may be one of its changes, trunk, or something else on the machine.
+	CutShort Outcome = "cut_short"
 )
 
 // A Build applies changes to trunk and verifies targets.
@@ -130,6 +146,14 @@ type Build struct {
 	EvidenceFor Targets `json:"holds,omitempty"`
 	// Bare marks a build of trunk with no change applied.
 	Bare bool `json:"bare,omitempty"`
+	// Trial marks a build of one suspected change alone; see [Suspicion]. Controlled marks a
+	// trial whose control passed.
+	Trial      bool `json:"trial,omitempty"`
+	Controlled bool `json:"controlled,omitempty"`
+	// Overran means that the build has run far past its usual time.
+	Overran bool `json:"overran,omitempty"`
+	// OutsidePushes is what [State.OutsidePushes] was when the build started.
+	OutsidePushes int `json:"outside_pushes,omitempty"`
 	// AloneOnGreen means that at some time the build was of exactly one change on a green
 	// trunk. Only such a failure counts towards rejecting a change, and it goes on
 	// counting when trunk moves. The mark is cleared if trunk turns out to be red.

@@ -30,36 +30,43 @@ type Trunk struct {
 }
 
 // needsTrunkCheck reports whether to start a bare build. One is needed when a change
-// has failed alone, and it is not known whether trunk would have failed too.
-func (s *State) needsTrunkCheck(cfg Config) bool {
-	if s.Trunk.Health == Green || s.Trunk.Failures > cfg.Retries {
+// has failed alone, and it is not known whether trunk would have failed too, unless the
+// changes that are ready to land will show that. One is also needed as a control.
+func (s *State) needsTrunkCheck(cfg Config, future *State) bool {
+	if s.Trunk.Failures > cfg.Retries || slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Bare }) {
 		return false
 	}
-	return len(s.FailuresAlone()) > 0 && !slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Bare })
+	return s.needsControl() || (s.Trunk.Health != Green && future.Trunk.Health != Green && len(s.FailuresAlone()) > 0)
 }
 
-func (s *State) finishTrunkCheck(check *Build) {
+func (s *State) needsControl() bool { return slices.ContainsFunc(s.Changes, (*Change).awaitsControl) }
+
+// finishTrunkCheck records the end of a bare build. One that was cut short has failed.
+func (s *State) finishTrunkCheck(check Build) {
+	s.recordControl(check.ID, check.Outcome)
+	s.keepBuilds(func(b *Build) bool { return !b.Bare })
 	if check.Outcome == Passed {
 		if s.Trunk.Health == Red {
 			// Builds that failed or are still running may have started while trunk was red.
 			s.keepBuilds(func(b *Build) bool { return b.Outcome != Running && b.Outcome != Failed })
 			s.Unexplained = nil
 		}
-		s.turnGreen()
+		s.countFailuresBefore(check)
+		s.turnGreen(check.OutsidePushes)
 		return
 	}
-	// A change that has landed meanwhile may have been the fix.
+	// A change that has landed or been pushed meanwhile may have been the fix.
 	if check.Current() {
 		s.Trunk.Failures++
 	}
-	s.keepBuilds(func(b *Build) bool { return !b.Bare })
 }
 
 // updateTrunkHealth marks trunk Red once enough bare builds have failed.
 func (s *State) updateTrunkHealth(cfg Config) {
 	switch {
 	case cfg.TrustTrunk:
-		s.Trunk = Trunk{Health: Green}
+		s.Trunk, s.GreenAt = Trunk{Health: Green}, s.OutsidePushes
+		s.recordControl(s.LastBuild+1, Passed)
 	case s.Trunk.Failures > cfg.Retries && s.Trunk.Health != Red:
 		s.Trunk.Health = Red
 		// Trunk may have been broken already when these builds ran, so their failures no
@@ -71,10 +78,25 @@ func (s *State) updateTrunkHealth(cfg Config) {
 	s.markAloneOnGreen()
 }
 
-func (s *State) turnGreen() {
-	s.Trunk = Trunk{Health: Green}
-	s.keepBuilds(func(b *Build) bool { return !b.Bare })
+// turnGreen records that trunk was green when it had had this many outside pushes. It stops
+// the bare build, unless that is needed as a control.
+func (s *State) turnGreen(outsidePushes int) {
+	check := s.Trunk.Check
+	s.Trunk, s.GreenAt = Trunk{Health: Green}, max(s.GreenAt, outsidePushes)
+	if s.needsControl() {
+		s.Trunk.Check = check
+	} else {
+		s.keepBuilds(func(b *Build) bool { return !b.Bare })
+	}
 	s.markAloneOnGreen()
+}
+
+// forgetOutdatedGreen makes trunk's health Unknown if there has been an outside push since
+// the bare build that passed. That build settles only the failures that came before the push.
+func (s *State) forgetOutdatedGreen() {
+	if s.Trunk.Health == Green && s.GreenAt < s.OutsidePushes {
+		s.Trunk = Trunk{}
+	}
 }
 
 // forgetFailuresWithout drops the failures that a red trunk may have caused, now that
@@ -87,21 +109,8 @@ func (s *State) forgetFailuresWithout(fix []ChangeID) {
 // trunkLanded notes that verified changes to these targets are now on trunk.
 func (s *State) trunkLanded(verified Targets) {
 	if verified.All() {
-		s.turnGreen()
+		s.turnGreen(s.OutsidePushes)
 		return
 	}
 	s.Trunk.Rejections, s.Trunk.Failures = 0, 0
-}
-
-// outsidePush discards all evidence, because trunk has content that no build has seen.
-// It keeps only the failures that already count against a change.
-func (s *State) outsidePush() {
-	if s.Trunk.Health == Red {
-		s.Unexplained = nil
-	}
-	s.Trunk = Trunk{}
-	s.keepBuilds(func(b *Build) bool {
-		b.EvidenceFor = nil
-		return b.AloneOnGreen && b.Outcome == Failed
-	})
 }

@@ -21,8 +21,10 @@ const (
 	ForConflict WaitReason = "conflict"
 	// ForTrunkCheck: the change has failed alone, and Build tests trunk by itself.
 	ForTrunkCheck WaitReason = "trunk_check"
-	// ForGreenTrunk: the change has failed alone, but so has trunk, in Build.
+	// ForGreenTrunk: the change has failed alone or was cut short, but trunk failed too, in Build.
 	ForGreenTrunk WaitReason = "green_trunk"
+	// ForTrial: Build was cut short, and trials will show whether the change was the cause.
+	ForTrial WaitReason = "trial"
 	// ForResume: the change would land, but the queue is paused.
 	ForResume WaitReason = "resume"
 	// ForPush: the change is in this push or the next.
@@ -33,6 +35,8 @@ const (
 type Wait struct {
 	Reason WaitReason `json:"wait"`
 	Build  BuildID    `json:"build,omitempty"`
+	// Overran is set while Build is running and has overrun.
+	Overran bool `json:"overran,omitempty"`
 	// TryOnTrunk is set, until the next Plan, when one of the changes in [Change.CollidedWith]
 	// may have landed. The caller should then try to apply the change to trunk, which takes no
 	// worker, and withdraw it if that fails. If the caller does not, the change's next build
@@ -61,7 +65,7 @@ func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 			default:
 				reason = ForVerdict
 			}
-			waits[id] = Wait{Reason: reason, Build: b.ID}
+			waits[id] = Wait{Reason: reason, Build: b.ID, Overran: b.Overran && b.Outcome == Running}
 		}
 	}
 	for id, n := range failures {
@@ -72,6 +76,15 @@ func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 			waits[id] = Wait{Reason: ForGreenTrunk, Build: s.Trunk.Check}
 		case s.Trunk.Health == Unknown:
 			waits[id] = Wait{Reason: ForTrunkCheck, Build: s.Trunk.Check}
+		}
+	}
+	for _, c := range s.Changes {
+		switch {
+		case !c.Suspected() || waits[c.ID].Reason == ForOthers:
+		case s.Trunk.Health == Red && future.Trunk.Health != Green:
+			waits[c.ID] = Wait{Reason: ForGreenTrunk, Build: s.Trunk.Check}
+		default:
+			waits[c.ID] = Wait{Reason: ForTrial, Build: c.Suspicion.Build}
 		}
 	}
 	for _, id := range ready {

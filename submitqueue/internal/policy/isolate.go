@@ -26,19 +26,30 @@ func (q *queue) stopMoot() {
 // worthFinishing reports whether the result of b is likely to show whether a change in
 // its scope is good.
 func (q *queue) worthFinishing(b *build) bool {
+	if b.Trial {
+		return true
+	}
 	if b.LostChange && !b.Current() {
 		return false
 	}
-	assumed := where(q.lookUp(q.state.Tested(b.Build)), func(c *change) bool { return !slices.Contains(b.scope, c) })
+	tested := q.lookUp(q.state.Tested(b.Build))
+	assumed := where(tested, func(c *change) bool { return !slices.Contains(b.scope, c) })
+	// No change waits for a build that another change may have hung or may cut short.
+	if (b.Overran && len(b.scope) > 1) || slices.ContainsFunc(assumed, (*change).hasOverrun) || slices.ContainsFunc(tested, (*change).Suspected) {
+		return false
+	}
 	return chanceAllGood(assumed) > minMootChance &&
 		slices.ContainsFunc(b.scope, func(c *change) bool { return c.worthIsolating() || (c.excluded && len(assumed) == 0) })
 }
 
 // worthIsolating reports whether an isolated build of c could tell anything new. That is so
-// if c has never passed, or is a suspect in a failure where no other pending change was
-// applied before it.
+// if c has never passed, has overrun, or is a suspect in a failure where no other pending
+// change was applied before it. A change that awaits a trial is left to the rule.
 func (c *change) worthIsolating() bool {
-	return !c.HasPassed || slices.ContainsFunc(c.failures, func(k *failure) bool { return k.Tested[0] == c.ID })
+	if c.Suspected() {
+		return false
+	}
+	return !c.HasPassed || c.hasOverrun() || slices.ContainsFunc(c.failures, func(k *failure) bool { return k.Tested[0] == c.ID })
 }
 
 // isolate starts a build directly on trunk of c and up to size-1 of others. It returns
@@ -69,7 +80,7 @@ func (q *queue) isolate(c *change, others []*change, size int) int {
 func (q *queue) isolateStack(c *change) int {
 	ids := q.state.Stack(c.ID)
 	stack := q.lookUp(ids)
-	if !stack[0].outOfRetries || len(stack) > q.in.MaxBatch || !every(stack, func(m *change) bool { return len(m.collidesWith) == 0 }) {
+	if !stack[0].outOfRetries || len(stack) > q.in.MaxBatch || !every(stack, func(m *change) bool { return len(m.collidesWith) == 0 && !m.Suspected() }) {
 		return 0
 	}
 	tries := where(q.state.Builds, func(b planner.Build) bool { return slices.Equal(b.Applied, ids) })

@@ -19,6 +19,9 @@
 // A batch is several changes in the scope of one build. Batches grow as workers become
 // scarce (workers.go).
 //
+// A build has overrun when it has run far past its usual time. Its changes are isolated one
+// by one, and give way to others when workers are scarce (overrun.go).
+//
 // A build is moot when its result can no longer let a change land.
 package policy
 
@@ -46,6 +49,7 @@ func (Policy) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 	q.repairSequence()
 	q.stopMoot()
 	q.assignWorkers()
+	q.preempt()
 	q.out.Sequence = idsOf(q.sequence)
 	return q.out
 }

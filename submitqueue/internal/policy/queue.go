@@ -51,7 +51,7 @@ type change struct {
 	// suspect means that its risk is too high for the sequence.
 	suspect bool
 	// excluded means that it is kept out of the sequence, because it must first pass in
-	// isolation, is out of retries, or is stacked on an excluded change.
+	// isolation or in a trial, is out of retries, or is stacked on an excluded change.
 	excluded bool
 	// needsOwnBuild means that it is first in the sequence, but the rule would not let it
 	// land together with the other changes in its builds.

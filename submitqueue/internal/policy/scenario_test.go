@@ -23,11 +23,13 @@ import (
 //	queue [workers=N] [retries=N] [max-batch=N] [fifo] [trust-trunk]
 //	max-batch N
 //	add NAME... [targets=(T,U)] [score=P] [estimate=D] [priority=N] [on=NAME]
-//	pass|fail|abort BUILD...
+//	pass|fail|abort|cut BUILD...
+//	overrun BUILD...
 //	conflict BUILD at=NAME
 //	cancel|explain NAME...
 //	wait DURATION
-//	push|recheck|pause|resume
+//	push [targets=(T,U)] [link=(ON,BY)]
+//	recheck|pause|resume
 //
 // Pushes succeed at once, and the state goes through JSON after every pass.
 func TestScenarios(t *testing.T) {
@@ -74,14 +76,22 @@ func (s *story) do(t *testing.T, d *datadriven.TestData) {
 		for _, name := range words {
 			s.add(t, d, name)
 		}
-	case "pass", "fail", "abort", "conflict":
+	case "pass", "fail", "abort", "cut", "conflict":
 		for _, build := range words {
 			s.finish(t, d, build)
 		}
 	case "cancel":
 		s.state.Apply(planner.Event{Withdrawn: s.id(words[0])})
+	case "overrun":
+		for _, build := range words {
+			s.overrun(t, d, build)
+		}
 	case "push":
-		s.state.Apply(planner.Event{Trunk: planner.Pushed})
+		push := planner.OutsidePush{Targets: targetsOf(t, d, "targets")}
+		if link := targetsOf(t, d, "link"); link != nil {
+			push.Link = planner.Link{On: link[:1], By: link[1:]}
+		}
+		s.state.Apply(planner.Event{Outside: &push})
 	case "recheck":
 		s.state.Apply(planner.Event{Trunk: planner.Recheck})
 	case "pause", "resume":
@@ -104,32 +114,46 @@ func (s *story) do(t *testing.T, d *datadriven.TestData) {
 
 func (s *story) add(t *testing.T, d *datadriven.TestData, name string) {
 	s.names = append(s.names, name)
-	c := planner.Change{ID: s.id(name), Arrived: s.in.Now}
-	var targets []string
+	c := planner.Change{ID: s.id(name), Arrived: s.in.Now, Targets: planner.NewTargets(targetsOf(t, d, "targets")...)}
 	var below string
 	d.MaybeScanArgs(t, "score", &c.Score)
 	d.MaybeScanArgs(t, "estimate", &c.Estimate)
 	d.MaybeScanArgs(t, "priority", &c.Priority)
-	d.MaybeScanArgs(t, "targets", &targets)
-	for _, target := range targets {
-		c.Targets = planner.NewTargets(append(c.Targets, planner.Target(target))...)
-	}
 	if d.MaybeScanArgs(t, "on", &below) {
 		c.StackedOn = []planner.ChangeID{s.id(below)}
 	}
 	s.state.Apply(planner.Event{Admitted: &planner.Admission{Change: c}})
 }
 
+// targetsOf returns the targets in an argument, in the order given.
+func targetsOf(t *testing.T, d *datadriven.TestData, key string) (targets planner.Targets) {
+	var names []string
+	d.MaybeScanArgs(t, key, &names)
+	for _, name := range names {
+		targets = append(targets, planner.Target(name))
+	}
+	return targets
+}
+
+func (s *story) running(t *testing.T, d *datadriven.TestData, build string) *planner.Build {
+	i := slices.IndexFunc(s.state.Builds, func(b planner.Build) bool { return fmt.Sprint("b", b.ID) == build && b.Outcome == planner.Running })
+	require.GreaterOrEqual(t, i, 0, "%s: %s is not running", d.Pos, build)
+	return &s.state.Builds[i]
+}
+
+func (s *story) overrun(t *testing.T, d *datadriven.TestData, build string) {
+	b := s.running(t, d, build)
+	s.say("%s overruns after %s", build, s.state.OverrunAfter(b))
+	s.state.Apply(planner.Event{Overran: b.ID})
+}
+
 func (s *story) finish(t *testing.T, d *datadriven.TestData, build string) {
-	n, err := strconv.Atoi(strings.TrimPrefix(build, "b"))
-	require.NoError(t, err)
-	require.Contains(t, s.state.Running(), planner.BuildID(n), d.Pos)
 	var at string
 	d.MaybeScanArgs(t, "at", &at)
 	outcomes := map[string]planner.Outcome{
-		"pass": planner.Passed, "fail": planner.Failed, "abort": planner.Aborted, "conflict": planner.Unbuildable,
+		"pass": planner.Passed, "fail": planner.Failed, "abort": planner.Aborted, "cut": planner.CutShort, "conflict": planner.Unbuildable,
 	}
-	s.state.Apply(planner.Event{Finished: &planner.Result{Build: planner.BuildID(n), Outcome: outcomes[d.Cmd], At: s.id(at)}})
+	s.state.Apply(planner.Event{Finished: &planner.Result{Build: s.running(t, d, build).ID, Outcome: outcomes[d.Cmd], At: s.id(at)}})
 }
 
 func (s *story) plan(t *testing.T) {
@@ -161,6 +185,9 @@ func (s *story) plan(t *testing.T) {
 		if base := len(b.Applied) - len(b.Scope); base > len(planner.Flatten(d.Land)) {
 			what += " on " + s.list(b.Applied[len(planner.Flatten(d.Land)):base]...)
 		}
+		if b.Trial {
+			what += " as a trial"
+		}
 		s.say("start b%d: %s", b.ID, what)
 	}
 	if len(d.Land) > 0 {
@@ -177,6 +204,9 @@ func (s *story) explain(name string) {
 	}
 	if why.Suspect {
 		text += " as a suspect"
+	}
+	if c := s.state.Change(s.id(name)); c != nil && c.Setbacks > 0 {
+		text += fmt.Sprintf(" after %d setbacks", c.Setbacks)
 	}
 	if len(why.Behind) > 0 {
 		text += " behind " + s.list(why.Behind...)

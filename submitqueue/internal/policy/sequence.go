@@ -83,16 +83,16 @@ func (q *queue) excludeRisky() {
 		// changes that are joining.
 		newcomer := !c.inSequence() && len(c.StackedOn) == 0 && (!c.HasPassed || len(c.failures) > 0)
 		c.suspect = c.risk > maxRisk || (newcomer && c.risk*followers(c)*delay > 1-c.risk)
-		c.excluded = c.outOfRetries || (c.suspect && c.worthIsolating()) || q.stackedOnExcluded(c)
+		c.excluded = c.outOfRetries || c.hasOverrun() || c.Suspected() || (c.suspect && c.worthIsolating()) || q.stackedOnExcluded(c)
 	}
 }
 
-// excludeOutOfRetries excludes the changes that are out of retries and no longer have
-// a passed build in the sequence, and the changes stacked on them. It reports whether
-// there were any. In the sequence they would waste builds or keep others waiting.
+// excludeOutOfRetries excludes the changes that are out of retries or await a trial, and no
+// longer have a passed build in the sequence, and the changes stacked on them. It reports
+// whether there were any. In the sequence they would waste builds or keep others waiting.
 func (q *queue) excludeOutOfRetries() (found bool) {
 	for _, c := range q.changes {
-		if !c.excluded && ((c.outOfRetries && !c.passedInSequence()) || q.stackedOnExcluded(c)) {
+		if !c.excluded && (((c.outOfRetries || c.Suspected()) && !c.passedInSequence()) || q.stackedOnExcluded(c)) {
 			c.excluded, found = true, true
 		}
 	}

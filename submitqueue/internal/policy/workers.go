@@ -17,6 +17,7 @@ func (q *queue) assignWorkers() {
 	}
 	outside := where(q.changes, func(c *change) bool { return !c.inSequence() && !c.outOfRetries })
 	slices.SortFunc(outside, q.byDue)
+	q.overrunsLast(outside)
 	needBuild := append(where(q.sequence, func(c *change) bool { return c.sequenceBuild == nil }), outside...)
 	others := func(i int) []*change { return needBuild[i+1 : min(i+1+batchWindow, len(needBuild))] }
 
@@ -98,7 +99,7 @@ func (q *queue) baseWith(base, batch []*change, c *change) ([]*change, bool) {
 // about as long.
 func (q *queue) fitsBatch(batch []*change, m *change) bool {
 	first := batch[0]
-	if m.sequenceBuild != nil || m.priority != first.priority || m.Targets.All() != first.Targets.All() {
+	if m.sequenceBuild != nil || m.priority != first.priority || m.Targets.All() != first.Targets.All() || m.hasOverrun() || first.hasOverrun() {
 		return false
 	}
 	ratio := m.duration.Seconds() / first.duration.Seconds()
