@@ -7,17 +7,11 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// Check fails unless the token is accepted and sees the queue's repository.
-func (s *Site) Check(ctx context.Context) error {
-	_, err := s.repository(ctx)
-	return err
-}
-
 // Probe returns sq doctor's check of the token and of the staging area. It opens the staging
 // area with git's CacheDir and Env.
 func (s *Site) Probe(git gitrepo.Config) probe.Probe {
 	return probe.Probe{Name: "phabricator", Run: func(ctx context.Context, _ probe.Trunk) probe.Finding {
-		if err := s.Check(ctx); err != nil {
+		if _, err := s.repository(ctx); err != nil {
 			return probe.Fail(err.Error(), "check url, that token is a Conduit API token, and that its user can see the repository")
 		}
 		if s.config.Staging != "" {
