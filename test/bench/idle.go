@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// coolDown is how long a process gets to remove its candidate branches and end its git processes.
+// coolDown is how long a process gets to end its git processes.
 const coolDown = 40 * time.Second
 
 func (b *bench) idleCost(ctx context.Context) error {

@@ -41,6 +41,8 @@ func rows() []row {
 		{"one", (*bench).oneAtATime},
 		{"git", (*bench).gitProcesses},
 		{"burst", (*bench).bursts},
+		{"running", (*bench).runningBuilds},
+		{"analyses", (*bench).slowAnalyses},
 		{"idle", (*bench).idleCost},
 		{"kill", (*bench).recovery},
 		{"large", (*bench).largeRepository},
@@ -58,7 +60,7 @@ func main() {
 	}
 	b := &bench{mysql: os.Getenv("SQ_TEST_MYSQL")}
 	chosen := flag.String("rows", strings.Join(names, ","), "what to measure")
-	databases := flag.String("databases", sqlite+","+mariadb, "where to measure the rows one, idle and kill; burst uses the first")
+	databases := flag.String("databases", sqlite+","+mariadb, "where to measure the rows one, idle and kill; burst, running and analyses use the first")
 	flag.StringVar(&b.binary, "sq", "./sq", "the `binary` to measure")
 	flag.StringVar(&b.profiles, "profile", "", "write a CPU profile of each server into this `directory`")
 	flag.DurationVar(&b.delay, "delay", 50*time.Millisecond, "how long the remote waits before it answers each request")

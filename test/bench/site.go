@@ -33,6 +33,8 @@ type site struct {
 	env []string
 	// strategy is that of every request. Empty means the default.
 	strategy entity.Strategy
+	// queueKeys is the rest of each queue's config, after its name and repo.
+	queueKeys string
 	// otherBranches is how many branches each remote has that never land.
 	otherBranches int
 	nodes         []*rig.Node
@@ -46,7 +48,7 @@ func (b *bench) at(name string, measure func(*site) error) error {
 	if err != nil {
 		return err
 	}
-	s := &site{bench: b, name: name, dir: dir, otherBranches: b.branches}
+	s := &site{bench: b, name: name, dir: dir, queueKeys: `build: {command: "true"}`, otherBranches: b.branches}
 	err = measure(s)
 	for _, closer := range slices.Backward(s.closers) {
 		err = errors.Join(err, closer())
@@ -78,7 +80,7 @@ func (s *site) serve(ctx context.Context, database string, services [][]string, 
 	}
 	text.WriteString("queues:\n")
 	for i, remote := range remotes {
-		fmt.Fprintf(&text, "  - {name: %s, repo: %q, build: {command: \"true\"}}\n", queueName(i), remote.host.URL)
+		fmt.Fprintf(&text, "  - {name: %s, repo: %q, %s}\n", queueName(i), remote.host.URL, s.queueKeys)
 	}
 	if err := os.WriteFile(config, []byte(text.String()), 0o600); err != nil {
 		return err
