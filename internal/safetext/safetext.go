@@ -17,7 +17,7 @@ func IsControl(r rune) bool {
 }
 
 // Escape writes each control character as in Go, for example \x1b. It does not drop
-// them, so that two different names never look the same.
+// them, so that the reader can see that they were there.
 func Escape(text string) string {
 	var escaped strings.Builder
 	escaped.Grow(len(text))

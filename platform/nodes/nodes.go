@@ -99,7 +99,7 @@ type Entry struct {
 // Live reports whether the node has not stopped, and its heartbeat is on time.
 func (e Entry) Live() bool { return e.Phase != Stopped && e.Silence < lifetime }
 
-// List returns every node on record, the one last heard from first. It writes only if
+// List returns every node in the registry, the one last heard from first. It writes only if
 // it finds that the database's clock has been set back.
 func List(ctx context.Context, db *database.DB) ([]Entry, error) {
 	var now int64
@@ -163,7 +163,7 @@ func Current(entries []Entry, service string) []Service {
 	return live
 }
 
-// A Consumed topic is one that some node on record has registered.
+// A Consumed topic is one that some node has registered.
 type Consumed struct {
 	Topic
 	Service string

@@ -39,7 +39,7 @@ type Stage[D any] struct {
 	Concurrency int
 
 	// Coalesce is for a stage whose messages mean only "look again": one
-	// delivery stands for all that are waiting in the subpartition, and a new message
+	// delivery replaces all that are waiting in the subpartition, and a new message
 	// cuts a hold short.
 	Coalesce bool
 

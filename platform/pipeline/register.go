@@ -15,7 +15,7 @@ func OnNode(node *nodes.Node) Option {
 }
 
 // Registry returns the database in which the service's nodes register, if there is
-// one. It prefers the storage's, since deployments may share their Queues.
+// one. It prefers the storage's database, since deployments may share their Queues.
 func (rt Runtime) Registry() *database.DB {
 	switch {
 	case rt.Outbox != nil:

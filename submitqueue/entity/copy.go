@@ -1,15 +1,16 @@
 package entity
 
-// A Copy ties a submitted commit to the first-parent commit that carries it to
-// trunk. The two are equal after a fast-forward.
+// A Copy is an entry in a queue's ledger. It says which first-parent commit of trunk
+// contains the changes of a submitted commit. That is its rebased copy, the squash or merge
+// commit that includes it, or the commit itself after a fast-forward.
 type Copy struct {
 	Source, Landed SHA
-	// Request is the number of the request that brought it.
+	// Request is the number of the request that it was submitted in.
 	Request int64
-	// Ref is that of the change that brought it.
+	// Ref is the ref of the change that it was submitted in.
 	Ref string
-	// Added is set if the request added Landed to trunk. A commit that changed nothing
-	// is tied to one that was there already.
+	// Added is set if the request added Landed to trunk. If Source changed nothing,
+	// Landed is a commit that was there already.
 	//
 	// Format version 1 recorded neither Ref nor Added.
 	Added bool

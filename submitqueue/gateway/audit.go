@@ -116,7 +116,7 @@ type audit struct {
 	records storage.OrchestratorReader
 	report  *pb.AuditResponse
 	// history is trunk's first-parent commits since the queue first saw it, newest
-	// first. index finds one, and accounted marks those that a push brought.
+	// first. index finds one, and accounted marks those that a recorded push added.
 	history   []sourcecontrol.Commit
 	index     map[entity.SHA]int
 	accounted []bool
@@ -234,7 +234,7 @@ func (a *audit) checkUnseen(ctx context.Context, source sourcecontrol.SourceCont
 	return err
 }
 
-// checkUnaccounted reports the commits that no recorded push brought.
+// checkUnaccounted reports the commits that no recorded push added.
 func (a *audit) checkUnaccounted(inFlight *entity.Push) {
 	for i, c := range a.history {
 		switch {

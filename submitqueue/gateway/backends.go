@@ -32,7 +32,7 @@ func groups(entries []nodes.Entry) map[string]string {
 }
 
 // gatesOf returns the gate backend that a service's nodes have registered. A service
-// that has never run is assumed to have the gateway's.
+// that has never run is assumed to have the same backend as the gateway.
 func (s *server) gatesOf(entries []nodes.Entry, service string) consumergate.Backend {
 	own, ok := s.Gate.(consumergate.Backend)
 	if !ok {

@@ -27,7 +27,7 @@ type holds struct {
 	all []hold
 	// pushed has the requests of the push in flight.
 	pushed []int64
-	// buildsHeld is set if a build that is on record as running may not be.
+	// buildsHeld is set if a build whose stored status is running may not have started.
 	buildsHeld bool
 	// parked has the builds that are known to wait at a gate.
 	parked []int64
@@ -84,8 +84,8 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 	return hs
 }
 
-// isDown reports whether a service has nodes on record, and none is live. A service with
-// none on record may be running, since a library host need not register.
+// isDown reports whether a service has registered nodes, and none is live. A service with
+// no registered node may still be running, since a library host need not register.
 func isDown(entries []nodes.Entry, service string) (down bool) {
 	for _, e := range entries {
 		if _, runs := e.Service(service); runs && e.Live() {

@@ -19,7 +19,7 @@ func startsBuilds(group string) bool {
 }
 
 // ParkedBuilds returns the numbers of the queue's builds that a closed gate keeps from
-// starting. The orchestrator has such a build on record as running.
+// starting. The stored status of such a build is already running.
 func ParkedBuilds(gates *pb.ListGatesResponse, queue string) []int64 {
 	var numbers []int64
 	for _, p := range gates.GetParked() {

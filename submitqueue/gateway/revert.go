@@ -44,7 +44,7 @@ func (s *server) Revert(ctx context.Context, call *pb.RevertRequest) (_ *pb.Requ
 }
 
 // revert submits what stovepipe's auto_revert asks for. A revert that cannot be
-// made is left on record as a dead letter.
+// made is kept as a dead letter.
 func (d Deps) revert(ctx context.Context, in consumer.Delivery, m *pb.RevertOrder) error {
 	s := newServer(d, in.Publisher)
 	key := idempotency{key: m.Key}
@@ -72,7 +72,7 @@ func (d Deps) revert(ctx context.Context, in consumer.Delivery, m *pb.RevertOrde
 	return permanentIfRefused(err)
 }
 
-// checkMergeRevert refuses to revert a merge whose second or later parent holds the
+// checkMergeRevert refuses to revert a merge whose second or later parent contains the
 // queue's landings, as a merge from "git pull" does. Stovepipe has the same rule, but
 // can apply it only if it saw those landings on trunk.
 func (s *server) checkMergeRevert(ctx context.Context, queue string, commit entity.SHA) error {
@@ -80,16 +80,16 @@ func (s *server) checkMergeRevert(ctx context.Context, queue string, commit enti
 	if err != nil {
 		return err
 	}
-	line, err := source.Line(ctx, commit, 1)
+	history, err := source.Line(ctx, commit, 1)
 	if err != nil {
 		return err
 	}
-	for _, parent := range line[0].Merged {
-		brought, err := source.History(ctx, parent, line[0].Parent)
+	for _, parent := range history[0].Merged {
+		merged, err := source.History(ctx, parent, history[0].Parent)
 		if err != nil {
 			return err
 		}
-		requests, err := landing.Requests(ctx, s.Storage.Runway(), queue, brought[:min(len(brought), maxRevertDepth)])
+		requests, err := landing.Requests(ctx, s.Storage.Runway(), queue, merged[:min(len(merged), maxRevertDepth)])
 		if err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (s *server) planRevert(ctx context.Context, queue, commit, by string) (_ en
 	if err != nil {
 		return entity.Submission{}, 0, err
 	}
-	commits, request, err := s.landedWith(ctx, source, queue, commit)
+	commits, request, err := s.commitsToRevert(ctx, source, queue, commit)
 	if err != nil {
 		return entity.Submission{}, 0, err
 	}
@@ -129,41 +129,42 @@ func (s *server) planRevert(ctx context.Context, queue, commit, by string) (_ en
 	}, request, err
 }
 
-// landedWith finds a commit on trunk. It returns all that the commit's request
-// landed, newest first, since a part of a request was never built by itself.
-func (s *server) landedWith(ctx context.Context, source sourcecontrol.SourceControl, queue, prefix string) ([]sourcecontrol.Commit, int64, error) {
+// commitsToRevert finds the commit of trunk whose id starts with prefix. If a request landed
+// it, it returns all of that request's commits, newest first, and the request's number, since
+// a part of a request was never built by itself. Otherwise it returns that commit alone, and 0.
+func (s *server) commitsToRevert(ctx context.Context, source sourcecontrol.SourceControl, queue, prefix string) ([]sourcecontrol.Commit, int64, error) {
 	tip, err := source.Trunk(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
 	named := func(c sourcecontrol.Commit) bool { return strings.HasPrefix(string(c.ID), prefix) }
 	for limit := 256; limit <= maxRevertDepth; limit *= 16 {
-		line, err := source.Line(ctx, tip, limit)
+		history, err := source.Line(ctx, tip, limit)
 		if err != nil {
 			return nil, 0, err
 		}
-		i, whole := slices.IndexFunc(line, named), len(line) < limit
-		if i < 0 && whole {
+		i, reachedRoot := slices.IndexFunc(history, named), len(history) < limit
+		if i < 0 && reachedRoot {
 			break
 		} else if i < 0 {
 			continue
 		}
-		if slices.ContainsFunc(line[i+1:], named) {
+		if slices.ContainsFunc(history[i+1:], named) {
 			return nil, 0, entity.Errorf(entity.ErrInvalid, "several commits on trunk start with %s; give more digits", prefix)
 		}
-		requests, err := landing.Requests(ctx, s.Storage.Runway(), queue, line)
+		requests, err := landing.Requests(ctx, s.Storage.Runway(), queue, history)
 		if err != nil || requests[i] == 0 {
-			return line[i : i+1], 0, err
+			return history[i : i+1], 0, err
 		}
 		start, end := i, i
 		for start > 0 && requests[start-1] == requests[i] {
 			start--
 		}
-		for end < len(line) && requests[end] == requests[i] {
+		for end < len(history) && requests[end] == requests[i] {
 			end++
 		}
-		if end < len(line) || whole {
-			return line[start:end], requests[i], nil
+		if end < len(history) || reachedRoot {
+			return history[start:end], requests[i], nil
 		}
 	}
 	return nil, 0, entity.Errorf(entity.ErrNotFound,

@@ -18,7 +18,7 @@ func IsHidden(err error) bool {
 	return Status(err) == http.StatusForbidden || Status(err) == http.StatusNotFound
 }
 
-// Call calls a path below the repository's, for which go-github has no suitable method.
+// Call calls a path below the repository's URL, for which go-github has no suitable method.
 func (c *Client) Call(ctx context.Context, method, path string, body, answer any) error {
 	req, err := c.NewRequest(ctx, method, fmt.Sprintf("repos/%s/%s/%s", c.Owner, c.Repo, path), body)
 	if err == nil {
@@ -27,7 +27,7 @@ func (c *Client) Call(ctx context.Context, method, path string, body, answer any
 	return err
 }
 
-// MayPost reports whether the credential may post to a path below the repository's. GitHub has
+// MayPost reports whether the credential may post to a path below the repository's URL. GitHub has
 // no call that tells, so this posts an empty object, which is refused as invalid if it is allowed.
 func (c *Client) MayPost(ctx context.Context, path string) (bool, error) {
 	err := c.Call(ctx, http.MethodPost, path, struct{}{}, nil)

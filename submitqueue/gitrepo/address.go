@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// tokenUser goes with a token. Forges accept any name, and GitHub asks for this one.
+// tokenUser is the user name that is sent with a token. Forges accept any name, and GitHub asks for this one.
 const tokenUser = "x-access-token"
 
 // A Location says which repository a git URL names. It holds no credentials.
@@ -36,15 +36,15 @@ func ParseURL(raw string) (Location, error) {
 type address struct {
 	Location
 	url string
-	// site is the scheme, host and port that may be given user and password.
+	// site is the scheme, host and port to which user and password may be sent.
 	site           string
 	user, password string
-	// head is the remote's default branch, as it was last seen.
-	head *atomic.Pointer[defaultBranch]
+	// defaultBranch is the branch that the remote's HEAD named when it was last read.
+	defaultBranch *atomic.Pointer[defaultBranch]
 }
 
 func parseAddress(raw string) (address, error) {
-	a := address{url: raw, head: new(atomic.Pointer[defaultBranch])}
+	a := address{url: raw, defaultBranch: new(atomic.Pointer[defaultBranch])}
 	var unusualPort string
 	host, path, hasColon := strings.Cut(raw, ":")
 	switch {

@@ -32,7 +32,7 @@ type File struct {
 	Blob entity.SHA
 }
 
-// A Digest stands for a longer text. The zero value stands for an empty one.
+// A Digest is a hash of a text. That of an empty text is the zero value.
 type Digest [16]byte
 
 // keysPerCall bounds the memory that one answer from git takes.

@@ -33,7 +33,7 @@ func (r *Repo) KnownTrunkRef() string {
 	if ref := r.trunk.Load(); ref != nil {
 		return *ref
 	}
-	if branch := r.address.head.Load(); branch != nil {
+	if branch := r.address.defaultBranch.Load(); branch != nil {
 		return branch.ref
 	}
 	return ""
@@ -50,7 +50,7 @@ func (r *Repo) destinationAt(ref string) entity.Destination {
 
 // FindDefault implements queueconfig.Locator.
 func (r *Repo) FindDefault(ctx context.Context, since time.Time) error {
-	if branch := r.address.head.Load(); !r.followsDefault() || branch != nil && branch.seen.After(since) {
+	if branch := r.address.defaultBranch.Load(); !r.followsDefault() || branch != nil && branch.seen.After(since) {
 		return nil
 	}
 	_, _, _, err := r.findTrunk(ctx, nil)
@@ -109,7 +109,7 @@ func (r *Repo) findTrunk(ctx context.Context, others []string) (ref string, tip 
 	}
 	for key, id := range refs {
 		if ref, ok := strings.CutPrefix(key, headKey); ok && validRef(ref) {
-			r.address.head.Store(&defaultBranch{ref: ref, seen: time.Now()})
+			r.address.defaultBranch.Store(&defaultBranch{ref: ref, seen: time.Now()})
 			return ref, id, refs, nil
 		}
 	}

@@ -209,7 +209,7 @@ func (f fleet) holds() finding {
 	return worst(found, fmt.Sprintf("%d held by their controllers, %d to be tried again", held, retrying))
 }
 
-// lastError returns the tail of a reason, if the stage's oldest failure has a cause on record.
+// lastError returns the stored cause of the stage's oldest failure, to append to a reason.
 func (f fleet) lastError(s stage) string {
 	i := slices.IndexFunc(f.stalls, func(st messagequeue.Stall) bool { return st.Topic == s.Name && st.Partition == s.failing.Partition })
 	if i < 0 {

@@ -88,9 +88,9 @@ func (d Deps) checkPushInDoubt(ctx context.Context, queues queueconfig.Static, n
 		}
 		change = fmt.Sprintf("gives queue %q the repository %s", name, now.Repository)
 	}
-	var record storage.Merge
+	var record storage.PushRecord
 	err = d.Storage.InTx(ctx, func(ctx context.Context) (err error) {
-		record, err = d.Storage.Runway().LockMerge(ctx, name, queue.Push.Number)
+		record, err = d.Storage.Runway().LockPush(ctx, name, queue.Push.Number)
 		return err
 	})
 	if err != nil || record.InDoubt == 0 || record.Reported {

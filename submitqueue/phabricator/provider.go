@@ -87,7 +87,7 @@ func (p *Provider) fetchTrunk(ctx context.Context) (entity.SHA, error) {
 	}
 }
 
-// resolve makes the one commit that stands for a diff.
+// resolve makes a commit from a diff.
 func (p *Provider) resolve(ctx context.Context, pinned pin, trunk, below entity.SHA) (entity.Change, error) {
 	revision, diff, err := p.site.find(ctx, pinned)
 	if err != nil {

@@ -13,7 +13,7 @@ type Link struct {
 
 // applyLinks adds to the pending changes the targets that they affect through each
 // other's links, now that another change has been admitted. The added targets stay
-// even if the change that brought the link is withdrawn.
+// even if the change that added the link is withdrawn.
 func (s *State) applyLinks(admitted *Change) {
 	var links []Link
 	for _, c := range s.Changes {

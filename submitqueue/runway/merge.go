@@ -32,7 +32,7 @@ func (d Deps) merge(ctx context.Context, in consumer.Delivery, m *pb.MergeOrder)
 
 // mergeFailed gives up on a push, as soon as git shows that it can.
 func (d Deps) mergeFailed(ctx context.Context, in consumer.Delivery, m *pb.MergeOrder) error {
-	return push{Deps: d, in: in, order: m}.settle(ctx, storage.Closure{Fault: wire.GaveUp("push to trunk", in.Cause)})
+	return push{Deps: d, in: in, order: m}.settle(ctx, storage.CloseReason{Fault: wire.GaveUp("push to trunk", in.Cause)})
 }
 
 // A push is one delivery of a merge order.
@@ -49,29 +49,29 @@ func (p push) attempt(ctx context.Context) error {
 	}
 	observed, err := git.Observe(ctx)
 	if isMismatch(err) {
-		return p.settle(ctx, storage.Closure{Fault: faultOf(err)})
+		return p.settle(ctx, storage.CloseReason{Fault: faultOf(err)})
 	} else if err != nil {
 		return err
 	}
 	if observed.Trunk != entity.SHA(p.order.Base) {
-		return p.settle(ctx, storage.Closure{}) // an earlier attempt may be what moved it
+		return p.settle(ctx, storage.CloseReason{}) // an earlier attempt may be what moved it
 	}
 	applied, err := p.combine(ctx, git, p.in.Partition, observed.Trunk, p.order.Requests...)
 	if fault := faultOf(err); fault != nil {
-		return p.settle(ctx, storage.Closure{Fault: fault})
+		return p.settle(ctx, storage.CloseReason{Fault: fault})
 	} else if err != nil {
 		return err
 	}
 	var (
-		requests []storage.Merged
+		requests []storage.PushedRequest
 		copies   []entity.Copy
 	)
 	for i, a := range applied {
 		number := numberOf(p.order.Requests[i])
 		if built, known := p.order.Trees[number]; known && entity.SHA(built) != a.Tree {
-			return p.settle(ctx, storage.Closure{Unverified: true})
+			return p.settle(ctx, storage.CloseReason{Unverified: true})
 		}
-		requests = append(requests, storage.Merged{Request: number, Tip: a.Tip, Last: a.Last})
+		requests = append(requests, storage.PushedRequest{Request: number, Tip: a.Tip, Last: a.Last})
 		copies = append(copies, a.Copies...)
 	}
 
@@ -96,21 +96,21 @@ func (p push) attempt(ctx context.Context) error {
 // config changes, so the orchestrator is asked to check its own and to order again.
 var errHandedEarlier = errors.New("the push was handed over before runway started")
 
-// begin puts an attempt on record, unless the record is closed. Every attempt
+// begin records an attempt, unless the record is closed. Every attempt
 // pushes what the first one did, so there is only one commit to look for.
-func (p push) begin(ctx context.Context, requests []storage.Merged, copies []entity.Copy) (storage.Merge, error) {
-	return p.update(ctx, func(ctx context.Context, m *storage.Merge) error {
+func (p push) begin(ctx context.Context, requests []storage.PushedRequest, copies []entity.Copy) (storage.PushRecord, error) {
+	return p.update(ctx, func(ctx context.Context, m *storage.PushRecord) error {
 		queue, now, err := p.Storage.Orchestrator().Lock(ctx, p.in.Partition)
 		switch {
 		case err != nil:
 			return err
 		case m.Closed != nil:
 		case queue.NextConfig != nil || queue.Push != nil && queue.Config.Settings == "":
-			m.Closed = &storage.Closure{Unverified: true} // its builds ran under other settings, or unknown ones
+			m.Closed = &storage.CloseReason{Unverified: true} // its builds ran under other settings, or unknown ones
 		case queue.Push != nil && time.Since(p.started) < now.Sub(queue.Push.HandedAt):
 			return errHandedEarlier
 		case m.Requests != nil && !slices.Equal(m.Requests, requests):
-			m.Closed = &storage.Closure{Unverified: true}
+			m.Closed = &storage.CloseReason{Unverified: true}
 		default:
 			m.Requests = requests
 			m.InDoubt++
@@ -126,7 +126,7 @@ func (p push) failed(ctx context.Context, cause error) error {
 	if refusal == nil && !errors.Is(cause, merger.ErrStale) || isMismatch(cause) {
 		return cause // the push may have landed, and the next delivery finds out
 	}
-	_, err := p.update(ctx, func(_ context.Context, m *storage.Merge) error {
+	_, err := p.update(ctx, func(_ context.Context, m *storage.PushRecord) error {
 		m.InDoubt--
 		return nil
 	})
@@ -136,13 +136,13 @@ func (p push) failed(ctx context.Context, cause error) error {
 	if isTemporary(p.in, cause) {
 		return errs.Outage(cause)
 	}
-	return p.settle(ctx, storage.Closure{Fault: refusal})
+	return p.settle(ctx, storage.CloseReason{Fault: refusal})
 }
 
 // settle forbids further attempts, finds out whether any of them landed, and reports that.
 // If it is called more than once, the first reason is kept.
-func (p push) settle(ctx context.Context, why storage.Closure) error {
-	record, err := p.update(ctx, func(_ context.Context, m *storage.Merge) error {
+func (p push) settle(ctx context.Context, why storage.CloseReason) error {
+	record, err := p.update(ctx, func(_ context.Context, m *storage.PushRecord) error {
 		m.Closed = cmp.Or(m.Closed, &why)
 		return nil
 	})
@@ -190,7 +190,7 @@ func (p push) settle(ctx context.Context, why storage.Closure) error {
 }
 
 // findOnTrunk returns trunk, and whether it holds what the attempts pushed.
-func findOnTrunk(ctx context.Context, git merger.Merger, record storage.Merge) (trunk entity.SHA, arrived bool, err error) {
+func findOnTrunk(ctx context.Context, git merger.Merger, record storage.PushRecord) (trunk entity.SHA, arrived bool, err error) {
 	remote, err := git.Observe(ctx)
 	if err != nil || record.Requests == nil {
 		return remote.Trunk, false, err
@@ -202,39 +202,39 @@ func findOnTrunk(ctx context.Context, git merger.Merger, record storage.Merge) (
 // report sends the result, once, and closes the record for good.
 func (p push) report(ctx context.Context, result *pb.MergeResult) error {
 	result.Push = p.order.Push
-	_, err := p.update(ctx, func(ctx context.Context, m *storage.Merge) error {
+	_, err := p.update(ctx, func(ctx context.Context, m *storage.PushRecord) error {
 		if m.Reported {
 			return nil
 		}
-		m.Reported, m.Closed = true, cmp.Or(m.Closed, &storage.Closure{})
+		m.Reported, m.Closed = true, cmp.Or(m.Closed, &storage.CloseReason{})
 		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Message{Topic: topickey.MergeSignal, Body: result})
 	})
 	return err
 }
 
 // update edits the push's record under its lock, and returns the result.
-func (p push) update(ctx context.Context, edit func(context.Context, *storage.Merge) error) (record storage.Merge, err error) {
+func (p push) update(ctx context.Context, edit func(context.Context, *storage.PushRecord) error) (record storage.PushRecord, err error) {
 	store := p.Storage.Runway()
 	err = p.Storage.InTx(ctx, func(ctx context.Context) error {
-		if record, err = store.LockMerge(ctx, p.in.Partition, p.order.Push); err != nil {
+		if record, err = store.LockPush(ctx, p.in.Partition, p.order.Push); err != nil {
 			return err
 		}
 		if err := edit(ctx, &record); err != nil {
 			return err
 		}
-		return store.SaveMerge(ctx, p.in.Partition, p.order.Push, record)
+		return store.SavePush(ctx, p.in.Partition, p.order.Push, record)
 	})
 	return record, err
 }
 
 func isMismatch(err error) bool { return errors.As(err, new(*destination.MismatchError)) }
 
-func tipOf(record storage.Merge) entity.SHA { return record.Requests[len(record.Requests)-1].Tip }
+func tipOf(record storage.PushRecord) entity.SHA { return record.Requests[len(record.Requests)-1].Tip }
 
-func landed(record storage.Merge) *pb.MergeResult {
+func landed(record storage.PushRecord) *pb.MergeResult {
 	return &pb.MergeResult{
 		Trunk: string(tipOf(record)),
-		Merged: wire.Map(record.Requests, func(m storage.Merged) *pb.Merged {
+		Merged: wire.Map(record.Requests, func(m storage.PushedRequest) *pb.Merged {
 			return &pb.Merged{Request: m.Request, Tip: string(m.Tip), Last: string(m.Last)}
 		}),
 	}

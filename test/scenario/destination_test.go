@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -90,14 +89,9 @@ func TestReplicasThatDifferLandUnderTheNewerConfig(t *testing.T) {
 	w.editConfig("-e nothing", "-e lint")
 	w.addProcess("orchestrator")
 
-	// A replica puts its config in force with the first message that it handles. The older
-	// one is frozen until then, since it might otherwise win every message.
-	older := w.processes[1]
-	older.signal(syscall.SIGSTOP)
-	good := w.land("good")
-	w.planned(good)
-	older.signal(syscall.SIGCONT)
+	// The newer replica has discarded the pass as it started, so the older cannot land it.
 	w.resume()
+	good := w.land("good")
 	w.ends(bad, entity.Rejected)
 	w.allLand(good)
 	w.trunkHas("good")

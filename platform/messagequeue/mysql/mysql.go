@@ -1,5 +1,5 @@
-// Package mysql is [sqlqueue]'s message queue for a host whose database is a shared
-// server, and which wants to see what goes into it. SQLite works too.
+// Package mysql wraps [sqlqueue] to count the messages that are published and log replays.
+// That is most useful on a shared MySQL server, but it works on any database that sqlqueue does.
 package mysql
 
 import (

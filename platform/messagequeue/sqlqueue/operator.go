@@ -14,7 +14,7 @@ import (
 )
 
 // Stalled implements [messagequeue.Stores]. While the database has no room, every
-// subpartition is stalled, and none can have that put on record.
+// subpartition is stalled, though that cannot be written to its row.
 func (q *Queues) Stalled(ctx context.Context, partition string) ([]messagequeue.Stall, error) {
 	fullSince, full := q.db.Full()
 	return database.Select(ctx, q.db, func(rows *sql.Rows) (messagequeue.Stall, error) {

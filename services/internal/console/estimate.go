@@ -24,12 +24,12 @@ func estimateOf(e *pb.Explanation) estimate {
 }
 
 // estimateAll gives each row its estimate. Only the gateway knows whether a pause, a gate
-// or an outage holds the queue. A hold applies to every planned request, so the gateway
+// or an outage is blocking the queue. That applies to every planned request, so the gateway
 // is asked about one, and the other estimates are worked out from the plan.
 func (c *console) estimateAll(ctx context.Context, queue queueconfig.Queue, plan *planner.State, rows []row) error {
-	asked, held := false, false
+	asked, blocked := false, false
 	for i, r := range rows {
-		why, planned := plan.Explain(planner.ChangeID(r.ID.Number), queue.Input(time.Now(), held))
+		why, planned := plan.Explain(planner.ChangeID(r.ID.Number), queue.Input(time.Now(), blocked))
 		switch {
 		case !planned:
 			rows[i].Estimate = estimate{Unknown: string(planner.NotPlanned)}
@@ -39,7 +39,7 @@ func (c *console) estimateAll(ctx context.Context, queue queueconfig.Queue, plan
 				return err
 			}
 			rows[i].Estimate = estimateOf(explained)
-			held = explained.NoEstimate == string(planner.QueueHeld)
+			blocked = explained.NoEstimate == string(planner.QueueHeld)
 			// If this request has just left the plan, the gateway is asked about the next.
 			status := entity.Status(explained.Request.Status)
 			asked = status == entity.Queued || status == entity.Building

@@ -13,7 +13,7 @@ import (
 )
 
 // fleetData is the gateway's report, which Nodes, Stages and Health each show a part
-// of. The verdicts are all the gateway's.
+// of. All the verdicts come from the gateway.
 type fleetData struct{ *pb.HealthResponse }
 
 func (c *console) fleetPage(template, title string) func(context.Context, visit) (page, error) {

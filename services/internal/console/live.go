@@ -41,7 +41,7 @@ type feedKey struct {
 	url string
 	can rights
 	// subject is the request whose events make the page out of date. With no number it
-	// stands for every request of the queue, and with no queue it stands for none.
+	// means every request of the queue, and with no queue it means none.
 	subject entity.RequestID
 }
 

@@ -21,7 +21,7 @@ const shownActive, shownEnded = 50, 10
 type queueData struct {
 	Queue queueconfig.Queue
 	State storage.Queue
-	// Trunk is green, red or unknown, by the queue's builds. Verified is by stovepipe's.
+	// Trunk is green, red or unknown, by the queue's builds. Verified is the same by stovepipe's builds.
 	Trunk, Verified string
 	Gates           []*pb.Gate
 	Stopped         []stoppedService

@@ -9,6 +9,8 @@ import (
 
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 )
 
 const (
@@ -88,7 +90,7 @@ func (h grpcHealth) Watch(request *healthpb.HealthCheckRequest, stream healthpb.
 	defer cancel()
 	h.probe(ctx)
 	go func() {
-		for tick := time.Tick(probeInterval); ctx.Err() == nil; <-tick {
+		for lifecycle.Sleep(ctx, probeInterval) == nil {
 			h.probe(ctx)
 		}
 	}()

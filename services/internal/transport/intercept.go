@@ -50,7 +50,7 @@ type streamWithContext struct {
 func (s streamWithContext) Context() context.Context { return s.ctx }
 
 // guard runs the handler of any RPC. It checks the caller's token and that the server is
-// open, turns a panic into an error, and counts the call.
+// accepting calls, turns a panic into an error, and counts the call.
 func (s *Server) guard(ctx context.Context, method string, handler func(context.Context) error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -60,6 +60,8 @@ func (s *Server) guard(ctx context.Context, method string, handler func(context.
 		metrics.Calls.In(s.cfg.Scope, method, status.Code(err).String()).Inc(1)
 	}()
 	need, authorization := auth.RoleFor(method), strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ",")
+	// The gateway asks each node for its status with the key that the node registered, so
+	// that health works whatever tokens each node has.
 	if method == pb.Node_Status_FullMethodName && subtle.ConstantTimeCompare([]byte(authorization), []byte("Bearer "+s.nodeKey)) == 1 {
 		need = auth.Anyone
 	}

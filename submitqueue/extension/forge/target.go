@@ -13,7 +13,7 @@ import (
 type Target struct {
 	Forge
 	// Trunks has the trunk of every queue on the repository, in an order that they
-	// all agree on. Own is the index of this queue's.
+	// all agree on. Own is the index of this queue's trunk.
 	Trunks []Trunk
 	Own    int
 	Source sourcecontrol.SourceControl

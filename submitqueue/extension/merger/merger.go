@@ -82,12 +82,12 @@ type Recipe struct {
 	Ledger   Ledger
 }
 
-// A Ledger recalls the copies of earlier pushes, including pushes that failed.
-// A copy counts only if the recipe's base contains it.
+// A Ledger says what earlier pushes made of the commits that were submitted. It also has
+// the entries of pushes that failed, so one counts only if the recipe's base contains it.
 type Ledger interface {
-	// CopiesOf returns the copies made of these submitted commits.
+	// CopiesOf returns the entries whose Source is one of these submitted commits.
 	CopiesOf(ctx context.Context, sources []entity.SHA) ([]entity.Copy, error)
-	// CopiesIn returns the copies that these trunk commits carry.
+	// CopiesIn returns the entries whose Landed is one of these commits of trunk.
 	CopiesIn(ctx context.Context, landed []entity.SHA) ([]entity.Copy, error)
 }
 

@@ -26,7 +26,7 @@ type SourceControl interface {
 	// Files returns every path that applying heads to base could touch, in any of
 	// their commits. A rename counts as both of its paths.
 	Files(ctx context.Context, base entity.SHA, heads []entity.SHA) ([]string, error)
-	// Line returns up to limit first-parent commits, from tip back.
+	// Line returns tip's first-parent history, newest first, up to limit commits.
 	Line(ctx context.Context, tip entity.SHA, limit int) ([]Commit, error)
 	// Revert returns a change that undoes consecutive commits from Line. Its head is
 	// pushed nowhere: it has a recipe.
@@ -60,7 +60,7 @@ type Commit struct {
 	ID, Tree entity.SHA
 	// Parent is the first, if it has any.
 	Parent entity.SHA
-	// Merged has its other parents.
+	// Merged has its other parents, if it is a merge commit.
 	Merged []entity.SHA
 	// Author is a name and an address, as git prints them.
 	Author  string

@@ -61,7 +61,7 @@ type Log struct {
 
 // A Receipt ties an idempotency key to what it was used for.
 type Receipt struct {
-	// Digest stands for the arguments of the call.
+	// Digest is a hash of the arguments of the call.
 	Digest  string
 	Request int64
 }

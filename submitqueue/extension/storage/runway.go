@@ -6,44 +6,47 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// Runway holds what runway has tried to push.
+// Runway stores runway's attempts to push, and the ledger. The ledger has an [entity.Copy]
+// for each submitted commit, which names the commit that runway made of it for trunk.
 type Runway interface {
-	// LockMerge holds the record of a push until the transaction ends. It is zero
-	// at first.
-	LockMerge(ctx context.Context, queue string, push int64) (Merge, error)
-	SaveMerge(ctx context.Context, queue string, push int64, m Merge) error
+	// LockPush locks the record of a push until the transaction ends, and returns it.
+	// A push that has no record yet gives an empty one.
+	LockPush(ctx context.Context, queue string, push int64) (PushRecord, error)
+	SavePush(ctx context.Context, queue string, push int64, record PushRecord) error
 
-	// AddCopies records copies before they are pushed. Repeats are ignored.
+	// AddCopies adds to the ledger, before the commits are pushed. Repeats are ignored.
 	AddCopies(ctx context.Context, queue string, copies []entity.Copy) error
-	// CopiesOf returns the copies made of these submitted commits.
+	// CopiesOf returns the ledger's entries whose Source is one of these submitted commits.
 	CopiesOf(ctx context.Context, queue string, sources []entity.SHA) ([]entity.Copy, error)
-	// CopiesIn returns the copies that these trunk commits carry.
+	// CopiesIn returns the ledger's entries whose Landed is one of these commits of trunk.
 	CopiesIn(ctx context.Context, queue string, landed []entity.SHA) ([]entity.Copy, error)
 }
 
-// Merge is runway's record of one push.
-type Merge struct {
+// A PushRecord is what runway knows of its attempts at one push.
+type PushRecord struct {
 	// Requests is what the attempts have tried to land. It is written before the
 	// first of them, so that git can be asked afterwards whether one succeeded.
-	Requests []Merged `json:"requests,omitempty"`
+	Requests []PushedRequest `json:"requests,omitempty"`
 	// InDoubt counts the attempts that began and are not known to have failed.
 	InDoubt int `json:"in_doubt,omitempty"`
-	// Closed forbids further attempts, and says why.
-	Closed *Closure `json:"closed,omitempty"`
+	// Closed, if set, forbids further attempts.
+	Closed *CloseReason `json:"closed,omitempty"`
 	// Reported is set once the orchestrator has been sent the result.
 	Reported bool `json:"reported,omitempty"`
 }
 
-// Merged is where a request stands in a push.
-type Merged struct {
+// A PushedRequest is one request of a push, with the commits that runway made for it.
+type PushedRequest struct {
 	Request int64 `json:"request"`
-	// Tip is trunk with the request applied, and Last is its last commit there.
-	Tip  entity.SHA `json:"tip"`
+	// Tip is trunk's head once the request is applied.
+	Tip entity.SHA `json:"tip"`
+	// Last is the request's last commit on trunk. It differs from Tip only if trunk had
+	// the request's commits already.
 	Last entity.SHA `json:"last"`
 }
 
-// A Closure says why runway gave up on a push. The zero value means that trunk had moved.
-type Closure struct {
+// A CloseReason says why runway gave up on a push. The zero value means that trunk had moved.
+type CloseReason struct {
 	Fault *entity.Fault `json:"fault,omitempty"`
 	// Unverified means that the result was not the tree that had been built, or that
 	// the config has changed since.

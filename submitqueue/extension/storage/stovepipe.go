@@ -9,7 +9,7 @@ import (
 )
 
 // Stovepipe holds what is known of each trunk, and the builds that showed it.
-// Their numbers are apart from the orchestrator's.
+// They are numbered separately from the orchestrator's builds.
 type Stovepipe interface {
 	BuildRecords
 

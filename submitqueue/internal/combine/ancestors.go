@@ -10,6 +10,11 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
+// A change usually consists of the commits that trunk lacks. But if a branch has landed once
+// by a fast-forward or a merge, its earlier commits are now trunk's own, and look like the
+// point where it forked. This file tells the two cases apart, because a branch whose earlier
+// commits were reverted must be rejected, and one that merely started from them may land.
+
 // maxOwnCommits is how far back a branch's own commits are followed once they are on trunk.
 const maxOwnCommits = 1000
 
@@ -17,16 +22,16 @@ const maxOwnCommits = 1000
 // belong to the change. Usually they do not: the branch just started from trunk there.
 func (c *combination) addAncestors(ctx context.Context, part *landedPart, s submitted, fork entity.SHA) error {
 	submittedFrom := func(ref string) bool {
-		return slices.ContainsFunc(c.recorded[fork], func(cp entity.Copy) bool { return cp.Ref == ref })
+		return slices.ContainsFunc(c.ledger[fork], func(cp entity.Copy) bool { return cp.Ref == ref })
 	}
 	own := fork == s.Head || submittedFrom(s.Ref)
 	part.own = part.own || own
 
-	commits, err := c.mergedWith(ctx, part, fork)
+	commits, err := c.mergedBranch(ctx, part, fork)
 	if err != nil {
 		return err
 	}
-	// A ref that is not on record could be the change's.
+	// Format version 1 did not record the ref, so assume that it was this change's.
 	belongs := own || submittedFrom("")
 	if !belongs && len(commits) == 0 {
 		if belongs, err = c.continuesReverted(ctx, s, fork); err != nil {
@@ -34,7 +39,7 @@ func (c *combination) addAncestors(ctx context.Context, part *landedPart, s subm
 		}
 	}
 	if belongs {
-		together, err := c.submittedWith(ctx, fork)
+		together, err := c.submittedTogether(ctx, fork)
 		if err != nil {
 			return err
 		}
@@ -46,9 +51,9 @@ func (c *combination) addAncestors(ctx context.Context, part *landedPart, s subm
 	return nil
 }
 
-// mergedWith returns the branch that ends at head, if a merge commit brought it to trunk.
+// mergedBranch returns the branch that ends at head, if a merge commit joined it to trunk.
 // It adds that merge to part.
-func (c *combination) mergedWith(ctx context.Context, part *landedPart, head entity.SHA) ([]gitrepo.Commit, error) {
+func (c *combination) mergedBranch(ctx context.Context, part *landedPart, head entity.SHA) ([]gitrepo.Commit, error) {
 	merges, err := c.history.mergesOf(ctx, head)
 	if err != nil || len(merges) == 0 {
 		return nil, err
@@ -59,33 +64,33 @@ func (c *combination) mergedWith(ctx context.Context, part *landedPart, head ent
 	if err != nil || i < 0 {
 		return nil, err
 	}
-	part.addPiece(merges[i], head)
+	part.addRevertible(merges[i], head)
 	commits, err := c.repo.Range(ctx, merges[i].Parents[0], head)
 	if errors.Is(err, gitrepo.ErrUnrelated) || errors.Is(err, entity.ErrLimit) {
-		return nil, nil // the merge stands for them
+		return nil, nil // the merge commit is checked in their place
 	}
 	return commits, err
 }
 
-// submittedWith returns last and those of its ancestors that were submitted from the
+// submittedTogether returns last and those of its ancestors that were submitted from the
 // same ref, parents first.
-func (c *combination) submittedWith(ctx context.Context, last entity.SHA) ([]gitrepo.Commit, error) {
+func (c *combination) submittedTogether(ctx context.Context, last entity.SHA) ([]gitrepo.Commit, error) {
 	ids := []entity.SHA{last}
-	if len(c.recorded[last]) > 0 {
+	if len(c.ledger[last]) > 0 {
 		out, err := c.repo.Git(ctx, "", "rev-list", "--first-parent", fmt.Sprint("--max-count=", maxOwnCommits), "--end-of-options", string(last))
 		if err != nil {
 			return nil, err
 		}
 		ids = gitrepo.IDs(out)
-		if err := c.consultLedger(ctx, ids); err != nil {
+		if err := c.loadFromLedger(ctx, ids); err != nil {
 			return nil, err
 		}
 		sameSource := func(a entity.Copy) bool {
-			return slices.ContainsFunc(c.recorded[last], func(b entity.Copy) bool {
+			return slices.ContainsFunc(c.ledger[last], func(b entity.Copy) bool {
 				return a.Ref == b.Ref && (a.Ref != "" || a.Request == b.Request)
 			})
 		}
-		if end := slices.IndexFunc(ids, func(id entity.SHA) bool { return !slices.ContainsFunc(c.recorded[id], sameSource) }); end >= 0 {
+		if end := slices.IndexFunc(ids, func(id entity.SHA) bool { return !slices.ContainsFunc(c.ledger[id], sameSource) }); end >= 0 {
 			ids = ids[:end]
 		}
 	}
@@ -94,9 +99,10 @@ func (c *combination) submittedWith(ctx context.Context, last entity.SHA) ([]git
 	return slices.DeleteFunc(commits, func(commit gitrepo.Commit) bool { return len(commit.Parents) == 0 }), err
 }
 
-// continuesReverted reports whether the change goes on with reverted work that landed
-// under another name. It must start at a reverted commit. Then it does if that commit was
-// never trunk's head, or if it has the same author and edits the same files.
+// continuesReverted reports whether the change builds on reverted work that landed from
+// another ref. For that, the commit at which it forked must have been reverted. In addition,
+// either that commit landed in one request with the next, so that nobody could have started
+// from it on trunk, or the change shares an author and a file with the reverted work.
 func (c *combination) continuesReverted(ctx context.Context, s submitted, fork entity.SHA) (bool, error) {
 	start, err := c.repo.Read(ctx, fork)
 	if err != nil || len(start.Parents) != 1 || revertsOne.MatchString(start.Message) {
@@ -114,7 +120,7 @@ func (c *combination) continuesReverted(ctx context.Context, s submitted, fork e
 	if !slices.ContainsFunc(s.commits, sameAuthor) {
 		return false, nil
 	}
-	work, err := c.submittedWith(ctx, fork)
+	work, err := c.submittedTogether(ctx, fork)
 	if err != nil {
 		return false, err
 	}
@@ -130,14 +136,14 @@ func (c *combination) continuesReverted(ctx context.Context, s submitted, fork e
 	return slices.ContainsFunc(after, func(f gitrepo.File) bool { return edited[f.Path] }), err
 }
 
-// landedWithChild reports whether one request brought both a commit and the next on trunk.
+// landedWithChild reports whether one request landed both a commit and the next on trunk.
 func (c *combination) landedWithChild(ctx context.Context, id entity.SHA) (bool, error) {
 	later, err := c.firstParentsSince(ctx, id)
 	if err != nil || len(later) == 0 {
 		return false, err
 	}
 	request, err := c.requestOf(ctx, later[len(later)-1])
-	return slices.ContainsFunc(c.recorded[id], func(cp entity.Copy) bool { return cp.Request == request }), err
+	return slices.ContainsFunc(c.ledger[id], func(cp entity.Copy) bool { return cp.Request == request }), err
 }
 
 // firstParentsSince returns the tip's first-parent commits that id lacks, newest first.

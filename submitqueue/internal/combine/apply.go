@@ -20,7 +20,7 @@ type submitted struct {
 	entity.Change
 	// commits are those that are not ancestors of the recipe's base.
 	commits []gitrepo.Commit
-	// pending are those that neither the ledger nor an earlier request has brought.
+	// pending are those that the tip has neither as copies nor from an earlier request.
 	pending []gitrepo.Commit
 	// toApply leaves out the first few of pending, if trunk has their equivalents.
 	toApply []gitrepo.Commit
@@ -249,7 +249,7 @@ func (c *combination) findCopy(ctx context.Context, id entity.SHA, inherited ent
 	// Each lookup may start git. An inherited record will do, except for a head, whose own
 	// copy is what the request reports as its commit.
 	if _, isHead := c.ranges[id]; inherited.Landed == "" || isHead {
-		for _, cp := range c.recorded[id] {
+		for _, cp := range c.ledger[id] {
 			if ok, err := c.repo.Contains(ctx, c.recipe.Base, cp.Landed); err != nil {
 				return err
 			} else if ok {

@@ -47,7 +47,7 @@ func (cr *Combiner) Combine(ctx context.Context, recipe merger.Recipe) ([]merger
 		repo:     cr.repo,
 		recipe:   recipe,
 		ranges:   map[entity.SHA][]gitrepo.Commit{},
-		recorded: map[entity.SHA][]entity.Copy{},
+		ledger:   map[entity.SHA][]entity.Copy{},
 		landedAs: map[entity.SHA]entity.Copy{},
 		copied:   map[entity.SHA]bool{},
 		addedBy:  map[entity.SHA]int64{},
@@ -101,9 +101,9 @@ type combination struct {
 	recipe merger.Recipe
 	// ranges maps each head to its commits that the base lacks, parents first.
 	ranges map[entity.SHA][]gitrepo.Commit
-	// recorded maps a commit to its copies in the ledger, landed or not.
-	recorded map[entity.SHA][]entity.Copy
-	history  *history
+	// ledger has the ledger's entries for each submitted commit, whether or not they landed.
+	ledger  map[entity.SHA][]entity.Copy
+	history *history
 
 	tip gitrepo.Commit
 	// landedAs has each submitted commit that tip is known to have, with the record of how
@@ -156,15 +156,15 @@ func (c *combination) load(ctx context.Context) error {
 	if c.tip, err = c.repo.Read(ctx, c.recipe.Base); err != nil {
 		return err
 	}
-	return c.consultLedger(ctx, append(sources, c.forks()...))
+	return c.loadFromLedger(ctx, append(sources, c.forks()...))
 }
 
-// consultLedger fills in recorded for those commits that it has not been asked about.
-func (c *combination) consultLedger(ctx context.Context, commits []entity.SHA) error {
+// loadFromLedger reads the ledger's entries for those commits that have not been looked up yet.
+func (c *combination) loadFromLedger(ctx context.Context, commits []entity.SHA) error {
 	var sources []entity.SHA
 	for _, id := range commits {
-		if _, asked := c.recorded[id]; !asked {
-			sources, c.recorded[id] = append(sources, id), nil
+		if _, asked := c.ledger[id]; !asked {
+			sources, c.ledger[id] = append(sources, id), nil
 		}
 	}
 	if c.recipe.Ledger == nil || len(sources) == 0 {
@@ -173,7 +173,7 @@ func (c *combination) consultLedger(ctx context.Context, commits []entity.SHA) e
 	copies, err := c.recipe.Ledger.CopiesOf(ctx, sources)
 	slices.SortFunc(copies, func(a, b entity.Copy) int { return cmp.Compare(a.Landed, b.Landed) })
 	for _, cp := range copies {
-		c.recorded[cp.Source] = append(c.recorded[cp.Source], cp)
+		c.ledger[cp.Source] = append(c.ledger[cp.Source], cp)
 	}
 	return err
 }

@@ -168,7 +168,7 @@ func (h *history) notIn(ctx context.Context, tip entity.SHA, commits []gitrepo.C
 	return others, nil
 }
 
-// mergesOf returns the merge commits that brought in id.
+// mergesOf returns the merge commits that merged id into trunk.
 func (h *history) mergesOf(ctx context.Context, id entity.SHA) ([]gitrepo.Commit, error) {
 	return h.find(ctx, func(x *index) ([]entity.SHA, error) { return x.merging(id), nil })
 }

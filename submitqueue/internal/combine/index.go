@@ -27,7 +27,7 @@ type index struct {
 	byPatch map[gitrepo.Digest][]entity.SHA
 	// byReverted is keyed by the start of the id that a message names.
 	byReverted map[entity.SHA][]mention
-	// byRef has the copies that those commits carried, by the ref that they came from.
+	// byRef has the ledger's entries for those reverted commits, by the ref that was submitted.
 	// The ledger has yet to be asked about the commits in unasked.
 	byRef   map[string][]entity.Copy
 	unasked []entity.SHA
@@ -195,7 +195,7 @@ func (x *index) revertedFrom(ctx context.Context, ledger merger.Ledger, ref stri
 	return slices.Clone(x.byRef[ref]), nil
 }
 
-// merging returns the merge commits that brought in id as a later parent.
+// merging returns the merge commits that have id as a parent other than the first.
 func (x *index) merging(id entity.SHA) []entity.SHA {
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -9,18 +9,19 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 )
 
-// A landedPart is the part of a change that has reached trunk before.
+// A landedPart is the part of a change that has reached trunk before. If trunk has since
+// reverted any of it, the change is rejected: see [revertCheck].
 type landedPart struct {
 	// commits lists it, parents first.
-	commits []gitrepo.Commit
-	pieces  []piece
+	commits     []gitrepo.Commit
+	revertibles []revertible
 	// own is set if it was submitted from the same ref as the change is now.
 	own bool
 }
 
-// A piece is something that one commit could revert: a commit of the change, the commit
-// that took some of them to trunk, or all of them together.
-type piece struct {
+// A revertible is a diff that a single revert could have undone. It is one commit of the
+// change, the squash or merge commit that put several on trunk, or all of them together.
+type revertible struct {
 	diff gitrepo.Diff
 	// ids are the names that a revert's message might give it.
 	ids []entity.SHA
@@ -28,7 +29,7 @@ type piece struct {
 	commit entity.SHA
 }
 
-// landedPartOf finds the commits of a change that trunk holds as they are, as copies
+// landedPartOf finds the commits of a change that trunk has as they are, as copies
 // or as equivalents.
 func (c *combination) landedPartOf(ctx context.Context, s submitted) (landedPart, error) {
 	var part landedPart
@@ -62,28 +63,28 @@ func (c *combination) landedPartOf(ctx context.Context, s submitted) (landedPart
 		for _, merge := range merges {
 			ids = append(ids, merge.ID)
 		}
-		part.pieces = append(part.pieces, piece{diff: t.diff, ids: ids, commit: t.diff.To})
+		part.revertibles = append(part.revertibles, revertible{diff: t.diff, ids: ids, commit: t.diff.To})
 	}
 	if forks := forkPoints(part.commits); len(part.commits) > 1 && len(forks) == 1 {
 		last := part.commits[len(part.commits)-1].ID
-		part.pieces = append(part.pieces, piece{diff: gitrepo.Diff{From: forks[0], To: last}, commit: last})
+		part.revertibles = append(part.revertibles, revertible{diff: gitrepo.Diff{From: forks[0], To: last}, commit: last})
 	}
 	return part, nil
 }
 
-// addCopies adds a piece for each of the part's commits, and for each commit that carried
-// some of them to trunk.
+// addCopies adds a revertible for each of the part's commits, and for each commit of
+// trunk that the ledger says was made from them.
 func (c *combination) addCopies(ctx context.Context, part *landedPart) error {
 	carried := map[entity.SHA]entity.SHA{}
 	for _, commit := range slices.Backward(part.commits) {
 		ids := []entity.SHA{commit.ID}
-		for _, cp := range append(slices.Clip(c.recorded[commit.ID]), c.landedAs[commit.ID]) {
+		for _, cp := range append(slices.Clip(c.ledger[commit.ID]), c.landedAs[commit.ID]) {
 			if cp.Source == commit.ID && cp.Landed != commit.ID && mayBeAdded(cp) {
 				ids, carried[cp.Landed] = append(ids, cp.Landed), commit.ID
 			}
 		}
 		if len(commit.Parents) == 1 {
-			part.pieces = append(part.pieces, piece{diff: commit.Diff(), ids: ids, commit: commit.ID})
+			part.revertibles = append(part.revertibles, revertible{diff: commit.Diff(), ids: ids, commit: commit.ID})
 		}
 	}
 	// The ledger also has the copies of pushes that failed.
@@ -91,7 +92,7 @@ func (c *combination) addCopies(ctx context.Context, part *landedPart) error {
 		return x.only(slices.Collect(maps.Keys(carried))...), nil
 	})
 	for _, carrier := range carriers {
-		part.addPiece(carrier, carried[carrier.ID])
+		part.addRevertible(carrier, carried[carrier.ID])
 	}
 	return err
 }
@@ -131,7 +132,7 @@ func (c *combination) addEarlierLandings(ctx context.Context, part *landedPart, 
 			return err
 		}
 		if len(reverts) > 0 {
-			part.addPiece(landed, landed.ID)
+			part.addRevertible(landed, landed.ID)
 		}
 	}
 	return nil
@@ -183,15 +184,15 @@ func (c *combination) addVersion(ctx context.Context, part *landedPart, ref stri
 	}
 	effect, err := c.effectOn(ctx, landed, commit.ID, commit.Parents[0])
 	if err == nil && (effect.whole() || alike && len(effect.missing) == 0) {
-		part.addPiece(landed, commit.ID)
+		part.addRevertible(landed, commit.ID)
 	}
 	return err
 }
 
-// addPiece adds the trunk commit that carried a commit of the change.
-func (p *landedPart) addPiece(carrier gitrepo.Commit, commit entity.SHA) {
+// addRevertible adds the commit of trunk that contains a commit of the change.
+func (p *landedPart) addRevertible(carrier gitrepo.Commit, commit entity.SHA) {
 	if len(carrier.Parents) > 0 {
-		p.pieces = append(p.pieces, piece{diff: carrier.Diff(), ids: []entity.SHA{carrier.ID}, commit: commit})
+		p.revertibles = append(p.revertibles, revertible{diff: carrier.Diff(), ids: []entity.SHA{carrier.ID}, commit: commit})
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 var coAuthor = regexp.MustCompile(`(?i)^co-authored-by:[ \t]*(.*>)[ \t]*$`)
 
-// describeSquash returns the author and message of the one commit that stands for
+// describeSquash returns the author and message of the one commit that replaces
 // commits. The first author is its author, and the others are co-authors.
 //
 // Git and the forges read trailers only in the last paragraph, so the trailers of all
@@ -92,7 +92,7 @@ func (w writer) describeMerge(ctx context.Context, s submitted) (gitrepo.Commit,
 
 // reauthor returns a revert that the queue has made, with the committer as its author. So
 // that it passes the rules that the reverted commit did, it is signed off if that was, and
-// it says what a reverted merge had brought.
+// it gives the subject of what a reverted merge had merged.
 func (c *combination) reauthor(ctx context.Context, id entity.SHA, at time.Time) (gitrepo.Commit, error) {
 	revert, err := c.repo.Read(ctx, id)
 	if err != nil {

@@ -28,20 +28,20 @@ func (c *combination) checkNotReverted(ctx context.Context, w writer, s submitte
 		return err
 	}
 	check := revertCheck{combination: c, writer: w, change: s, part: part, addsNothing: addsNothing}
-	for _, p := range part.pieces {
-		if err := check.piece(ctx, p); err != nil {
+	for _, p := range part.revertibles {
+		if err := check.checkRevertible(ctx, p); err != nil {
 			return err
 		}
 	}
 	// What a change only inherits, trunk is free to edit.
 	if len(part.commits) > 0 && (part.own || addsNothing) {
-		return check.content(ctx)
+		return check.checkContent(ctx)
 	}
 	return nil
 }
 
-// piece looks for a commit that reverts p.
-func (k revertCheck) piece(ctx context.Context, p piece) error {
+// checkRevertible looks for a commit that reverts p.
+func (k revertCheck) checkRevertible(ctx context.Context, p revertible) error {
 	reverts, err := k.history.revertsOf(ctx, p.diff, p.ids...)
 	if err != nil || len(reverts) == 0 {
 		return err
@@ -68,8 +68,8 @@ func (k revertCheck) piece(ctx context.Context, p piece) error {
 	return nil
 }
 
-// content looks for any of the landed part that trunk has undone, in whatever way.
-func (k revertCheck) content(ctx context.Context) error {
+// checkContent looks for any of the landed part that trunk has undone, in whatever way.
+func (k revertCheck) checkContent(ctx context.Context) error {
 	commits := k.part.commits
 	effect, err := k.effectOn(ctx, k.tip, commits[len(commits)-1].ID, forkPoints(commits)...)
 	if err != nil || len(effect.missing) == 0 {
@@ -104,7 +104,7 @@ func (k revertCheck) hasPatch(ctx context.Context, commits []gitrepo.Commit, dif
 func (k revertCheck) cameFrom(id entity.SHA, commits []gitrepo.Commit) bool {
 	isCopy := func(cp entity.Copy) bool { return cp.Landed == id && mayBeAdded(cp) }
 	return slices.ContainsFunc(commits, func(commit gitrepo.Commit) bool {
-		return commit.ID == id || isCopy(k.landedAs[commit.ID]) || slices.ContainsFunc(k.recorded[commit.ID], isCopy)
+		return commit.ID == id || isCopy(k.landedAs[commit.ID]) || slices.ContainsFunc(k.ledger[commit.ID], isCopy)
 	}) || slices.ContainsFunc(k.change.equivalents, func(t equivalent) bool { return t.ID == id && hasCommit(commits, t.diff.To) })
 }
 

@@ -33,7 +33,7 @@ type branch struct {
 	merged bool
 }
 
-// moveTo moves b to tip, and records tip as the commit that brought the given commits.
+// moveTo moves b to tip, and records tip as the commit that contains the given commits.
 func (w writer) moveTo(b branch, tip gitrepo.Commit, commits ...gitrepo.Commit) branch {
 	if tip.ID != b.tip.ID {
 		b.tip, b.added = tip, append(b.added, tip)
@@ -127,7 +127,7 @@ func (w writer) squash(ctx context.Context, onto gitrepo.Commit, commits []gitre
 	return w.squashInto(ctx, onto, tree, commits, "")
 }
 
-// squashInto makes one commit of tree that stands for commits. It makes none if onto has that
+// squashInto makes one commit of tree in place of commits. It makes none if onto has that
 // tree, unless one of the commits was empty to begin with, and so is there for its message.
 func (w writer) squashInto(ctx context.Context, onto gitrepo.Commit, tree entity.SHA, commits []gitrepo.Commit, message string) (branch, error) {
 	b := branch{tip: onto}

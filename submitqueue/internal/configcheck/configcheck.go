@@ -35,7 +35,7 @@ const Patience = 30 * time.Second
 // random part keeps that from being the same one every time.
 func HandBack() error { return consumer.Hold(2*time.Second + rand.N(time.Second/4)) }
 
-// NoBuild stands for the settings of a queue that is not configured to land changes.
+// NoBuild is the settings digest of a queue that is not configured to land changes.
 const NoBuild entity.Digest = "none"
 
 // RolloutLimit is how long a request waits for a service to be given its queue. The

@@ -27,7 +27,7 @@ func Expect(ctx context.Context, d entity.Destination) context.Context {
 }
 
 // Revisit makes a call take d's branch for trunk, for as long as that branch exists.
-// The repository must still be d's.
+// The repository must still be the one that d names.
 func Revisit(ctx context.Context, d entity.Destination) context.Context {
 	return context.WithValue(ctx, bindingKey{}, Binding{Destination: d, Past: true})
 }

@@ -71,7 +71,7 @@ func currentBranch(ctx context.Context) (name, head string, _ error) {
 	return "", "", fmt.Errorf("branch %q differs from %s; %s", name, strings.TrimPrefix(upstream, "refs/remotes/"), cure)
 }
 
-// unambiguous spells out a branch's name if it could be taken for a review's.
+// unambiguous spells out a branch's name if it could be taken for a pull request's number.
 func unambiguous(branch string) string {
 	if reviewName.MatchString(branch) {
 		return branchPrefix + branch

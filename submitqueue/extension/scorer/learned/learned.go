@@ -32,7 +32,7 @@ func New(history storage.OrchestratorReader, queue string) Scorer {
 	return Scorer{history: history, queue: queue}
 }
 
-// Score implements [scorer.Scorer]. With no history it is the heuristic's.
+// Score implements [scorer.Scorer]. With no history it returns the heuristic's score.
 func (s Scorer) Score(ctx context.Context, r scorer.Request) (scorer.Forecast, error) {
 	l, err := s.Learn(ctx)
 	if err != nil {

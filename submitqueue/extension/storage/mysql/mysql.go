@@ -1,5 +1,5 @@
-// Package mysql is [sqlstore]'s storage for a host whose database is a shared
-// server, and which wants to see how that server treats it. SQLite works too.
+// Package mysql wraps [sqlstore] to time its transactions and log the slow ones. That is
+// most useful on a shared MySQL server, but it works on any database that sqlstore does.
 package mysql
 
 import (

@@ -110,7 +110,7 @@ func (s gatewayStore) ActiveWith(ctx context.Context, queue string, change entit
 		WHERE c.queue = ? AND c.uri_hash = ? ORDER BY c.request`, queue, uriHash(change))
 }
 
-// uriHash stands for a URI, which may be longer than a key.
+// uriHash returns the key under which a URI is stored, since the URI may be too long for one.
 func uriHash(c entity.Change) string {
 	sum := sha256.Sum256([]byte(c.URI))
 	return hex.EncodeToString(sum[:])

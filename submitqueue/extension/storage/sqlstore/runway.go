@@ -13,9 +13,9 @@ import (
 
 type runwayStore struct{ tables }
 
-func (s runwayStore) LockMerge(ctx context.Context, queue string, push int64) (storage.Merge, error) {
+func (s runwayStore) LockPush(ctx context.Context, queue string, push int64) (storage.PushRecord, error) {
 	for {
-		m, err := selectDoc[storage.Merge](ctx, s.tables, `SELECT doc FROM runway_merges WHERE queue = ? AND push = ?`+s.db.ForUpdate(), queue, push)
+		m, err := selectDoc[storage.PushRecord](ctx, s.tables, `SELECT doc FROM runway_merges WHERE queue = ? AND push = ?`+s.db.ForUpdate(), queue, push)
 		if !errors.Is(err, entity.ErrNotFound) {
 			return m, err
 		}
@@ -25,7 +25,7 @@ func (s runwayStore) LockMerge(ctx context.Context, queue string, push int64) (s
 	}
 }
 
-func (s runwayStore) SaveMerge(ctx context.Context, queue string, push int64, m storage.Merge) error {
+func (s runwayStore) SavePush(ctx context.Context, queue string, push int64, m storage.PushRecord) error {
 	return s.exec(ctx, `UPDATE runway_merges SET doc = ? WHERE queue = ? AND push = ?`, asDoc(&m), queue, push)
 }
 

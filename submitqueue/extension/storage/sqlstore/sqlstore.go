@@ -69,18 +69,18 @@ func (s *Store) Stovepipe() storage.Stovepipe { return s.stovepipe }
 // Runway returns runway's store.
 func (s *Store) Runway() storage.Runway { return runwayStore{s.tables} }
 
-// Next returns the sequence's next number. One taken in a transaction that rolls
+// Next returns the named counter's next number. One taken in a transaction that rolls
 // back is given out again, so there are no gaps.
-func (s *Store) Next(ctx context.Context, sequence string) (number int64, err error) {
+func (s *Store) Next(ctx context.Context, counter string) (number int64, err error) {
 	count := `INSERT INTO counters (name, number) VALUES (?, 1) ` + s.db.Upsert([]string{"name"}, "number = number + 1")
 	err = s.db.InTx(ctx, func(ctx context.Context) error {
 		if s.db.Dialect() == database.SQLite {
-			return s.db.QueryRow(ctx, count+` RETURNING number`, sequence).Scan(&number)
+			return s.db.QueryRow(ctx, count+` RETURNING number`, counter).Scan(&number)
 		}
-		if err := s.exec(ctx, count, sequence); err != nil {
+		if err := s.exec(ctx, count, counter); err != nil {
 			return err
 		}
-		return s.db.QueryRow(ctx, `SELECT number FROM counters WHERE name = ?`, sequence).Scan(&number)
+		return s.db.QueryRow(ctx, `SELECT number FROM counters WHERE name = ?`, counter).Scan(&number)
 	})
 	return number, err
 }

@@ -108,7 +108,7 @@ func notFound(err error) error {
 	return err
 }
 
-// orZero lets the zero value stand for what was not found.
+// orZero returns the zero value, and no error, if the row was not found.
 func orZero[T any](value T, err error) (T, error) {
 	if errors.Is(err, entity.ErrNotFound) {
 		err = nil

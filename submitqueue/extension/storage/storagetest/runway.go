@@ -25,10 +25,10 @@ func keepsMerges(t *testing.T, s storage.Storage) {
 	}
 	for attempt := range 2 {
 		require.NoError(t, s.InTx(t.Context(), func(ctx context.Context) error {
-			m := must(store.LockMerge(ctx, queue, 1))
+			m := must(store.LockPush(ctx, queue, 1))
 			assert.Equal(t, attempt, m.InDoubt)
 			m.InDoubt++
-			return errors.Join(store.SaveMerge(ctx, queue, 1, m), store.AddCopies(ctx, queue, copies))
+			return errors.Join(store.SavePush(ctx, queue, 1, m), store.AddCopies(ctx, queue, copies))
 		}))
 	}
 	assert.ElementsMatch(t, copies, must(store.CopiesOf(t.Context(), queue, sources)))
