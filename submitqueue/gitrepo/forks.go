@@ -94,6 +94,20 @@ func (x *forkIndex) addDescendants(rows [][]entity.SHA) {
 	}
 }
 
+// contains reports whether base contains a commit. It knows the answer if base has been the
+// tip and the commit is indexed, and otherwise where [forkIndex.ownCommits] does.
+func (x *forkIndex) contains(base, commit entity.SHA, parentsOf func(entity.SHA) []entity.SHA) (contained, known bool) {
+	x.mu.Lock()
+	version, wasTip := x.versions[base]
+	since, indexed := x.since[commit]
+	x.mu.Unlock()
+	if wasTip && indexed {
+		return since <= version, true
+	}
+	own, known := x.ownCommits(base, commit, parentsOf)
+	return known && len(own) == 0, known
+}
+
 // ownCommits returns the commits of head that base does not contain, parents first. It knows
 // the answer only if base has been the tip, and if they lead without a merge to an indexed commit.
 func (x *forkIndex) ownCommits(base, head entity.SHA, parentsOf func(entity.SHA) []entity.SHA) (own []entity.SHA, known bool) {

@@ -62,6 +62,9 @@ func TestTheForkIndexAgreesWithAWalkOfAllHistory(t *testing.T) {
 			for base := range x.versions {
 				inBase := h.ancestors(base, nil)
 				for _, head := range ids {
+					if contained, known := x.contains(base, head, h.parents); known {
+						require.Equal(t, slices.Contains(inBase, head), contained, "whether %s contains %s", base, head)
+					}
 					own, known := x.ownCommits(base, head, h.parents)
 					if !known {
 						continue
@@ -96,6 +99,8 @@ func TestTheForkIndexListsEachLandedCommitOnce(t *testing.T) {
 		own, known := x.ownCommits(merge, "change", h.parents)
 		require.True(t, known)
 		require.Equal(t, []entity.SHA{"change"}, own)
+		contained, known := x.contains(before, merge, h.parents)
+		require.True(t, known && !contained, "a build on the last trunk asks about what has landed since")
 	}
 	require.Equal(t, 2*landed, listed)
 }

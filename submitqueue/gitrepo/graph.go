@@ -49,8 +49,8 @@ func (r *Repo) reaches(ctx context.Context, tip, commit entity.SHA) (bool, error
 		case err != nil:
 			return false, err
 		}
-		if own, known := m.forkIndex.ownCommits(tip, commit, r.parentsIn(ctx, m)); known {
-			return len(own) == 0, nil
+		if contained, known := m.forkIndex.contains(tip, commit, r.parentsIn(ctx, m)); known {
+			return contained, nil
 		}
 		_, err = r.Git(ctx, "", "merge-base", "--is-ancestor", "--end-of-options", string(commit), string(tip))
 		if isFalse(err) {
