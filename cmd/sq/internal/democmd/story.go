@@ -126,7 +126,7 @@ func (d demo) conclude(ctx context.Context, requests []*pb.Request) error {
 	}
 	landed, broken := withStatus(requests, entity.Landed), withStatus(requests, entity.Errored)
 	d.view.Print("")
-	d.view.Printf("%d of %d requests landed, in %s and %d.", len(landed), len(requests), view.Span(duration(requests)), english.Plural(len(builds), "build", ""))
+	d.view.Printf("%d of %d requests landed, in %s and %s.", len(landed), len(requests), view.Span(duration(requests)), english.Plural(len(builds), "build", ""))
 	d.view.Audit(audit)
 	switch {
 	case len(audit.GetProblems()) > 0:

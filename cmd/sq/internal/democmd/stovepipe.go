@@ -30,7 +30,7 @@ func (d demo) showStovepipe(ctx context.Context) error {
 		return err
 	}
 	culprit := t.Culprits[0]
-	d.view.Printf("  Trunk is red, and the culprit is %d.", view.Short(culprit.GetCommit().GetCommit()))
+	d.view.Printf("  Trunk is red, and the culprit is %s.", view.Short(culprit.GetCommit().GetCommit()))
 	if err := d.awaitLanding(ctx, culprit.GetRevert()); err != nil {
 		return err
 	}
