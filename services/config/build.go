@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -40,6 +41,20 @@ type Buildkite struct {
 func (b *Build) Runner() string {
 	keys, _ := keysSet(b, "runner")
 	return strings.Join(keys, " ")
+}
+
+// LocalBuildLimit returns how many commands the process may run at once.
+func (c *Config) LocalBuildLimit() int {
+	largest := 1
+	for _, q := range c.Queues {
+		if q.Build.Command != "" {
+			largest = max(largest, q.Build.Parallel)
+		}
+		if s := q.Stovepipe; s != nil && s.Command != "" {
+			largest = max(largest, s.Parallel)
+		}
+	}
+	return cmp.Or(c.MaxLocalBuilds, largest)
 }
 
 var variableName = regexp.MustCompile(`^` + namePattern + `$`)

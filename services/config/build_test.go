@@ -34,3 +34,15 @@ func TestABuildkiteTokenIsRedacted(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "[redacted]", cfg.Redactor().Replace("bkua_123456"))
 }
+
+func TestTheLimitOnLocalBuildsIsTheLargestParallelOfACommand(t *testing.T) {
+	const queues = `queues:
+  - {name: a, repo: a, build: {command: make, parallel: 2}, stovepipe: {command: make, parallel: 3}}
+  - {name: b, repo: b, build: {parallel: 50, buildkite: {organization: a, pipeline: b, token: t}}}
+`
+	for text, want := range map[string]int{queues: 3, queues + "max_local_builds: 1": 1} {
+		cfg, err := config.Parse([]byte(text), ".")
+		require.NoError(t, err)
+		assert.Equal(t, want, cfg.LocalBuildLimit())
+	}
+}

@@ -34,6 +34,8 @@ type Config struct {
 	TLS           *TLS    `yaml:"tls"`
 	Hooks         []Hook  `yaml:"hooks"`
 	Queues        []Queue `yaml:"queues" is:"required"`
+	// MaxLocalBuilds is 0 for the default: see [Config.LocalBuildLimit].
+	MaxLocalBuilds int `yaml:"max_local_builds" min:"1"`
 
 	// GateDir is CONSUMER_GATE_DIR.
 	GateDir string

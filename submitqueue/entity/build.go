@@ -78,7 +78,9 @@ type Build struct {
 	// which made running this one needless.
 	SameAs int64 `json:"same_as,omitempty"`
 	// Flaky marks a failure of content that then passed.
-	Flaky     bool      `json:"flaky,omitempty"`
+	Flaky bool `json:"flaky,omitempty"`
+	// StartedAt is when the build was ordered, moved later by each [BuildWait] that has ended.
+	// So the time from StartedAt to EndedAt has no wait for a machine in it.
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 }

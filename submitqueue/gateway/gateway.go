@@ -111,6 +111,6 @@ func newServer(d Deps, publisher consumer.Publisher) *server {
 		orchestrator: d.Storage.Orchestrator(),
 		publisher:    publisher,
 	}
-	s.monitor = &health.Monitor{Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.gates}
+	s.monitor = &health.Monitor{Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.gates, WaitingBuilds: s.waitingBuilds}
 	return s
 }

@@ -6,6 +6,8 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/health"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
@@ -23,6 +25,36 @@ func (s *server) needs(ctx context.Context) (map[string]bool, error) {
 		lands, watches = lands || !q.WatchOnly, watches || q.Stovepipe != nil
 	}
 	return map[string]bool{topickey.Gateway: true, topickey.Orchestrator: lands, topickey.Runway: lands, topickey.Stovepipe: watches}, err
+}
+
+// waitingBuilds lists the builds of every queue that wait for a machine.
+func (s *server) waitingBuilds(ctx context.Context) (waiting []health.WaitingBuild, _ error) {
+	queues, err := s.QueueConfig.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, q := range queues {
+		add := func(waits entity.BuildWaits, stovepipe bool, timeout time.Duration) {
+			for number, wait := range waits {
+				waiting = append(waiting, health.WaitingBuild{ID: entity.BuildID{Queue: q.Name, Number: number}, BuildWait: wait, Stovepipe: stovepipe, Timeout: timeout})
+			}
+		}
+		if !q.WatchOnly {
+			state, err := s.orchestrator.Queue(ctx, q.Name)
+			if err != nil {
+				return nil, err
+			}
+			add(state.BuildWaits, false, q.Timeout)
+		}
+		if q.Stovepipe != nil {
+			trunk, err := s.Storage.Stovepipe().Trunk(ctx, q.Name)
+			if err != nil {
+				return nil, err
+			}
+			add(trunk.BuildWaits, true, q.Stovepipe.Timeout)
+		}
+	}
+	return waiting, nil
 }
 
 // buildGroups are the stages in which a delivery lasts as long as a build.

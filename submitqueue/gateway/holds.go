@@ -31,6 +31,8 @@ type holds struct {
 	buildsHeld bool
 	// parked has the builds that are known to wait at a gate.
 	parked []int64
+	// buildWaits has the builds that wait for a machine.
+	buildWaits entity.BuildWaits
 }
 
 // holdsOn finds a queue's pause, the services that are down, its gates that block a
@@ -77,7 +79,7 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 	if err := errors.Join(stateErr, nodesErr, gatesErr, stallsErr); err != nil && s.Logger != nil {
 		s.Logger.Warnw("cannot tell all that holds the queue", "queue", queue, "error", err)
 	}
-	hs := holds{all: found, buildsHeld: buildsHeld, parked: ParkedBuilds(gates, queue)}
+	hs := holds{all: found, buildsHeld: buildsHeld, parked: ParkedBuilds(gates, queue), buildWaits: state.BuildWaits}
 	if state.Push != nil {
 		hs.pushed = state.Push.Requests()
 	}
@@ -108,18 +110,25 @@ func (hs holds) reasons(r entity.Request) []string {
 	if r.Status == entity.Building && slices.Contains(hs.pushed, r.ID.Number) {
 		return append(texts, "it has passed, and is about to land") // this state is too brief to be logged
 	}
+	// The orchestrator wrote the reason when it ordered the build.
+	build := fmt.Sprintf("build %d", r.Build)
+	if wait, waiting := hs.buildWaits[r.Build]; waiting && !hs.buildsHeld {
+		waits := build + " is waiting for " + wait.For
+		r.Reason = strings.NewReplacer(build+" is running", waits, build+" tries it again", waits+", and will then try it again").Replace(r.Reason)
+	}
 	if r.Status == entity.Building && hs.buildsHeld {
-		// The orchestrator wrote the reason when it ordered the build.
-		build := fmt.Sprintf("build %d", r.Build)
 		r.Reason = strings.NewReplacer(build+" is running", "waiting for "+build, build+" tries it", "waiting for "+build+" to try it").Replace(r.Reason)
 	}
 	return append(texts, r.Reason)
 }
 
-// showBuild returns a build's message. One that waits at a gate is not running yet.
+// showBuild returns a build's message. One that waits at a gate or for a machine is not running yet.
 func (hs holds) showBuild(b entity.Build) *pb.Build {
 	if b.Status == entity.BuildRunning && slices.Contains(hs.parked, b.ID.Number) {
 		b.Status = entity.BuildPreparing
+	}
+	if wait, waiting := hs.buildWaits[b.ID.Number]; waiting && b.Status.Live() {
+		b.Status, b.Summary = entity.BuildPreparing, "waiting for "+wait.For
 	}
 	return wire.Build(b)
 }

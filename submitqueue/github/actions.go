@@ -16,3 +16,9 @@ func (c *Client) CancelRun(ctx context.Context, id int64) error {
 	}
 	return err
 }
+
+// IsQueued reports whether the status of a workflow run or a check run means that it waits for a
+// machine, or for its concurrency group. One that is "waiting" waits for a person's approval.
+func IsQueued(status string) bool {
+	return status == "queued" || status == "requested" || status == "pending"
+}

@@ -60,6 +60,8 @@ type facts struct {
 	writeErr error
 	gates    []*pb.Gate
 	gatesErr error
+
+	waitingBuilds []WaitingBuild
 }
 
 // A finding is one thing that a check has noticed.
@@ -130,6 +132,7 @@ var checks = []struct {
 	{checkHolds, "Holds and retries", fleet.holds},
 	{"delivery", "Delivery p95", fleet.delivery},
 	{"dead_letters", "Dead letters", fleet.deadLetters},
+	{"build_waits", "Waiting builds", fleet.buildWaits},
 }
 
 func judge(known facts) *pb.HealthResponse {

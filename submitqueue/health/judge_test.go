@@ -15,6 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	mq "github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/nodes"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -101,6 +102,13 @@ func deadLetters(all, recent int) change {
 	}
 }
 
+func buildWaits(waited, timeout time.Duration) change {
+	return func(f *facts) {
+		wait := entity.BuildWait{For: "an agent", Since: noon.Add(-waited)}
+		f.waitingBuilds = []WaitingBuild{{ID: entity.BuildID{Queue: "main", Number: 7}, BuildWait: wait, Timeout: timeout}}
+	}
+}
+
 // coalesces makes one delivery of the orchestrator's stage answer all of a
 // subpartition's messages.
 func coalesces(f *facts) { f.node("o").Services[0].Topics[0].Coalesce = true }
@@ -169,6 +177,7 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"full, with nothing waiting":    {changes: all{loaded("o", busy), subpartitions(mq.Leased, 4, 1, 0, 0)}},
 		"polls on hold":                 {changes: all{subpartitions(mq.Deferred, 100, 1, 0, 0)}},
 		"a short outage":                {changes: all{subpartitions(mq.Deferred, 1, 1, 0, 59*s)}},
+		"a build that waits a while":    {changes: all{buildWaits(29*m, time.Hour)}},
 		"a long build":                  {changes: all{builds, running(time.Hour), subpartitions(mq.Leased, 1, 1, 0, 0)}},
 		"a host's long delivery":        {changes: all{hosts, running(time.Hour), subpartitions(mq.Leased, 1, 1, 0, 0)}},
 		"a restart that took 17 s":      {changes: all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{time.Millisecond << 15: 100}})}},
@@ -218,6 +227,8 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a long outage, in the middle of a try": {all{loaded("o", consumer.Load{Handled: 10, Busy: 5 * m, LongestRunning: 30 * s}), subpartitions(mq.Leased, 1, 900, 0, 11*m)},
 			"holds bad", "10m30s"},
 		"late deliveries":       {all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{s: 94, m: 6}})}, "delivery watch", "within 1m0s"},
+		"a build waits long":    {all{buildWaits(30*m, time.Hour)}, "build_waits watch", "build 7 of main has waited 30m0s for an agent"},
+		"a build waits on":      {all{buildWaits(20*m, 5*m)}, "build_waits bad", "build 7 of main"},
 		"a dead letter":         {all{deadLetters(12, 1)}, "dead_letters watch", "12 dead letters"},
 		"a run of dead letters": {all{deadLetters(12, 10)}, "dead_letters bad", "runway-work"},
 	} {
@@ -255,7 +266,7 @@ func TestWhatIsNotKnownIsNotOK(t *testing.T) {
 	assert.Empty(t, oks(noDatabase))
 	assert.Equal(t, "no answer: timed out", judged(noDatabase, silent("o", nodes.Serving, time.Second)).Nodes[0].Reason, "nor is its last heartbeat")
 	for _, blinding := range []change{silent("r2", nodes.Serving, 0), tooOld} {
-		assert.Equal(t, []string{"database", "services", "gates", "outbox", "stale_claims", "holds", "dead_letters"},
+		assert.Equal(t, []string{"database", "services", "gates", "outbox", "stale_claims", "holds", "dead_letters", "build_waits"},
 			oks(blinding, subpartitions(mq.Due, 1, 1, 0, 0)))
 	}
 }

@@ -22,7 +22,7 @@ const (
 	silentNodeTimeout = 500 * time.Millisecond
 )
 
-// A Monitor gathers the facts about a fleet. All of its fields are required.
+// A Monitor gathers the facts about a fleet. Its fields are required.
 type Monitor struct {
 	// Runtime is that of the service which asks.
 	Runtime pipeline.Runtime
@@ -32,6 +32,8 @@ type Monitor struct {
 	LongRunning []string
 	// Gates lists the closed gates that those nodes obey.
 	Gates func(context.Context, []nodes.Entry) (*pb.ListGatesResponse, error)
+	// WaitingBuilds lists the builds that wait for a machine. It alone may be nil.
+	WaitingBuilds func(context.Context) ([]WaitingBuild, error)
 
 	known atomic.Pointer[[]nodes.Entry]
 }
@@ -94,6 +96,11 @@ func (m *Monitor) read(ctx context.Context, entries []nodes.Entry, f *facts) {
 	if outbox := m.Runtime.Outbox; outbox != nil && outbox.Database() != m.Runtime.Queues.Database() {
 		f.separateQueues = true
 		if f.outbox, f.readErr = f.readStore(ctx, outbox); f.readErr != nil {
+			return
+		}
+	}
+	if m.WaitingBuilds != nil {
+		if f.waitingBuilds, f.readErr = m.WaitingBuilds(ctx); f.readErr != nil {
 			return
 		}
 	}

@@ -63,7 +63,8 @@ func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (bu
 	}
 	return buildrun.Run(ctx, d.Runtime(), in.Logger, d.Storage.Orchestrator(), runner, buildrunner.Spec{
 		ID: b.ID, Commit: b.Commit, MayHaveResults: !b.StandIn, Base: b.Base, Targets: targets, Source: source,
-		Link: func(url string) { d.linkBuild(ctx, in, b.ID.Number, url) },
+		Link:    func(url string) { d.linkBuild(ctx, in, b.ID.Number, url) },
+		Waiting: func(what string) { d.recordWait(ctx, in, b.ID.Number, what) },
 	}, cfg.Timeout)
 }
 
@@ -107,6 +108,12 @@ func (s *step) finishBuild(ctx context.Context, b entity.Build) error {
 		result.Outcome, result.At = planner.Unbuildable, planner.ChangeID(b.Fault.Request)
 	}
 	s.tellPlanner(planner.Event{Finished: &result})
+	return s.saveEnded(ctx, b)
+}
+
+// saveEnded stores a build that ends now.
+func (s *step) saveEnded(ctx context.Context, b entity.Build) error {
+	s.queue.BuildWaits.Set(&b, "", s.now)
 	b.EndedAt = s.now
 	return s.store.SaveBuild(ctx, b)
 }

@@ -86,8 +86,8 @@ func (d Deps) replaceBuild(ctx context.Context, in consumer.Delivery, number int
 			b.Status, b.Summary = entity.BuildFailed, fmt.Sprintf("%s, in %d builds", b.Summary, cancellations)
 			return s.finishBuild(ctx, b)
 		}
-		b.Status, b.EndedAt = entity.BuildStopped, s.now
+		b.Status = entity.BuildStopped
 		s.tellPlanner(planner.Event{Finished: &planner.Result{Build: planner.BuildID(number), Outcome: planner.Aborted}})
-		return s.store.SaveBuild(ctx, b)
+		return s.saveEnded(ctx, b)
 	})
 }

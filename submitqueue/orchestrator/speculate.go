@@ -175,8 +175,8 @@ func (s *step) stopBuild(ctx context.Context, number int64) error {
 	if err != nil || !b.Status.Live() {
 		return ignorePruned(err)
 	}
-	b.Status, b.EndedAt = entity.BuildStopped, s.now
-	return s.store.SaveBuild(ctx, b)
+	b.Status = entity.BuildStopped
+	return s.saveEnded(ctx, b)
 }
 
 func (s *step) countFlake(ctx context.Context, number int64) error {

@@ -102,6 +102,7 @@ func (s *step) endBuild(ctx context.Context, number int64, status entity.BuildSt
 	if err != nil || !b.Status.Live() {
 		return err
 	}
+	s.BuildWaits.Set(&b, "", s.now)
 	b.Status, b.Summary, b.EndedAt = status, wire.Text(summary), s.now
 	return s.store.SaveBuild(ctx, b)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/buildrun"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe/search"
 )
 
@@ -82,7 +83,8 @@ func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b 
 	}
 	return buildrun.Run(ctx, d.Runtime(), j.Logger, d.Storage.Stovepipe(), runner, buildrunner.Spec{
 		ID: b.ID, Commit: b.Commit, Branch: branch, MayHaveResults: true, Base: b.Base, Targets: b.Targets, Source: source,
-		Link: func(url string) { d.link(ctx, j, b.ID, url) },
+		Link:    func(url string) { d.link(ctx, j, b.ID, url) },
+		Waiting: func(what string) { d.recordWait(ctx, j, b.ID, what) },
 	}, j.queue.Stovepipe.Timeout)
 }
 
@@ -127,6 +129,22 @@ func (d Deps) link(ctx context.Context, j job, id entity.BuildID, url string) {
 	})
 	if err != nil && ctx.Err() == nil {
 		j.Logger.Warnw("cannot store the link to a build", "build", id.Number, "error", err)
+	}
+}
+
+// recordWait stores what a live build waits for, or, if what is empty, that it runs. A failure
+// is only logged, because the build's timeout does not depend on the record.
+func (d Deps) recordWait(ctx context.Context, j job, id entity.BuildID, what string) {
+	record := func(ctx context.Context, s *step) error {
+		b, err := s.store.Build(ctx, id)
+		if err != nil || !b.Status.Live() {
+			return err
+		}
+		s.BuildWaits.Set(&b, wire.Text(what), s.now)
+		return s.store.SaveBuild(ctx, b)
+	}
+	if err := buildrun.Persist(ctx, func() error { return d.step(ctx, j, record) }); err != nil && ctx.Err() == nil {
+		j.Logger.Warnw("cannot store what a build waits for", "build", id.Number, "error", err)
 	}
 }
 

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	api "github.com/buildkite/go-buildkite/v4"
 	"github.com/stretchr/testify/assert"
@@ -148,4 +150,27 @@ func TestATimeoutNamesTheCheckThatIsAbsent(t *testing.T) {
 	w.eventually("a build times out", func() bool {
 		return slices.ContainsFunc(w.listBuilds(), func(b *pb.Build) bool { return b.Summary == `timed out after 1s: check "lint" did not report yet` })
 	})
+}
+
+func TestTimeInTheCIsQueueIsExplainedAndRaisesAnAlarmButIsNotCounted(t *testing.T) {
+	t.Parallel()
+	kite := buildkitetest.New()
+	w := newRemoteWorld(t, func(*world) string {
+		return fmt.Sprintf("build: {timeout: 2s, buildkite: {url: %q, organization: acme, pipeline: app, token: %s, poll: 50ms}}", kite.Listen(t), buildkitetest.Token)
+	})
+	w.add("a")
+	id := w.land("a")
+	// The alarm comes when the build has waited for longer than its timeout.
+	w.eventually("health raises an alarm", func() bool {
+		said, _ := w.sq("health")
+		return strings.Contains(said, "build 1 of main has waited")
+	})
+	assert.Contains(t, w.explanation(id).Lines, "build 1 is waiting for an agent on Buildkite")
+
+	kite.SetState(1, "passed")
+	w.ends(id, entity.Landed)
+	builds := w.listBuilds()
+	require.Len(t, builds, 1)
+	assert.True(t, builds[0].StartedAt.AsTime().After(w.get(id).AcceptedAt.AsTime().Add(2*time.Second)), "its start leaves out the wait")
+	w.awaitWell()
 }

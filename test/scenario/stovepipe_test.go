@@ -52,7 +52,7 @@ func TestStovepipeAlone(t *testing.T) {
 	// Neither this gate nor the file backend applies to stovepipe.
 	w.env = []string{"CONSUMER_GATE_DIR=" + w.dir}
 	gittest.Script(t, filepath.Join(w.dir, "gates/stovepipe-process/all"), "")
-	w.configure("hooks:", hooked.config("chat", "queues: [one-worker]"))
+	w.configure("max_local_builds: 64", "hooks:", hooked.config("chat", "queues: [one-worker]"))
 	pipes := map[string]*pipe{}
 	for name, s := range stories {
 		pipes[name] = w.watch(name, gittest.NewRemote(t), s.pipeSetup)

@@ -144,6 +144,10 @@ func (s *Server) list(h http.Header, r *http.Request) (int, any) {
 				matches = matches && allows(key, b.MetaData[strings.TrimSuffix(name, "]")])
 			}
 		}
+		if query.Get("exclude_jobs") == "true" {
+			brief := *b
+			brief.Jobs, b = nil, &brief
+		}
 		if matches {
 			found = append(found, b)
 		}

@@ -97,6 +97,15 @@ func (s *Server) SetState(number int, state string) {
 	})
 }
 
+// SetJobs gives a build a job in each of the states.
+func (s *Server) SetJobs(number int, states ...string) {
+	jobs := make([]api.Job, len(states))
+	for i, state := range states {
+		jobs[i] = api.Job{Type: "script", State: state}
+	}
+	s.edit(func() { s.builds[number-1].Jobs = jobs })
+}
+
 // Block stops a build at a block step, where it reads as passed.
 func (s *Server) Block(number int) {
 	s.edit(func() { s.builds[number-1].State, s.builds[number-1].Blocked = "passed", true })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/local"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
@@ -33,11 +34,13 @@ type assembler struct {
 	dir    DataDir
 	// clients is used by [sharedClient].
 	clients map[any]any
+	// slots are shared by all local builds.
+	slots *local.Slots
 }
 
 // Assemble returns the parts of each queue, in the config's order. It uses no network.
 func Assemble(cfg *config.Config, dir DataDir) ([]Parts, error) {
-	a, all := assembler{cfg, dir, map[any]any{}}, make([]Parts, len(cfg.Queues))
+	a, all := assembler{cfg, dir, map[any]any{}, local.NewSlots(cfg.LocalBuildLimit())}, make([]Parts, len(cfg.Queues))
 	for i, settings := range cfg.Settings() {
 		q := cfg.Queues[i]
 		all[i].Git = gitrepo.Config{URL: q.Repo, Branch: q.Branch, Queue: q.Name, CacheDir: dir.Cache(), Env: os.Environ()}

@@ -91,7 +91,7 @@ func (assembler) phabricator(q config.Queue, p *Parts) error {
 }
 
 func (a assembler) command(_ config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {
-	return local.New(local.Command(b.Command), local.Dir(a.dir.Builds()), local.Parallel(b.Parallel),
+	return local.New(local.Command(b.Command), local.Dir(a.dir.Builds()), local.Parallel(b.Parallel), local.Share(a.slots),
 		local.Inherit(a.config.BuildEnv(b)), local.Env(b.Variables()), local.CandidateBranch(b.CandidateBranch)), probe.Probe{}, nil
 }
 

@@ -67,6 +67,18 @@ type Spec struct {
 	Resumed bool
 	// Link, if set, is told of the build's page as soon as there is one.
 	Link func(url string)
+	// Waiting, if set, is what [Spec.ReportWait] calls.
+	Waiting func(what string)
+}
+
+// ReportWait says that the build is not running, because it waits for what is named, such as
+// "an agent on Buildkite". An empty string says that the build runs. The build's timeout does not
+// run during a wait, so the deadline of Run's context moves. A build counts as running from
+// the start of Run until its runner reports a wait.
+func (s Spec) ReportWait(what string) {
+	if s.Waiting != nil {
+		s.Waiting(what)
+	}
 }
 
 // A Result is a build's verdict on its commit.

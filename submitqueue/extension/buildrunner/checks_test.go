@@ -163,3 +163,29 @@ func TestChecksNeedNoPermissionToCancel(t *testing.T) {
 		assert.Equal(t, `waiting for check "test"`, r.result.Summary)
 	})
 }
+
+func TestChecksWaitOnlyWhileNoneThatMattersRuns(t *testing.T) {
+	onChecks(t, func(t *testing.T, c checks, model *githubtest.CI, spec buildrunner.Spec) {
+		needsTest := start(t, c.requiring("after test"), spec)
+		assert.True(t, needsTest.waits())
+		model.AddCheck(spec.Commit, 1, "optional", "in_progress")
+		assert.False(t, needsTest.waits())
+		assert.True(t, start(t, c.requiring("test"), spec).waits())
+
+		model.SetStatus(spec.Commit, "outside", "pending")
+		assert.False(t, start(t, c.requiring("test", "outside"), spec).waits(), "a pending status may be running")
+	})
+}
+
+func TestAWorkflowThatWaitsForItsConcurrencyGroupIsNotAbsent(t *testing.T) {
+	onChecks(t, func(t *testing.T, c checks, model *githubtest.CI, spec buildrunner.Spec) {
+		c.set(1, "success")
+		model.SetSuite(spec.Commit, 900, "pending")
+		r := start(t, c.requiring("lint"), spec)
+		assert.False(t, r.endsWithin(time.Hour))
+		assert.True(t, r.waits())
+		model.SetSuite(spec.Commit, 900, "completed")
+		assert.False(t, r.waits())
+		assert.True(t, r.endsWithin(11*time.Minute))
+	})
+}

@@ -213,6 +213,7 @@ type run struct {
 
 	mu   sync.Mutex
 	link string
+	wait string
 }
 
 // start returns when the runner has nothing more to do for now.
@@ -223,6 +224,11 @@ func start(t *testing.T, runner buildrunner.BuildRunner, spec buildrunner.Spec) 
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.link = url
+	}
+	spec.Waiting = func(what string) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.wait = what
 	}
 	go func() {
 		defer close(r.done)
@@ -267,4 +273,12 @@ func (r *run) linked() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.link
+}
+
+// waits reports whether the runner says that the build is waiting, once it has looked again.
+func (r *run) waits() bool {
+	pass(30 * time.Second)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.wait != ""
 }

@@ -2,7 +2,6 @@ package buildrunner_test
 
 import (
 	"context"
-	"io"
 	"strconv"
 	"testing"
 	"time"
@@ -97,10 +96,10 @@ func TestABuildThatIsListedLateAfterACrashIsNotStartedAgain(t *testing.T) {
 
 func TestAResumedBuildThatNeverStartedStartsAndLosesNoTime(t *testing.T) {
 	onEach(t, func(t *testing.T, c ci) {
-		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Minute, buildrunner.ErrUnwanted)
-		defer cancel()
-		_, err := c.newRunner().Run(ctx, resumed(c.spec(1)), io.Discard)
-		assert.True(t, errs.IsOutage(err), err)
+		r := start(t, c.newRunner(), resumed(c.spec(1)))
+		assert.True(t, r.waits())
+		assert.Empty(t, c.states(1))
+		pass(2 * time.Minute)
 		assert.Equal(t, []string{"queued"}, c.states(1))
 	}, "buildkite", "actions")
 }
@@ -186,21 +185,37 @@ func TestTimeThatRunsOutDuringAnOutageIsNoVerdict(t *testing.T) {
 	})
 }
 
-func TestTimeLostToAnOutageIsNotHeldAgainstABuild(t *testing.T) {
+func TestABuildThatAnOutageKeepsFromStartingIsWaiting(t *testing.T) {
 	onEach(t, func(t *testing.T, c ci) {
 		c.fail(429, 9*time.Minute)
-		runner := c.newRunner()
-		timeOut := func() error {
-			ctx, cancel := context.WithTimeoutCause(t.Context(), 10*time.Minute, buildrunner.ErrUnwanted)
-			defer cancel()
-			_, err := runner.Run(ctx, c.spec(1), io.Discard)
-			return err
-		}
-		assert.True(t, errs.IsOutage(timeOut()))
-		assert.Equal(t, []string{"queued"}, c.states(1))
-		assert.ErrorIs(t, timeOut(), buildrunner.ErrUnwanted)
-		assert.Equal(t, []string{"cancelled"}, c.states(1))
+		r := start(t, c.newRunner(), c.spec(1))
+		assert.True(t, r.waits())
+		pass(12 * time.Minute)
+		c.set(1, "in_progress")
+		assert.False(t, r.waits())
 	})
+}
+
+func TestABuildInTheCIsQueueIsWaiting(t *testing.T) {
+	onEach(t, func(t *testing.T, c ci) {
+		r := start(t, c.newRunner(), c.spec(1))
+		assert.True(t, r.waits())
+		c.set(1, "in_progress")
+		assert.False(t, r.waits())
+		c.set(1, "queued")
+		assert.True(t, r.waits())
+	})
+}
+
+func TestARunningBuildkiteBuildWaitsWhileNoJobHasAnAgent(t *testing.T) {
+	onEach(t, func(t *testing.T, c ci) {
+		r := start(t, c.newRunner(), c.spec(1))
+		c.set(1, "in_progress")
+		c.(kite).SetJobs(1, "passed", "scheduled", "waiting")
+		assert.True(t, r.waits())
+		c.(kite).SetJobs(1, "passed", "scheduled", "running")
+		assert.False(t, r.waits())
+	}, "buildkite")
 }
 
 func TestBuildsThatShareABranchAndACommitAreToldApart(t *testing.T) {

@@ -99,6 +99,9 @@ type Queue struct {
 	// Watched is set while a message on "watch" keeps polling the remote.
 	Watched bool `json:"watched,omitempty"`
 
+	// BuildWaits has the live builds that wait for a machine.
+	BuildWaits entity.BuildWaits `json:"build_waits,omitempty"`
+
 	// Push is the push in flight.
 	Push     *entity.Push `json:"push,omitempty"`
 	LastPush int64        `json:"last_push,omitempty"`

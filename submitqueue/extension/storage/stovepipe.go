@@ -41,6 +41,8 @@ type Trunk struct {
 	// RetryBlockedAt is when builds that could not be run are tried again.
 	RetryBlockedAt time.Time `json:"unshelve_at,omitzero"`
 	Troubles       Troubles  `json:"troubles,omitzero"`
+	// BuildWaits has the live builds that wait for a machine.
+	BuildWaits entity.BuildWaits `json:"build_waits,omitempty"`
 }
 
 // A Promotion is a branch and the commit that it should hold.

@@ -7,7 +7,6 @@ package buildrun
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -23,7 +22,8 @@ import (
 )
 
 // Run calls the runner and stores its output. A build that runs out of time has
-// failed. If the store meanwhile records the build as ended, the runner is stopped, and
+// failed, and the waits that its runner reports do not count towards that time. spec.Waiting
+// is told of each change in what the build waits for. If the store meanwhile records the build as ended, the runner is stopped, and
 // the caller must ignore the result.
 func Run(
 	ctx context.Context, rt pipeline.Runtime, logger *zap.SugaredLogger,
@@ -33,9 +33,11 @@ func Run(
 	if spec.Resumed, err = store.BeginRun(ctx, spec.ID); err != nil {
 		return buildrunner.Result{}, err
 	}
-	log, started := openLog(ctx, store, spec.ID), time.Now()
-	result, how, err := supervise(ctx, store, runner, spec, timeout, log)
-	metrics.Builds.In(rt.Scope, rt.Service, spec.ID.Queue, string(how)).Record(time.Since(started))
+	log := openLog(ctx, store, spec.ID)
+	clock := startClock(ctx, timeout)
+	spec.Waiting = clock.follow(spec.Waiting, spec.Resumed)
+	result, how, err := supervise(clock, store, runner, spec, timeout, log)
+	metrics.Builds.In(rt.Scope, rt.Service, spec.ID.Queue, string(how)).Record(timeout - clock.left())
 	if err := log.close(ctx); err != nil && ctx.Err() == nil {
 		logger.Warnw("cannot store the end of a build's output", "build", spec.ID.Number, "error", err)
 	}
@@ -61,19 +63,15 @@ func Persist(ctx context.Context, save func() error) error {
 type outcome string
 
 func supervise(
-	ctx context.Context, store storage.BuildRecords, runner buildrunner.BuildRunner, spec buildrunner.Spec, timeout time.Duration, log io.Writer,
+	ctx *clock, store storage.BuildRecords, runner buildrunner.BuildRunner, spec buildrunner.Spec, timeout time.Duration, log io.Writer,
 ) (buildrunner.Result, outcome, error) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	wanted, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+	defer ctx.stop(nil)
 	watcher.Go(func() {
-		awaitStop(wanted, store, spec.ID)
-		stop(buildrunner.ErrUnwanted)
+		awaitStop(ctx.Context, store, spec.ID)
+		ctx.stop(buildrunner.ErrUnwanted)
 	})
-	timedOut := fmt.Errorf("timed out after %s: %w", timeout, buildrunner.ErrUnwanted)
-	ctx, cancel := context.WithTimeoutCause(wanted, timeout, timedOut)
-	defer cancel()
 
 	result, err := runner.Run(ctx, spec, log)
 	switch cause := context.Cause(ctx); {
@@ -83,7 +81,7 @@ func supervise(
 		return result, "failed", nil
 	case cause == nil || errs.IsOutage(err):
 		return result, "error", err
-	case errors.Is(cause, timedOut):
+	case ctx.ranOut():
 		summary := "timed out after " + timeout.String()
 		if result.Summary != "" {
 			summary += ": " + result.Summary

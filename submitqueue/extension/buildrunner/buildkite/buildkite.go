@@ -53,11 +53,12 @@ func (p pipeline) Find(ctx context.Context, spec buildrunner.Spec) ([]remote.Bui
 }
 
 func (p pipeline) Recent(ctx context.Context) ([]remote.Build, error) {
-	return p.list(ctx, api.BuildsListOptions{State: []string{"scheduled", "running", "failing", "blocked", "canceling"}})
+	// Blocked builds are left out, because a pipeline can gather any number of them.
+	return p.list(ctx, api.BuildsListOptions{State: []string{"scheduled", "running", "failing", "canceling"}})
 }
 
 func (p pipeline) list(ctx context.Context, filter api.BuildsListOptions) (builds []remote.Build, _ error) {
-	filter.ExcludeJobs, filter.ExcludePipeline, filter.PerPage = true, true, 100
+	filter.ExcludePipeline, filter.PerPage = true, 100
 	for {
 		page, response, err := p.Client.Builds.ListByPipeline(ctx, p.Organization, p.Pipeline, &filter)
 		if err != nil {
@@ -90,7 +91,7 @@ func (p pipeline) Start(ctx context.Context, spec buildrunner.Spec) (remote.Buil
 }
 
 func (p pipeline) Get(ctx context.Context, number int64) (remote.Build, error) {
-	brief := &api.BuildGetOptions{BuildsListOptions: api.BuildsListOptions{ExcludeJobs: true, ExcludePipeline: true}}
+	brief := &api.BuildGetOptions{BuildsListOptions: api.BuildsListOptions{ExcludePipeline: true}}
 	build, _, err := p.Client.Builds.Get(ctx, p.Organization, p.Pipeline, strconv.FormatInt(number, 10), brief)
 	if Status(err) == http.StatusNotFound {
 		return remote.Build{State: remote.Cancelled}, nil
@@ -120,8 +121,30 @@ func describe(b api.Build) remote.Build {
 		build.State = remote.Failed
 	case "canceled", "skipped":
 		build.State = remote.Cancelled
+	case "creating", "scheduled", "waiting":
+		build.QueuedFor = anAgent
+	case "running", "failing":
+		if onlyQueued(b.Jobs) {
+			build.QueuedFor = anAgent
+		}
 	}
 	return build
+}
+
+const anAgent = "an agent on Buildkite"
+
+// onlyQueued reports whether some job waits for an agent, and none runs. Most builds begin with
+// a short job that uploads the pipeline, and read as running while their real jobs wait.
+func onlyQueued(jobs []api.Job) (queued bool) {
+	for _, job := range jobs {
+		switch job.State {
+		case "running", "canceling", "timing_out":
+			return false
+		case "scheduled", "reserved", "assigned", "accepted", "limiting", "limited":
+			queued = true
+		}
+	}
+	return queued
 }
 
 func (p pipeline) Fingerprint() entity.Digest {

@@ -81,7 +81,7 @@ func (w workflow) latest(ctx context.Context, filter gh.ListWorkflowRunsOptions,
 func (w workflow) Start(ctx context.Context, spec buildrunner.Spec) (remote.Build, error) {
 	run, _, err := w.Actions.CreateWorkflowDispatchEventByFileName(ctx, w.Owner, w.Repo, w.file,
 		gh.CreateWorkflowDispatchEventRequest{Ref: remote.Branch(spec), Inputs: inputs(spec), ReturnRunDetails: new(true)})
-	return remote.Build{ID: run.GetWorkflowRunID(), URL: run.GetHTMLURL()}, err
+	return remote.Build{ID: run.GetWorkflowRunID(), URL: run.GetHTMLURL(), QueuedFor: aRunner}, err
 }
 
 func (w workflow) Get(ctx context.Context, id int64) (remote.Build, error) {
@@ -94,11 +94,16 @@ func (w workflow) Get(ctx context.Context, id int64) (remote.Build, error) {
 
 func (w workflow) Cancel(ctx context.Context, id int64) error { return w.CancelRun(ctx, id) }
 
+const aRunner = "a runner on GitHub Actions"
+
 func describe(run *gh.WorkflowRun) remote.Build {
 	build := remote.Build{ID: run.GetID(), URL: run.GetHTMLURL(), Summary: "the workflow's conclusion is " + run.GetConclusion()}
 	switch {
 	case run.GetStatus() != "completed":
 		build.Summary = "the workflow's status is " + run.GetStatus()
+		if github.IsQueued(run.GetStatus()) {
+			build.QueuedFor = aRunner
+		}
 	case run.GetConclusion() == "success":
 		build.State = remote.Passed
 	case run.GetConclusion() == "cancelled":

@@ -22,6 +22,8 @@ type check struct {
 	// result is its conclusion or its state, and empty until it has ended.
 	result string
 	url    string
+	// queued is set for a check run that waits for a machine. A commit status cannot say so.
+	queued bool
 	// suite and app are 0 for a status.
 	suite, app int64
 }
@@ -50,7 +52,7 @@ func checkRuns(ctx context.Context, c *github.Client, commit entity.SHA) (checks
 			return nil, err
 		}
 		found := check{name: run.GetName(), url: run.GetHTMLURL(), suite: run.GetCheckSuite().GetID(), app: run.GetApp().GetID()}
-		if run.GetStatus() == "completed" {
+		if found.queued = github.IsQueued(run.GetStatus()); run.GetStatus() == "completed" {
 			found.result = run.GetConclusion()
 		}
 		checks = append(checks, found)
@@ -80,6 +82,21 @@ func statuses(ctx context.Context, c *github.Client, commit entity.SHA) (checks 
 
 func anyRunning(checks []check) bool {
 	return slices.ContainsFunc(checks, func(c check) bool { return c.result == "" })
+}
+
+// onlyQueued reports whether the build waits for a machine: some of its unfinished checks are
+// queued, and none runs. Other checks count only while no required one is unfinished, since a
+// required job that needs them has no check until they end.
+func onlyQueued(required []string, checks []check) bool {
+	unfinished := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return c.result != "" })
+	if slices.ContainsFunc(unfinished, func(c check) bool { return c.isAmong(required) }) {
+		unfinished = slices.DeleteFunc(unfinished, func(c check) bool { return !c.isAmong(required) })
+	}
+	return len(unfinished) > 0 && !slices.ContainsFunc(unfinished, func(c check) bool { return !c.queued })
+}
+
+func (c check) isAmong(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, c.name) })
 }
 
 // judge passes a build only when every check of every required name has

@@ -76,6 +76,8 @@ func (r *Runner) Capabilities() buildrunner.Capabilities {
 	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsStandIn: true, Cancel: r.Cancel}
 }
 
+const aMachine = "the CI to start its checks"
+
 // TriggeredByPush implements [buildrunner.PushTriggered].
 func (*Runner) TriggeredByPush() {}
 
@@ -94,11 +96,20 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 	quietSince := time.Now()
 	look := func(ctx context.Context) (remote.Build, error) {
 		checks, err := list(ctx, c.Client, spec.Commit)
+		build, absent := judge(c.Required, checks)
+		queued := onlyQueued(c.Required, checks)
+		if err == nil && absent != "" && !anyRunning(checks) {
+			var suites []*gh.CheckSuite
+			suites, err = r.unfinishedSuites(ctx, spec.Commit)
+			queued = slices.ContainsFunc(suites, isHeldBack)
+		}
+		if queued && build.State == remote.Running {
+			build.QueuedFor = aMachine
+		}
 		// A job that waits for another has no check until that one ends.
-		if err != nil || anyRunning(checks) {
+		if err != nil || queued || anyRunning(checks) {
 			quietSince = time.Now()
 		}
-		build, absent := judge(c.Required, checks)
 		if build.State == remote.Running && absent != "" && time.Since(quietSince) >= c.Grace {
 			build.State, build.Summary = remote.Failed, fmt.Sprintf("%s did not report within %s", absent, c.Grace)
 		}

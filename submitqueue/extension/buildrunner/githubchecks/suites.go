@@ -3,8 +3,6 @@ package githubchecks
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	gh "github.com/google/go-github/v93/github"
 
@@ -15,18 +13,11 @@ import (
 // confirm makes sure that a commit whose checks are green has no required check still to come.
 // It reads the suites before the checks, so that a suite that ends in between hides none.
 func (r *Runner) confirm(ctx context.Context, commit entity.SHA) (remote.Build, error) {
-	c := r.config.Client
-	var unfinished []*gh.CheckSuite
-	options := &gh.ListCheckSuiteOptions{ListOptions: gh.ListOptions{PerPage: perPage}}
-	for suite, err := range c.Checks.ListCheckSuitesForRefIter(ctx, c.Owner, c.Repo, string(commit), options) {
-		if err != nil {
-			return remote.Build{}, err
-		}
-		if suite.GetStatus() != "completed" {
-			unfinished = append(unfinished, suite)
-		}
+	unfinished, err := r.unfinishedSuites(ctx, commit)
+	if err != nil {
+		return remote.Build{}, err
 	}
-	checks, err := list(ctx, c, commit)
+	checks, err := list(ctx, r.config.Client, commit)
 	if err != nil {
 		return remote.Build{}, err
 	}
@@ -34,10 +25,31 @@ func (r *Runner) confirm(ctx context.Context, commit entity.SHA) (remote.Build, 
 	for _, suite := range unfinished {
 		if build.State == remote.Passed && owesCheck(suite, r.config.Required, checks) {
 			build = remote.Build{Summary: fmt.Sprintf("waiting for check suite %d, which is %s", suite.GetID(), suite.GetStatus())}
+			if isHeldBack(suite) {
+				build.QueuedFor = aMachine
+			}
 		}
 	}
 	return build, nil
 }
+
+func (r *Runner) unfinishedSuites(ctx context.Context, commit entity.SHA) (unfinished []*gh.CheckSuite, _ error) {
+	c, options := r.config.Client, &gh.ListCheckSuiteOptions{ListOptions: gh.ListOptions{PerPage: perPage}}
+	for suite, err := range c.Checks.ListCheckSuitesForRefIter(ctx, c.Owner, c.Repo, string(commit), options) {
+		if err != nil {
+			return nil, err
+		}
+		if suite.GetStatus() != "completed" {
+			unfinished = append(unfinished, suite)
+		}
+	}
+	return unfinished, nil
+}
+
+// isHeldBack reports whether a suite is that of a workflow which waits for its concurrency
+// group, and so has no checks yet. The status "queued" says nothing of a suite, because an
+// app that never reports has it too.
+func isHeldBack(suite *gh.CheckSuite) bool { return suite.GetStatus() == "pending" }
 
 // owesCheck reports whether an unfinished suite shows signs of a required check to
 // come. One that is merely busy with other checks does not, or all would be required.
@@ -45,7 +57,7 @@ func owesCheck(suite *gh.CheckSuite, required []string, checks []check) bool {
 	var sameApp, sameSuite, busy bool
 	for _, c := range checks {
 		busy = busy || c.suite == suite.GetID() && c.result == ""
-		if slices.ContainsFunc(required, func(name string) bool { return strings.EqualFold(name, c.name) }) {
+		if c.isAmong(required) {
 			sameApp = sameApp || c.app == suite.GetApp().GetID()
 			sameSuite = sameSuite || c.suite == suite.GetID()
 		}

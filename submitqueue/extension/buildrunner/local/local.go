@@ -26,8 +26,9 @@ type Runner struct {
 	env       []string
 	inherited []string
 	branch    bool
-	slots     chan struct{}     // nil for no limit
 	spaces    *shell.Workspaces // nil for a temporary directory each time
+
+	ownSlots, sharedSlots *Slots // nil for no limit
 }
 
 var _ buildrunner.BuildRunner = (*Runner)(nil)
@@ -61,10 +62,6 @@ func Inherit(env []string) Option {
 // that hands it to another system. By default the commit may exist only on this machine.
 func CandidateBranch(push bool) Option { return func(r *Runner) { r.branch = push } }
 
-// Parallel limits how many builds run at once, over all the queues that share the
-// runner. By default only each queue's own limit holds.
-func Parallel(n int) Option { return func(r *Runner) { r.slots = make(chan struct{}, max(1, n)) } }
-
 const workspacePrefix = "build-"
 
 // New returns a runner. It touches nothing until the first build.
@@ -86,14 +83,11 @@ func (r *Runner) Check() error {
 
 // Run implements [buildrunner.BuildRunner]. If ctx ends first, the error is its cause.
 func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) (buildrunner.Result, error) {
-	if r.slots != nil {
-		select {
-		case r.slots <- struct{}{}:
-			defer func() { <-r.slots }()
-		case <-ctx.Done():
-			return buildrunner.Result{}, context.Cause(ctx)
-		}
+	release, err := r.takeSlots(ctx, spec)
+	if err != nil {
+		return buildrunner.Result{}, err
 	}
+	defer release()
 	state, err := r.build(ctx, spec, log)
 	switch {
 	case errors.Is(err, disk.ErrFull): // which may be why it ran out of time

@@ -34,6 +34,8 @@ type Build struct {
 	// Summary says how it failed, or what it is waiting for.
 	Summary string
 	URL     string
+	// QueuedFor is set while the build is in the CI's queue, and names what it waits for there.
+	QueuedFor string
 }
 
 // Branch returns the branch that holds spec's commit.
@@ -78,8 +80,6 @@ type Watch struct {
 	last Build
 	// outage is why the latest look failed, if it did.
 	outage error
-	// delay is the outage that kept the build from starting, if one did.
-	delay error
 	// logged is the last line that was written to Log.
 	logged string
 }
@@ -97,7 +97,7 @@ func (w *Watch) Until(ctx context.Context, look func(context.Context) (Build, er
 		case ctx.Err() != nil:
 		case errs.IsOutage(err):
 			if w.outage = err; w.last.URL == "" {
-				w.delay = err
+				w.Spec.ReportWait("the CI to accept it")
 			}
 			w.log("waiting for the CI: " + err.Error())
 		default:
@@ -120,9 +120,6 @@ func (w *Watch) stop(ctx context.Context, cancel func(context.Context) error) er
 	}
 	if w.outage != nil {
 		return w.outage
-	}
-	if w.delay != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return w.delay // the build has not had all of its time
 	}
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer stop()
@@ -153,6 +150,7 @@ func (w *Watch) record(build Build) {
 		}
 	}
 	w.log(build.Summary)
+	w.Spec.ReportWait(build.QueuedFor)
 	w.last, w.outage = build, nil
 }
 

@@ -19,7 +19,7 @@ import (
 type CI interface {
 	// Find returns every try at spec, newest first.
 	Find(ctx context.Context, spec buildrunner.Spec) ([]Build, error)
-	// Start starts a try. Its ID is 0 if the CI does not say.
+	// Start starts a try, which is usually queued. Its ID is 0 if the CI does not say.
 	Start(ctx context.Context, spec buildrunner.Spec) (Build, error)
 	// Recent lists the running or most recent builds, in a call or two. It may miss some.
 	Recent(ctx context.Context) ([]Build, error)
@@ -145,13 +145,9 @@ func (f *follower) look(ctx context.Context) (Build, error) {
 // waits for the CI to list that try instead.
 func (f *follower) start(ctx context.Context, cancelled int) (Build, error) {
 	if f.resuming {
-		wait := listingLag
-		if deadline, ok := ctx.Deadline(); ok {
-			wait = min(wait, time.Until(deadline)/2) // or a short build would never start
-		}
-		f.resuming, f.before, f.due = false, cancelled, time.Now().Add(wait)
+		f.resuming, f.before, f.due = false, cancelled, time.Now().Add(listingLag)
 	}
-	unlisted := Build{Summary: "the CI has yet to list the build"}
+	unlisted := Build{Summary: "the CI has yet to list the build", QueuedFor: "the CI to list it"}
 	switch early := time.Now().Before(f.due); {
 	case cancelled != f.before:
 	case early && f.accepted:
@@ -171,7 +167,7 @@ func (f *follower) start(ctx context.Context, cancelled int) (Build, error) {
 	if f.id == 0 {
 		return unlisted, nil
 	}
-	return Build{ID: build.ID, URL: build.URL}, nil
+	return Build{ID: build.ID, URL: build.URL, QueuedFor: build.QueuedFor}, nil
 }
 
 // cancel cancels the followed try, which the CI may not list yet, and any duplicate that it does list.
