@@ -16,8 +16,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// Only [Repo.Collect] may collect: checkouts borrow the cache's objects, and most
-// commits in it have no ref.
+// Only [Repo.Collect] may collect, because most commits in the cache have no ref.
 const cacheConfig = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n"
 
 // A memo holds results that were computed from the cache. It is replaced when the cache
@@ -78,7 +77,7 @@ func memoize[K comparable, V any](cache *lru.Cache[K, V], key K, compute func() 
 }
 
 // openCache takes the first of this repository's caches that no live process holds.
-func (r *Repo) openCache(parent string) error {
+func (r *Repo) openCache(parent, recycleDir string) error {
 	parent, err := filepath.Abs(parent)
 	if err != nil {
 		return err
@@ -96,12 +95,22 @@ func (r *Repo) openCache(parent string) error {
 			break
 		}
 	}
-	_ = os.RemoveAll(filepath.Join(r.dir, savedDir)) // what is left costs only disk
+	if r.savedDir = filepath.Join(r.dir, "spares"); recycleDir != "" {
+		r.savedDir = filepath.Join(recycleDir, "spares-"+strings.TrimSuffix(filepath.Base(r.dir), ".git"))
+	}
+	r.removeCheckoutFiles()
 	removeLeftovers(r.dir)
 	if _, err = r.cache(); err != nil {
 		r.lock.Close()
 	}
 	return err
+}
+
+// removeCheckoutFiles removes what one process keeps in order to make checkouts quickly.
+// What is left costs only disk.
+func (r *Repo) removeCheckoutFiles() {
+	_ = os.RemoveAll(r.savedDir)
+	_ = os.RemoveAll(filepath.Join(r.dir, historyDir))
 }
 
 // cache creates the cache again if its HEAD or a main directory is gone, and returns its memo.

@@ -3,42 +3,153 @@ package gitrepo
 import (
 	"context"
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// Checkout makes the empty directory dir a repository whose detached HEAD is
-// commit. It reads the cache's objects and writes only its own.
+// Checkout makes the empty directory dir a clone of the remote whose detached HEAD is
+// commit. The clone has trunk and the tags. It holds no credentials, and shares no file
+// with the cache.
 func (r *Repo) Checkout(ctx context.Context, commit entity.SHA, dir string) error {
-	return r.checkout(ctx, commit, dir, func(context.Context, entity.SHA, string) {})
+	c, err := r.newCheckout(commit, dir)
+	if err != nil {
+		return err
+	}
+	return c.write(ctx)
 }
 
-// checkout lets prefill put files in dir, with an index of them, before git writes the rest.
-func (r *Repo) checkout(ctx context.Context, commit entity.SHA, dir string, prefill func(context.Context, entity.SHA, string)) error {
-	if err := r.Fetch(ctx, commit); err != nil {
+// A checkout is a clone that is being written. Git runs in it only until it is handed
+// over, because git would obey the hooks and configuration that a build may leave there.
+type checkout struct {
+	repo        *Repo
+	commit      entity.SHA
+	dir, gitDir string
+	// earlier, if set, has files that need not be written again.
+	earlier *savedCheckout
+	// copies has the files that were copied from the cache, by their paths in gitDir.
+	copies map[string]fs.FileInfo
+}
+
+func (r *Repo) newCheckout(commit entity.SHA, dir string) (*checkout, error) {
+	dir, err := filepath.Abs(dir)
+	return &checkout{repo: r, commit: commit, dir: dir, gitDir: filepath.Join(dir, ".git"), copies: map[string]fs.FileInfo{}}, err
+}
+
+func (c *checkout) write(ctx context.Context) error {
+	if err := c.repo.Fetch(ctx, c.commit); err != nil {
 		return err
 	}
-	git := func(args ...string) error {
-		_, err := r.run(ctx, command{dir: dir, env: r.localEnv, args: args})
-		return err
-	}
-	if err := git("init", "--quiet", "--template=", "--object-format=sha1"); err != nil {
-		return err
-	}
-	if err := errors.Join(
-		r.markInUse(commit),
-		os.WriteFile(filepath.Join(dir, ".git/objects/info/alternates"), []byte(filepath.Join(r.dir, "objects")+"\n"), 0o644),
-		os.WriteFile(filepath.Join(dir, ".git/HEAD"), []byte(commit+"\n"), 0o644),
-		r.copyShallowFile(filepath.Join(dir, ".git")),
-	); err != nil {
-		return err
-	}
-	prefill(ctx, commit, dir)
-	err := git("read-tree", "--reset", "-u", "HEAD")
+	origin, err := c.repo.fetchOrigin(ctx)
 	if err != nil {
-		r.suspectDamage(ctx, err)
+		return err
 	}
+	if err := c.initialize(ctx, origin); err != nil {
+		return err
+	}
+	if err := c.copyHistory(ctx, origin); err != nil {
+		return err
+	}
+	c.restoreFiles(ctx)
+	if _, err := c.git(ctx, "", "read-tree", "--reset", "-u", "HEAD"); err != nil {
+		c.repo.history.distrust(ctx, err)
+		return err
+	}
+	return nil
+}
+
+func (c *checkout) git(ctx context.Context, stdin string, args ...string) (string, error) {
+	return c.repo.run(ctx, command{dir: c.dir, env: c.repo.localEnv, args: args, stdin: stdin})
+}
+
+// initialize makes a repository that has its refs and configuration, but no objects yet.
+func (c *checkout) initialize(ctx context.Context, origin originRefs) error {
+	if _, err := c.git(ctx, "", "init", "--quiet", "--template=", "--object-format=sha1"); err != nil {
+		return err
+	}
+	var refs strings.Builder
+	config := configSection("remote", "origin", "url", c.repo.address.url, "fetch", "+refs/heads/*:refs/remotes/origin/*")
+	if origin.trunk != "" {
+		branch := strings.TrimPrefix(origin.trunkRef, Heads)
+		tracking := "refs/remotes/origin/" + branch
+		refs.WriteString(string(origin.trunk) + " " + origin.trunkRef + "\n" + string(origin.trunk) + " " + tracking + "\n")
+		config += configSection("branch", branch, "remote", "origin", "merge", origin.trunkRef)
+		if err := c.writeFile("refs/remotes/origin/HEAD", "ref: "+tracking+"\n"); err != nil {
+			return err
+		}
+	}
+	for _, t := range origin.tags {
+		refs.WriteString(string(t.id) + " " + t.ref + "\n")
+	}
+	return errors.Join(c.writeFile("HEAD", string(c.commit)+"\n"), c.writeFile("packed-refs", refs.String()), c.configure(config))
+}
+
+// writeFile writes a file in the checkout's git directory.
+func (c *checkout) writeFile(name, content string) error {
+	path := filepath.Join(c.gitDir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(content), 0o644)
+}
+
+// configure adds sections to the checkout's configuration.
+func (c *checkout) configure(sections string) error {
+	config, err := os.ReadFile(filepath.Join(c.gitDir, "config"))
+	if err != nil {
+		return err
+	}
+	return c.writeFile("config", string(config)+sections)
+}
+
+var configEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// configSection formats a section of git's configuration. The subsection may be empty,
+// and keys alternate with their values.
+func configSection(section, subsection string, keysAndValues ...string) string {
+	if subsection != "" {
+		section += ` "` + configEscapes.Replace(subsection) + `"`
+	}
+	var text strings.Builder
+	text.WriteString("[" + section + "]\n")
+	for i := 0; i < len(keysAndValues); i += 2 {
+		text.WriteString("\t" + keysAndValues[i] + ` = "` + configEscapes.Replace(keysAndValues[i+1]) + "\"\n")
+	}
+	return text.String()
+}
+
+// copyIn gives the checkout's git directory its own copy of a file in the cache. The name
+// must identify the content. A hard link would let a build write to the cache's file.
+func (c *checkout) copyIn(source, name string) (err error) {
+	path := filepath.Join(c.gitDir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if c.earlier == nil || os.Rename(c.earlier.copyOf(name), path) != nil {
+		if err := copyFile(source, path); err != nil {
+			return err
+		}
+	}
+	c.copies[name], err = os.Lstat(path)
 	return err
+}
+
+// copyFile makes a read-only copy. Where the file system can, the two share their blocks
+// until one of them is changed.
+func copyFile(source, target string) error {
+	from, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
 }

@@ -100,6 +100,12 @@ func (m *memo) missing(commits []entity.SHA) []entity.SHA {
 	})
 }
 
+func (m *memo) addComplete(ids []entity.SHA) {
+	for _, id := range ids {
+		m.complete.Add(id, struct{}{})
+	}
+}
+
 // fetchOne fetches one commit by its id, or else by way of a ref that may reach it.
 func (r *Repo) fetchOne(ctx context.Context, m *memo, id entity.SHA, ref string) error {
 	ok, err := r.fetchIDs(ctx, m, id)
@@ -111,7 +117,7 @@ func (r *Repo) fetchOne(ctx context.Context, m *memo, id entity.SHA, ref string)
 			return err
 		}
 	}
-	if _, err := r.fetch(ctx, []string{ref}); err != nil {
+	if _, err := r.fetch(ctx, r.kept(ref)); err != nil {
 		return err
 	}
 	// If the ref brought the commit, this succeeds without asking the remote for it.
@@ -128,11 +134,9 @@ func (r *Repo) fetchIDs(ctx context.Context, m *memo, ids ...entity.SHA) (bool, 
 	if len(ids) == 0 {
 		return true, nil
 	}
-	ok, err := r.fetch(ctx, idStrings(ids))
+	ok, err := r.fetch(ctx, r.kept(idStrings(ids)...))
 	if ok {
-		for _, id := range ids {
-			m.complete.Add(id, struct{}{})
-		}
+		m.addComplete(ids)
 	}
 	return ok, err
 }
@@ -144,17 +148,19 @@ func (r *Repo) nextKeptRef() string {
 	return ref
 }
 
-// fetch reports whether the remote offered all of sources.
-func (r *Repo) fetch(ctx context.Context, sources []string, options ...string) (bool, error) {
-	var refspecs strings.Builder
-	for i, source := range sources {
-		if i < keptRefs {
-			source = "+" + source + ":" + r.nextKeptRef()
-		}
-		refspecs.WriteString(source + "\n")
+// kept returns refspecs that fetch sources, and give the first of them a ref.
+func (r *Repo) kept(sources ...string) []string {
+	refspecs := slices.Clone(sources)
+	for i := range min(len(sources), keptRefs) {
+		refspecs[i] = "+" + sources[i] + ":" + r.nextKeptRef()
 	}
+	return refspecs
+}
+
+// fetch reports whether the remote offered all that refspecs name.
+func (r *Repo) fetch(ctx context.Context, refspecs []string, options ...string) (bool, error) {
 	// Progress is what shows that a long fetch is alive.
-	_, err := r.network(ctx, refspecs.String(), slices.Concat(
+	_, err := r.network(ctx, strings.Join(refspecs, "\n")+"\n", slices.Concat(
 		[]string{"fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance", "--no-show-forced-updates"},
 		r.depthOption(), options, []string{"--stdin", "--end-of-options", remoteName})...)
 	if err == nil {

@@ -143,6 +143,9 @@ func (g *sessionGit) lsRefs(patterns []string, progress func()) (map[string]enti
 	packet := func(line string) string { return fmt.Sprintf("%04x%s\n", len(line)+5, line) }
 	var request strings.Builder
 	request.WriteString(packet("command=ls-refs") + delimiterPacket + packet("symrefs"))
+	if slices.Contains(patterns, allTags) {
+		request.WriteString(packet("peel"))
+	}
 	wanted := map[string]bool{}
 	var prefixes []string
 	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(patterns))) {
@@ -176,6 +179,9 @@ func (g *sessionGit) lsRefs(patterns []string, progress func()) (map[string]enti
 			continue // a full name is also the prefix of longer ones
 		}
 		refs[ref] = entity.SHA(fields[0])
+		if target, ok := strings.CutPrefix(fields[len(fields)-1], "peeled:"); ok && strings.HasPrefix(ref, tagsPrefix) {
+			refs[ref+peeledSuffix] = entity.SHA(target)
+		}
 	}
 	return refs, nil
 }

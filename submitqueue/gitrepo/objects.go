@@ -64,6 +64,22 @@ func readObject(out *bufio.Reader) (object, error) {
 	return object{kind, body.String()}, err
 }
 
+// objectSizes returns the size of each of those objects that the cache has.
+func (r *Repo) objectSizes(ctx context.Context, ids []entity.SHA) (map[entity.SHA]int64, error) {
+	sizes := map[entity.SHA]int64{}
+	if len(ids) == 0 {
+		return sizes, nil
+	}
+	out, err := r.Git(ctx, strings.Join(idStrings(ids), "\n")+"\n", "cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)")
+	for line := range strings.Lines(out) {
+		id, digits, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if size, err := strconv.ParseInt(digits, 10, 64); err == nil {
+			sizes[entity.SHA(id)] = size
+		}
+	}
+	return sizes, err
+}
+
 // A deflater's tables take far longer to set up than a small object takes to compress.
 type deflater struct {
 	mu  sync.Mutex

@@ -59,6 +59,9 @@ func (r *Repo) push(ctx context.Context, options []string, updates []Update) err
 		args = append(args, string(u.To)+":"+u.Ref)
 	}
 	out, err := r.network(ctx, "", args...)
+	if slices.ContainsFunc(updates, func(u Update) bool { return u.Ref == r.KnownTrunkRef() }) {
+		r.origin.outdate()
+	}
 	if f, ok := errors.AsType[*failure](err); ok {
 		words, rejection := classifyPushFailure(out, f.message)
 		if rejection != nil {

@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,17 +13,13 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-const (
-	// savedDir is where the cache keeps saved checkouts. They last no longer than the process.
-	savedDir = "spares"
-	// minIndexSize is the size of the index, at about 500 files, from which saving a
-	// checkout is faster than writing it again.
-	minIndexSize = 48 << 10
-)
+// Saving a checkout is faster than writing it again if its index has minIndexSize, which is
+// about 500 files, or if minCopiedSize was copied into its git directory.
+const minIndexSize, minCopiedSize = 48 << 10, 8 << 20
 
 // A savedCheckout holds the files of an earlier checkout that nothing has changed since
 // git wrote them, and git's index as it was then. Git sees the other files as deleted,
-// and writes them again.
+// and writes them again. It lasts no longer than the process.
 type savedCheckout struct {
 	dir    string
 	commit entity.SHA
@@ -35,20 +32,34 @@ func (s *savedCheckout) index() string { return filepath.Join(s.dir, "index") }
 func (s *savedCheckout) files() string { return filepath.Join(s.dir, "files") }
 func (s *savedCheckout) discard()      { _ = os.RemoveAll(s.dir) }
 
+// copyOf returns where a file of the checkout's git directory is kept, if it is.
+func (s *savedCheckout) copyOf(name string) string { return filepath.Join(s.dir, filepath.Base(name)) }
+
 // CheckoutToRecycle is [Repo.Checkout], but writes only the files that it cannot take
 // from an earlier one. Call recycle once nothing uses dir, and then remove dir.
 func (r *Repo) CheckoutToRecycle(ctx context.Context, commit entity.SHA, dir string) (recycle func(), err error) {
-	if err := r.checkout(ctx, commit, dir, r.restoreSaved); err != nil {
+	c, err := r.newCheckout(commit, dir)
+	if err != nil {
 		return nil, err
 	}
-	s, began := r.beginSaving(commit, dir), time.Now()
+	if c.earlier = r.takeSaved(); c.earlier != nil {
+		defer c.earlier.discard()
+	}
+	if err := c.write(ctx); err != nil {
+		return nil, err
+	}
+	root, err := os.Lstat(c.dir)
+	if err != nil {
+		return nil, err
+	}
+	s, began := c.beginSaving(), time.Now()
 	return func() {
 		if s == nil {
 			return
 		}
 		// A clock that was set back would date changes before the cutoff.
 		now := time.Now()
-		if setBack := now.Sub(began) - now.Round(0).Sub(began); setBack > time.Millisecond || !s.keepUnchanged(dir) {
+		if setBack := now.Sub(began) - now.Round(0).Sub(began); setBack > time.Millisecond || !isStill(c.dir, root) || !s.keepUnchanged(c) {
 			s.discard()
 			return
 		}
@@ -58,15 +69,26 @@ func (r *Repo) CheckoutToRecycle(ctx context.Context, commit entity.SHA, dir str
 	}, nil
 }
 
+// isStill reports whether path leads to the file that it did. A build may have put a link
+// in its way, to files that are old enough to pass for unchanged.
+func isStill(path string, was fs.FileInfo) bool {
+	now, err := os.Lstat(path)
+	return err == nil && now.Mode().Type() == was.Mode().Type() && os.SameFile(now, was)
+}
+
 // beginSaving copies the index of a fresh checkout and notes the cutoff. It returns nil
 // if the checkout is too small to be worth saving, or on any error.
-func (r *Repo) beginSaving(commit entity.SHA, checkout string) *savedCheckout {
-	index, err := os.ReadFile(filepath.Join(checkout, ".git/index"))
-	if err != nil || len(index) < minIndexSize {
+func (c *checkout) beginSaving() *savedCheckout {
+	var copied int64
+	for _, info := range c.copies {
+		copied += info.Size()
+	}
+	index, err := os.ReadFile(filepath.Join(c.gitDir, "index"))
+	if err != nil || len(index) < minIndexSize && copied < minCopiedSize {
 		return nil
 	}
-	s, parent := &savedCheckout{commit: commit}, filepath.Join(r.dir, savedDir)
-	_ = os.Mkdir(parent, 0o700) // if it is not there afterwards, the next step fails
+	s, parent := &savedCheckout{commit: c.commit}, c.repo.savedDir
+	_ = os.MkdirAll(parent, 0o700) // if it is not there afterwards, the next step fails
 	if s.dir, err = os.MkdirTemp(parent, ""); err != nil {
 		return nil
 	}
@@ -97,12 +119,17 @@ func changedAt(path string) int64 {
 }
 
 // keepUnchanged takes each top-level file or directory of the checkout in which nothing
-// has changed, and reports whether there was any.
-func (s *savedCheckout) keepUnchanged(checkout string) (found bool) {
-	entries, _ := os.ReadDir(checkout)
+// has changed, and each unchanged copy of a file in the cache. It reports whether there was any.
+func (s *savedCheckout) keepUnchanged(c *checkout) (found bool) {
+	for name, was := range c.copies {
+		if path := filepath.Join(c.gitDir, name); isStill(path, was) && s.unchanged(unix.AT_FDCWD, path) {
+			found = os.Rename(path, s.copyOf(name)) == nil || found
+		}
+	}
+	entries, _ := os.ReadDir(c.dir)
 	for _, entry := range entries {
-		if name := entry.Name(); name != ".git" && s.unchanged(unix.AT_FDCWD, filepath.Join(checkout, name)) {
-			found = os.Rename(filepath.Join(checkout, name), filepath.Join(s.files(), name)) == nil || found
+		if name := entry.Name(); name != ".git" && s.unchanged(unix.AT_FDCWD, filepath.Join(c.dir, name)) {
+			found = os.Rename(filepath.Join(c.dir, name), filepath.Join(s.files(), name)) == nil || found
 		}
 	}
 	return found
@@ -131,25 +158,29 @@ func (s *savedCheckout) unchanged(parent int, name string) bool {
 	return err == nil
 }
 
-// restoreSaved moves a saved checkout, if there is a usable one, into a checkout that has no files yet.
-func (r *Repo) restoreSaved(ctx context.Context, commit entity.SHA, checkout string) {
-	var s *savedCheckout
+// takeSaved returns the latest saved checkout, or nil.
+func (r *Repo) takeSaved() (s *savedCheckout) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	if n := len(r.saved); n > 0 {
 		s, r.saved = r.saved[n-1], r.saved[:n-1]
 	}
-	r.mu.Unlock()
+	return s
+}
+
+// restoreFiles moves the earlier checkout's files, if they are usable, into one that has none yet.
+func (c *checkout) restoreFiles(ctx context.Context) {
+	s := c.earlier
 	if s == nil {
 		return
 	}
-	defer s.discard()
 	// Attributes can change how a file is written while the file stays the same.
-	_, err := r.Git(ctx, "", "diff-tree", "-r", "--quiet", string(s.commit), string(commit), "--", ":(icase)*.gitattributes")
-	if err != nil || os.Rename(s.index(), filepath.Join(checkout, ".git/index")) != nil {
+	_, err := c.repo.Git(ctx, "", "diff-tree", "-r", "--quiet", string(s.commit), string(c.commit), "--", ":(icase)*.gitattributes")
+	if err != nil || os.Rename(s.index(), filepath.Join(c.gitDir, "index")) != nil {
 		return
 	}
 	entries, _ := os.ReadDir(s.files())
 	for _, entry := range entries {
-		_ = os.Rename(filepath.Join(s.files(), entry.Name()), filepath.Join(checkout, entry.Name()))
+		_ = os.Rename(filepath.Join(s.files(), entry.Name()), filepath.Join(c.dir, entry.Name()))
 	}
 }

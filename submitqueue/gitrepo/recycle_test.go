@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
@@ -38,7 +38,8 @@ func contents(t *testing.T, dir string) map[string]string {
 func TestARecycledCheckoutIsAsGoodAsAFreshOne(t *testing.T) {
 	t.Parallel()
 	remote := gittest.NewRemote(t)
-	repo, files := remote.Open(), gittest.Files{"src/deep/a": "a\n", "src/deep/b": "b\n", "old/c": "c\n", "kept/file": "kept\n"}
+	cache, trap := t.TempDir(), filepath.Join(t.TempDir(), "trap")
+	repo, files := gittest.Open(t, gitrepo.Config{URL: remote.Dir, CacheDir: cache}), gittest.Files{"src/deep/a": "a\n", "src/deep/b": "b\n", "old/c": "c\n", "kept/file": "kept\n"}
 	for n := range 200 {
 		files[fmt.Sprint("kept/", strings.Repeat("x", 200), n)] = "x\n"
 	}
@@ -57,6 +58,11 @@ func TestARecycledCheckoutIsAsGoodAsAFreshOne(t *testing.T) {
 		{build: "mkdir src/deep/.git; rm README.md"},
 		{build: "chmod 700 src/deep"},
 		{build: "mv src other; mkfifo src"},
+		{build: `for f in .git/objects/pack/*; do chmod u+w $f; cp -p $f .git/old; printf junk | dd of=$f conv=notrunc; touch -r .git/old $f; done`},
+		{build: `git config core.fsmonitor 'touch ` + trap + `'; mkdir .git/hooks; cp /bin/false .git/hooks/post-index-change`},
+		{build: `rm -r .git/objects; ln -s ` + caches(t, cache)[0] + `/history .git/objects`},
+		{build: `mv "$PWD" "$PWD.moved"; ln -s ` + remote.Dir + ` "$PWD"`},
+		{build: "true", rewritten: true},
 		{change: gittest.Files{"kept/.gitattributes": "* text eol=crlf\n"}, build: "true", rewritten: true},
 	} {
 		commit, dir, fresh := remote.Write("main", round.change).Head, t.TempDir(), t.TempDir()
@@ -70,10 +76,8 @@ func TestARecycledCheckoutIsAsGoodAsAFreshOne(t *testing.T) {
 		assert.Equal(t, round.rewritten, kept == nil || !now.ModTime().Equal(kept.ModTime()), "before %s", round.build)
 		kept = now
 
-		build := exec.Command("sh", "-ec", `test -z "$(git status --porcelain)"; `+round.build)
-		build.Dir, build.Env = dir, gittest.Env()
-		out, err := build.CombinedOutput()
-		require.NoError(t, err, "%s", out)
+		build(t, dir, `git fsck; test -z "$(git status --porcelain)"; `+round.build)
 		recycle()
 	}
+	assert.NoFileExists(t, trap)
 }

@@ -64,12 +64,14 @@ func (r *Repo) list(ctx context.Context, patterns []string) (map[string]entity.S
 // lsRemote works with any remote, but downloads all of its branches, or all of its refs.
 func (r *Repo) lsRemote(ctx context.Context, patterns []string) (map[string]entity.SHA, error) {
 	refs := map[string]entity.SHA{}
-	args := []string{"ls-remote", "--refs"}
-	if slices.Contains(patterns, head) {
+	args, withTags := []string{"ls-remote", "--refs"}, slices.Contains(patterns, allTags)
+	if withTags || slices.Contains(patterns, head) {
 		args = []string{"ls-remote", "--symref"}
 	}
-	if !slices.ContainsFunc(patterns, func(p string) bool { return !strings.HasPrefix(p, Heads) }) {
-		args = append(args, "--heads")
+	if !slices.ContainsFunc(patterns, func(p string) bool { return !strings.HasPrefix(p, Heads) && p != allTags }) {
+		if args = append(args, "--heads"); withTags {
+			args = append(args, "--tags")
+		}
 	}
 	args = append(args, "--end-of-options", remoteName)
 	// Git applies patterns only once it has the whole list, so leaving out more

@@ -15,8 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +42,9 @@ type Config struct {
 	// CacheDir holds the cache. Queues and processes may be given the same one:
 	// each takes a directory of its own inside it.
 	CacheDir string
+	// RecycleDir keeps the files of one checkout for the next. It must be on the disk
+	// that has the checkouts, and belong to one CacheDir. The default is the cache.
+	RecycleDir string
 	// Env is the environment that git runs in.
 	Env []string
 	// Patience is how long the remote may stay silent before it counts as down.
@@ -58,6 +59,8 @@ type Config struct {
 
 	// collectEvery is set only by tests.
 	collectEvery time.Duration
+	// originLife, if set, is how long a listing of trunk and the tags serves checkouts.
+	originLife time.Duration
 }
 
 // A Repo is a remote repository and its cache. It is safe for concurrent use.
@@ -74,8 +77,9 @@ type Repo struct {
 	git                       string
 	env, localEnv, networkEnv []string
 
-	dir  string
-	lock *flock.Flock
+	// dir is the cache, and savedDir holds saved checkouts.
+	dir, savedDir string
+	lock          *flock.Flock
 	// mu guards memo and saved, and is held while dir is created.
 	mu    sync.Mutex
 	memo  *memo
@@ -96,6 +100,10 @@ type Repo struct {
 	listings *coalescer[string, map[string]entity.SHA]
 	damage   *damageCheck
 
+	// origin and history are what checkouts are made from.
+	origin  originListing
+	history packedHistory
+
 	// collector runs from Open until Close.
 	collector       lifecycle.Component
 	collectSettings atomic.Pointer[collectSettings]
@@ -115,7 +123,8 @@ func Open(c Config) (*Repo, error) {
 		return nil, errors.New("the git cache needs a directory")
 	}
 	r := &Repo{queue: c.Queue, patience: c.Patience, makeTree: c.MakeTree, depth: c.Depth, memo: newMemo(), fetching: make(chan struct{}, 1)}
-	r.listings, r.damage = newCoalescer(len(r.connections), r.list), newDamageCheck(r)
+	r.listings, r.damage = newCoalescer(len(r.connections), r.listWithOrigin), newDamageCheck(r)
+	r.history.turn, r.origin.life = make(chan struct{}, 1), cmp.Or(c.originLife, 2*time.Second)
 	r.reader = newSession("cat-file", "--batch=%(objecttype) %(objectsize)")
 	r.differ = newSession("diff-tree", "--stdin", "-r", "-z", "--root", "--numstat", "--no-renames", "--no-commit-id")
 	r.lister = newSession("diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames")
@@ -149,7 +158,7 @@ func Open(c Config) (*Repo, error) {
 	if err := r.checkVersion(); err != nil {
 		return nil, err
 	}
-	if err := r.openCache(c.CacheDir); err != nil {
+	if err := r.openCache(c.CacheDir, c.RecycleDir); err != nil {
 		return nil, fmt.Errorf("open the git cache: %w", err)
 	}
 	r.collector = lifecycle.Loop(func(ctx context.Context) { r.keepCollecting(ctx, cmp.Or(c.collectEvery, 5*time.Minute)) }, nil)
@@ -167,7 +176,7 @@ func (r *Repo) Close() error {
 	for _, c := range r.connections {
 		c.close()
 	}
-	_ = os.RemoveAll(filepath.Join(r.dir, savedDir)) // or else the next Open does
+	r.removeCheckoutFiles()
 	return r.lock.Close()
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type command struct {
 	env   []string
 	args  []string
 	stdin string
+	// objects, if set, is where git puts new objects, while it still reads the cache's.
+	objects string
 	// token is in env, and is kept out of errors.
 	token string
 	// stderr is optional.
@@ -128,6 +131,11 @@ func (r *Repo) outage(err error) error {
 func (r *Repo) run(ctx context.Context, c command) (string, error) {
 	cmd := exec.CommandContext(ctx, r.git, c.args...)
 	cmd.Dir, cmd.Env = c.dir, c.env
+	if c.objects != "" {
+		// The quotes keep a colon in the path from separating two paths.
+		cached := `"` + configEscapes.Replace(filepath.Join(r.dir, "objects")) + `"`
+		cmd.Env = append(slices.Clip(c.env), "GIT_OBJECT_DIRECTORY="+c.objects, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+cached)
+	}
 	if c.stdin != "" {
 		cmd.Stdin = strings.NewReader(c.stdin)
 	}

@@ -55,18 +55,16 @@ func (r *Repo) deepen(ctx context.Context) error {
 	defer done()
 	defer r.resetMemo()
 	if r.exists("shallow") {
-		_, err = r.fetch(ctx, []string{trunk}, "--unshallow")
+		_, err = r.fetch(ctx, r.kept(trunk), "--unshallow")
 	}
 	return err
 }
 
-// copyShallowFile tells a repository that borrows the cache's objects where history stops.
-func (r *Repo) copyShallowFile(gitDir string) error {
+// shallowBoundary returns the file that tells git where history stops, or "" if it is whole.
+func (r *Repo) shallowBoundary() (string, error) {
 	boundary, err := os.ReadFile(filepath.Join(r.dir, "shallow"))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+		return "", nil
 	}
-	return os.WriteFile(filepath.Join(gitDir, "shallow"), boundary, 0o644)
+	return string(boundary), err
 }

@@ -81,7 +81,7 @@ func TestProcessesPerChange(t *testing.T) {
 
 	journey(t, repo, runner, "b")
 
-	require.Equal(t, []string{"fetch", "rev-list", "push", "init", "read-tree", "push"}, verbs())
+	require.Equal(t, []string{"fetch", "rev-list", "push", "init", "pack-objects", "read-tree", "push"}, verbs())
 	require.Equal(t, []string{"First commit", "Change a", "Change b"}, remote.Log("main"))
 	remote.Git("fsck", "--strict")
 }
