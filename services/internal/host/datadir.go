@@ -37,7 +37,8 @@ func lockDataDir(cfg *config.Config, held *Resources) (DataDir, error) {
 		return "", fmt.Errorf("another server is using the data directory %s; stop it, or give this one its own with --data-dir", cfg.DataDir)
 	}
 	held.add(lock.Unlock)
-	return DataDir(cfg.DataDir), nil
+	dir := DataDir(cfg.DataDir)
+	return dir, dir.prepareBuilds()
 }
 
 func makeDataDir(dir string) error {
@@ -53,6 +54,3 @@ func makeDataDir(dir string) error {
 
 // Cache is where git objects go.
 func (d DataDir) Cache() string { return filepath.Join(string(d), "git") }
-
-// Builds is where checkouts go.
-func (d DataDir) Builds() string { return filepath.Join(string(d), "builds") }

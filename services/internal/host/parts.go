@@ -43,7 +43,7 @@ func Assemble(cfg *config.Config, dir DataDir) ([]Parts, error) {
 	a, all := assembler{cfg, dir, map[any]any{}, local.NewSlots(cfg.LocalBuildLimit())}, make([]Parts, len(cfg.Queues))
 	for i, settings := range cfg.Settings() {
 		q := cfg.Queues[i]
-		all[i].Git = gitrepo.Config{URL: q.Repo, Branch: q.Branch, Queue: q.Name, CacheDir: dir.Cache(), Env: os.Environ()}
+		all[i].Git = gitrepo.Config{URL: q.Repo, Branch: q.Branch, Queue: q.Name, CacheDir: dir.Cache(), RecycleDir: dir.Builds(), Env: os.Environ()}
 		all[i].queue.Settings = settings
 		if err := a.assemble(q, &all[i]); err != nil {
 			return nil, fmt.Errorf("queue %s: %w", q.Name, err)

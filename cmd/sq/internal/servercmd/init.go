@@ -21,10 +21,6 @@ import (
 
 const template = `# Start the queue with sq serve, and hand it a branch with sq land.
 
-# Builds run under data_dir. Move it out of your clone if they must not find the
-# go.work or node_modules that is there.
-# data_dir: .sq
-
 queues:
   - name: %s
     repo: %s
