@@ -58,6 +58,17 @@ func Blame(dir string, err error) error {
 	return Classify(err)
 }
 
+// Space returns the free and the total bytes of the disk that holds dir, if it can tell.
+func Space(dir string) (free, total int64, ok bool) {
+	var s syscall.Statfs_t
+	if syscall.Statfs(dir, &s) != nil || s.Blocks == 0 {
+		return 0, 0, false
+	}
+	// Some network file systems report more bytes than an int64 holds.
+	bytes := func(blocks uint64) int64 { return int64(min(float64(blocks)*float64(s.Bsize), 1<<62)) }
+	return bytes(s.Bavail), bytes(s.Blocks), true
+}
+
 // A level is how short of room a disk is.
 type level int
 

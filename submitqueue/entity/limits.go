@@ -13,6 +13,7 @@ const (
 	MaxMessageBytes   = 64 << 10
 	MaxChanges        = 100
 	MaxCommits        = 10_000
+	MaxChangeBytes    = 1 << 30
 	MaxActiveRequests = 50_000
 	MaxLogBytes       = 16 << 20
 )

@@ -12,3 +12,8 @@ func (c Config) KeepingOrigin() Config {
 	c.originLife = time.Hour
 	return c
 }
+
+func (c Config) LimitingChanges(bytes int64) Config {
+	c.maxChangeBytes = bytes
+	return c
+}

@@ -45,7 +45,8 @@ func (r *Repo) Has(commit entity.SHA) bool {
 	return err == nil && m.complete.Contains(commit)
 }
 
-// Fetch brings commits into the cache, in one round trip or none.
+// Fetch brings commits into the cache, in one round trip or none. It returns a
+// [*TooLargeError] for one that has too much that is not on trunk.
 func (r *Repo) Fetch(ctx context.Context, commits ...entity.SHA) error {
 	return r.FetchFrom(ctx, commits, nil)
 }
@@ -72,11 +73,14 @@ func (r *Repo) FetchFrom(ctx context.Context, commits []entity.SHA, refs map[ent
 	defer done()
 	// The fetch that was waited for may have brought them.
 	commits = m.missing(commits)
-	if ok, err := r.fetchIDs(ctx, m, commits...); ok || err != nil {
+	if ok, err := r.fetchIDs(ctx, m, r, commits...); ok || err != nil && !errors.Is(err, entity.ErrLimit) {
 		return err
 	}
-	for _, id := range commits {
+	for _, id := range m.missing(commits) {
 		if err := r.fetchOne(ctx, m, id, refs[id]); err != nil {
+			if tooLarge, ok := errors.AsType[*TooLargeError](err); ok {
+				tooLarge.Commit = id
+			}
 			return err
 		}
 	}
@@ -108,7 +112,7 @@ func (m *memo) addComplete(ids []entity.SHA) {
 
 // fetchOne fetches one commit by its id, or else by way of a ref that may reach it.
 func (r *Repo) fetchOne(ctx context.Context, m *memo, id entity.SHA, ref string) error {
-	ok, err := r.fetchIDs(ctx, m, id)
+	ok, err := r.fetchIDs(ctx, m, r, id)
 	if ok || err != nil {
 		return err
 	}
@@ -117,11 +121,11 @@ func (r *Repo) fetchOne(ctx context.Context, m *memo, id entity.SHA, ref string)
 			return err
 		}
 	}
-	if _, err := r.fetch(ctx, r.kept(ref)); err != nil {
+	if _, err := r.fetchChanges(ctx, r, []string{ref}); err != nil {
 		return err
 	}
 	// If the ref brought the commit, this succeeds without asking the remote for it.
-	if ok, err := r.fetchIDs(ctx, m, id); ok || err != nil {
+	if ok, err := r.fetchIDs(ctx, m, r, id); ok || err != nil {
 		return err
 	}
 	if now, _ := r.cache(); now != m {
@@ -130,11 +134,11 @@ func (r *Repo) fetchOne(ctx context.Context, m *memo, id entity.SHA, ref string)
 	return &MissingError{id}
 }
 
-func (r *Repo) fetchIDs(ctx context.Context, m *memo, ids ...entity.SHA) (bool, error) {
+func (r *Repo) fetchIDs(ctx context.Context, m *memo, from *Repo, ids ...entity.SHA) (bool, error) {
 	if len(ids) == 0 {
 		return true, nil
 	}
-	ok, err := r.fetch(ctx, r.kept(idStrings(ids)...))
+	ok, err := r.fetchChanges(ctx, from, idStrings(ids))
 	if ok {
 		m.addComplete(ids)
 	}
@@ -157,12 +161,13 @@ func (r *Repo) kept(sources ...string) []string {
 	return refspecs
 }
 
-// fetch reports whether the remote offered all that refspecs name.
-func (r *Repo) fetch(ctx context.Context, refspecs []string, options ...string) (bool, error) {
+// fetch reports whether the remote offered all that refspecs name. The objects go into
+// the cache, unless another directory is given for them.
+func (r *Repo) fetch(ctx context.Context, objects string, refspecs []string, options ...string) (bool, error) {
 	// Progress is what shows that a long fetch is alive.
-	_, err := r.network(ctx, strings.Join(refspecs, "\n")+"\n", slices.Concat(
+	_, err := r.network(ctx, command{objects: objects, stdin: strings.Join(refspecs, "\n") + "\n", args: slices.Concat(
 		[]string{"fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance", "--no-show-forced-updates"},
-		r.depthOption(), options, []string{"--stdin", "--end-of-options", remoteName})...)
+		r.depthOption(), options, []string{"--stdin", "--end-of-options", remoteName})})
 	if err == nil {
 		return true, nil
 	}

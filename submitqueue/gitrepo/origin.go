@@ -90,12 +90,14 @@ func (l *originListing) worthSharing() bool {
 	return !l.asked.IsZero() && len(l.refs.tags) <= maxSharedTags
 }
 
-func (r *Repo) originPatterns() []string {
+func (r *Repo) trunkPattern() string {
 	if r.followsDefault() {
-		return []string{head, allTags}
+		return head
 	}
-	return []string{r.KnownTrunkRef(), allTags}
+	return r.KnownTrunkRef()
 }
+
+func (r *Repo) originPatterns() []string { return []string{r.trunkPattern(), allTags} }
 
 // listWithOrigin is [Repo.list], and keeps the listing of trunk and the tags up to date.
 func (r *Repo) listWithOrigin(ctx context.Context, patterns []string) (map[string]entity.SHA, error) {
@@ -181,7 +183,7 @@ func (r *Repo) fetchTags(ctx context.Context, ids []entity.SHA) error {
 	if ids = m.missing(ids); len(ids) == 0 {
 		return nil
 	}
-	if ok, err := r.fetch(ctx, idStrings(ids)); !ok {
+	if ok, err := r.fetch(ctx, "", idStrings(ids)); !ok {
 		return cmp.Or(err, errors.New("a tag was moved or deleted on the remote while it was being fetched"))
 	}
 	m.addComplete(ids)

@@ -58,7 +58,7 @@ func (r *Repo) push(ctx context.Context, options []string, updates []Update) err
 		}
 		args = append(args, string(u.To)+":"+u.Ref)
 	}
-	out, err := r.network(ctx, "", args...)
+	out, err := r.network(ctx, command{args: args})
 	if slices.ContainsFunc(updates, func(u Update) bool { return u.Ref == r.KnownTrunkRef() }) {
 		r.origin.outdate()
 	}

@@ -79,7 +79,7 @@ func (r *Repo) lsRemote(ctx context.Context, patterns []string) (map[string]enti
 	if len(patterns) <= entity.MaxChanges {
 		args = append(args, patterns...)
 	}
-	out, err := r.network(ctx, "", args...)
+	out, err := r.network(ctx, command{args: args})
 	if err != nil {
 		return nil, err
 	}

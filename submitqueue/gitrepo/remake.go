@@ -154,7 +154,7 @@ func (r *Repo) Borrow(ctx context.Context, url, ref string) (Commit, error) {
 		return Commit{}, err
 	}
 	defer done()
-	if ok, err := other.fetchIDs(ctx, m, id); err != nil {
+	if ok, err := r.fetchIDs(ctx, m, other, id); err != nil {
 		return Commit{}, err
 	} else if !ok {
 		return Commit{}, &MissingError{id}

@@ -57,8 +57,9 @@ type Config struct {
 	// MakeTree is needed only for changes that have a Recipe. See [Repo.Remake].
 	MakeTree TreeMaker
 
-	// collectEvery is set only by tests.
-	collectEvery time.Duration
+	// collectEvery and maxChangeBytes are set only by tests.
+	collectEvery   time.Duration
+	maxChangeBytes int64
 	// originLife, if set, is how long a listing of trunk and the tags serves checkouts.
 	originLife time.Duration
 }
@@ -108,9 +109,13 @@ type Repo struct {
 	collector       lifecycle.Component
 	collectSettings atomic.Pointer[collectSettings]
 
-	// fetching is held by the one fetch that may run, and guards fetched.
+	// fetching is held by the one fetch that may run, and guards fetched and oversized.
 	fetching chan struct{}
 	fetched  int
+	// oversized has how far each refused fetch got, so that it is not repeated. It is
+	// cleared when the cache gains objects, which may leave less to fetch.
+	oversized      map[string]int64
+	maxChangeBytes int64
 }
 
 // Open checks the configuration and the git binary, and makes or reuses the
@@ -125,6 +130,7 @@ func Open(c Config) (*Repo, error) {
 	r := &Repo{queue: c.Queue, patience: c.Patience, makeTree: c.MakeTree, depth: c.Depth, memo: newMemo(), fetching: make(chan struct{}, 1)}
 	r.listings, r.damage = newCoalescer(len(r.connections), r.listWithOrigin), newDamageCheck(r)
 	r.history.turn, r.origin.life = make(chan struct{}, 1), cmp.Or(c.originLife, 2*time.Second)
+	r.oversized, r.maxChangeBytes = map[string]int64{}, cmp.Or(c.maxChangeBytes, entity.MaxChangeBytes)
 	r.reader = newSession("cat-file", "--batch=%(objecttype) %(objectsize)")
 	r.differ = newSession("diff-tree", "--stdin", "-r", "-z", "--root", "--numstat", "--no-renames", "--no-commit-id")
 	r.lister = newSession("diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames")

@@ -74,12 +74,13 @@ func (r *Repo) runInCache(ctx context.Context, c command) (string, error) {
 
 // network runs a command that talks to the remote. It times out only when it
 // prints nothing for a while, since a first fetch may take an hour.
-func (r *Repo) network(ctx context.Context, stdin string, args ...string) (out string, err error) {
+func (r *Repo) network(ctx context.Context, c command) (out string, err error) {
 	if _, err := r.cache(); err != nil {
 		return "", err
 	}
 	err = r.withLogin(ctx, func(l login) (err error) {
-		out, err = r.runOnRemote(ctx, command{dir: r.dir, env: r.loginEnv(l), args: args, stdin: stdin, token: l.token})
+		c.dir, c.env, c.token = r.dir, r.loginEnv(l), l.token
+		out, err = r.runOnRemote(ctx, c)
 		return err
 	})
 	return out, err

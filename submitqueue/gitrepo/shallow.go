@@ -55,7 +55,7 @@ func (r *Repo) deepen(ctx context.Context) error {
 	defer done()
 	defer r.resetMemo()
 	if r.exists("shallow") {
-		_, err = r.fetch(ctx, r.kept(trunk), "--unshallow")
+		_, err = r.fetch(ctx, "", r.kept(trunk), "--unshallow")
 	}
 	return err
 }

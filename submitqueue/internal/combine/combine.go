@@ -137,6 +137,9 @@ func (c *combination) load(ctx context.Context) error {
 		if missing, ok := errors.AsType[*gitrepo.MissingError](err); ok {
 			return c.blame(missing.Commit, err)
 		}
+		if tooLarge, ok := errors.AsType[*gitrepo.TooLargeError](err); ok {
+			return c.blame(tooLarge.Commit, err)
+		}
 		return err
 	}
 	var sources []entity.SHA
@@ -208,7 +211,7 @@ func (c *combination) checkReverts() error {
 }
 
 // blame turns err into an obstacle for the first request that has head, if head is missing,
-// unrelated to trunk or too long. It returns any other error as it is.
+// unrelated to trunk or too large. It returns any other error as it is.
 func (c *combination) blame(head entity.SHA, err error) error {
 	status := entity.Rejected
 	if isMissing(err, head) {
