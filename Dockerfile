@@ -12,7 +12,7 @@ COPY . .
 RUN if [ -n "$SQ_BINARY" ]; then install "$SQ_BINARY" /sq; else go build -trimpath -o /sq ./cmd/sq; fi
 
 FROM ${BASE_IMAGE}
-RUN packages="ca-certificates curl git openssh-client tini" \
+RUN packages="ca-certificates curl git git-lfs openssh-client tini" \
     && if ! dpkg --status $packages >/dev/null 2>&1; then \
         apt-get update \
         && apt-get install --yes --no-install-recommends $packages \

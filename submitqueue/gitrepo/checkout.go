@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -10,17 +11,28 @@ import (
 	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 )
 
 // Checkout makes the empty directory dir a clone of the remote whose detached HEAD is
-// commit. The clone has trunk and the tags. It holds no credentials, and shares no file
-// with the cache.
+// commit. The clone has trunk, the tags, submodules and the content of Git LFS files. It
+// holds no credentials, and shares no file with the cache. If the commit itself is why
+// that cannot be done, the error is a [*sourcecontrol.ContentError].
 func (r *Repo) Checkout(ctx context.Context, commit entity.SHA, dir string) error {
-	c, err := r.newCheckout(commit, dir)
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
-	return c.write(ctx)
+	return newCheckout(r, commit, dir, filepath.Join(dir, ".git")).write(ctx)
+}
+
+func badContent(format string, args ...any) error {
+	return &sourcecontrol.ContentError{Reason: fmt.Sprintf(format, args...)}
+}
+
+func isBadContent(err error) bool {
+	_, ok := errors.AsType[*sourcecontrol.ContentError](err)
+	return ok
 }
 
 // A checkout is a clone that is being written. Git runs in it only until it is handed
@@ -33,11 +45,14 @@ type checkout struct {
 	earlier *savedCheckout
 	// copies has the files that were copied from the cache, by their paths in gitDir.
 	copies map[string]fs.FileInfo
+	// onTrunk is trunk, or for a submodule the commit that trunk has it at, if any.
+	onTrunk entity.SHA
+	// submodules has the paths of those that have been written.
+	submodules []string
 }
 
-func (r *Repo) newCheckout(commit entity.SHA, dir string) (*checkout, error) {
-	dir, err := filepath.Abs(dir)
-	return &checkout{repo: r, commit: commit, dir: dir, gitDir: filepath.Join(dir, ".git"), copies: map[string]fs.FileInfo{}}, err
+func newCheckout(r *Repo, commit entity.SHA, dir, gitDir string) *checkout {
+	return &checkout{repo: r, commit: commit, dir: dir, gitDir: gitDir, copies: map[string]fs.FileInfo{}}
 }
 
 func (c *checkout) write(ctx context.Context) error {
@@ -47,6 +62,9 @@ func (c *checkout) write(ctx context.Context) error {
 	origin, err := c.repo.fetchOrigin(ctx)
 	if err != nil {
 		return err
+	}
+	if !c.isSubmodule() {
+		c.onTrunk = origin.trunk
 	}
 	if err := c.initialize(ctx, origin); err != nil {
 		return err
@@ -59,7 +77,10 @@ func (c *checkout) write(ctx context.Context) error {
 		c.repo.history.distrust(ctx, err)
 		return err
 	}
-	return nil
+	if err := c.addLargeFiles(ctx); err != nil {
+		return err
+	}
+	return c.addSubmodules(ctx)
 }
 
 func (c *checkout) git(ctx context.Context, stdin string, args ...string) (string, error) {
@@ -70,6 +91,11 @@ func (c *checkout) git(ctx context.Context, stdin string, args ...string) (strin
 func (c *checkout) initialize(ctx context.Context, origin originRefs) error {
 	if _, err := c.git(ctx, "", "init", "--quiet", "--template=", "--object-format=sha1"); err != nil {
 		return err
+	}
+	if c.isSubmodule() {
+		if err := c.moveGitDir(); err != nil {
+			return err
+		}
 	}
 	var refs strings.Builder
 	config := configSection("remote", "origin", "url", c.repo.address.url, "fetch", "+refs/heads/*:refs/remotes/origin/*")

@@ -74,6 +74,7 @@ func (r *Repo) Collect(ctx context.Context, since time.Time) error {
 		return err
 	}
 	defer r.resetMemo()
+	r.pruneLargeFiles(since)
 	expiry := since.UTC().Format(time.RFC3339)
 	if _, err := r.Git(ctx, "", "repack", "-d", "-q", "-n", "--no-write-bitmap-index", "--cruft", "--cruft-expiration="+expiry); err != nil {
 		return err

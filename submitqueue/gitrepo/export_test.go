@@ -17,3 +17,13 @@ func (c Config) LimitingChanges(bytes int64) Config {
 	c.maxChangeBytes = bytes
 	return c
 }
+
+var ResolveURL = resolveURL
+
+// ProlongAbsences has each submodule's remote that is away have been so for longer.
+func (r *Repo) ProlongAbsences(by time.Duration) {
+	for _, url := range r.remotes.away.Keys() {
+		a, _ := r.remotes.away.Get(url)
+		r.remotes.away.Add(url, absence{a.first.Add(-by), a.latest})
+	}
+}

@@ -59,11 +59,29 @@ func (r *Repo) FetchFrom(ctx context.Context, commits []entity.SHA, refs map[ent
 			return err
 		}
 	}
+	return r.fetchMissing(ctx, commits, func(m *memo, missing []entity.SHA) error {
+		if ok, err := r.fetchIDs(ctx, m, r, missing...); ok || err != nil && !errors.Is(err, entity.ErrLimit) {
+			return err
+		}
+		for _, id := range missing {
+			if err := r.fetchOne(ctx, m, id, refs[id]); err != nil {
+				if tooLarge, ok := errors.AsType[*TooLargeError](err); ok {
+					tooLarge.Commit = id
+				}
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// fetchMissing calls fetch with those of ids that the cache lacks, if any, while no other fetch runs.
+func (r *Repo) fetchMissing(ctx context.Context, ids []entity.SHA, fetch func(*memo, []entity.SHA) error) error {
 	if err := r.awaitRepair(ctx); err != nil {
 		return err
 	}
 	m, err := r.cache()
-	if err != nil || len(m.missing(commits)) == 0 {
+	if err != nil || len(m.missing(ids)) == 0 {
 		return err
 	}
 	done, err := r.awaitFetching(ctx)
@@ -72,19 +90,10 @@ func (r *Repo) FetchFrom(ctx context.Context, commits []entity.SHA, refs map[ent
 	}
 	defer done()
 	// The fetch that was waited for may have brought them.
-	commits = m.missing(commits)
-	if ok, err := r.fetchIDs(ctx, m, r, commits...); ok || err != nil && !errors.Is(err, entity.ErrLimit) {
-		return err
+	if ids = m.missing(ids); len(ids) == 0 {
+		return nil
 	}
-	for _, id := range m.missing(commits) {
-		if err := r.fetchOne(ctx, m, id, refs[id]); err != nil {
-			if tooLarge, ok := errors.AsType[*TooLargeError](err); ok {
-				tooLarge.Commit = id
-			}
-			return err
-		}
-	}
-	return nil
+	return fetch(m, ids)
 }
 
 // awaitFetching waits until no other fetch runs, and keeps others out until done is called.

@@ -65,6 +65,9 @@ func (r *Repo) fetchChanges(ctx context.Context, from *Repo, sources []string) (
 		return from.fetch(ctx, "", r.kept(sources...))
 	}
 	limit := r.changeLimit()
+	if r.anonymous { // a change chose this remote, and with it its trunk
+		return r.fetchWithin(ctx, from, sources, limit)
+	}
 	first := limit
 	if !r.exists("refs/held") {
 		first = min(limit, firstFetchLimit)

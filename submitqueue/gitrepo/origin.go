@@ -169,23 +169,20 @@ func (r *Repo) tagsInHistory(ctx context.Context, tags []tag) (found []tag, _ er
 	return found, err
 }
 
-// fetchTags gives the tags no refs in the cache, where each would slow every fetch.
+// fetchTags gives the tags no refs in the cache, where each would slow every fetch. Like
+// trunk, they have no limit on their size, unless a change chose the remote.
 func (r *Repo) fetchTags(ctx context.Context, ids []entity.SHA) error {
-	m, err := r.cache()
-	if err != nil || len(m.missing(ids)) == 0 {
-		return err
-	}
-	done, err := r.awaitFetching(ctx)
-	if err != nil {
-		return err
-	}
-	defer done()
-	if ids = m.missing(ids); len(ids) == 0 {
+	return r.fetchMissing(ctx, ids, func(m *memo, missing []entity.SHA) (err error) {
+		var ok bool
+		if r.anonymous {
+			ok, err = r.fetchChanges(ctx, r, idStrings(missing))
+		} else {
+			ok, err = r.fetch(ctx, "", idStrings(missing))
+		}
+		if !ok {
+			return cmp.Or(err, errors.New("a tag was moved or deleted on the remote while it was being fetched"))
+		}
+		m.addComplete(missing)
 		return nil
-	}
-	if ok, err := r.fetch(ctx, "", idStrings(ids)); !ok {
-		return cmp.Or(err, errors.New("a tag was moved or deleted on the remote while it was being fetched"))
-	}
-	m.addComplete(ids)
-	return nil
+	})
 }

@@ -38,10 +38,10 @@ func (s *savedCheckout) copyOf(name string) string { return filepath.Join(s.dir,
 // CheckoutToRecycle is [Repo.Checkout], but writes only the files that it cannot take
 // from an earlier one. Call recycle once nothing uses dir, and then remove dir.
 func (r *Repo) CheckoutToRecycle(ctx context.Context, commit entity.SHA, dir string) (recycle func(), err error) {
-	c, err := r.newCheckout(commit, dir)
-	if err != nil {
+	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
+	c := newCheckout(r, commit, dir, filepath.Join(dir, ".git"))
 	if c.earlier = r.takeSaved(); c.earlier != nil {
 		defer c.earlier.discard()
 	}
@@ -62,6 +62,13 @@ func (r *Repo) CheckoutToRecycle(ctx context.Context, commit entity.SHA, dir str
 		if setBack := now.Sub(began) - now.Round(0).Sub(began); setBack > time.Millisecond || !isStill(c.dir, root) || !s.keepUnchanged(c) {
 			s.discard()
 			return
+		}
+		// Git would leave a submodule's files where they are, whatever the next commit has there.
+		for _, path := range c.submodules {
+			if os.RemoveAll(filepath.Join(s.files(), path)) != nil {
+				s.discard()
+				return
+			}
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -62,18 +62,21 @@ type Config struct {
 	maxChangeBytes int64
 	// originLife, if set, is how long a listing of trunk and the tags serves checkouts.
 	originLife time.Duration
+	// anonymous is set for a submodule that only a change names.
+	anonymous bool
 }
 
 // A Repo is a remote repository and its cache. It is safe for concurrent use.
 type Repo struct {
-	queue    string
-	address  address
-	signer   signer
-	token    func(context.Context) (string, error)
-	patience time.Duration
-	makeTree TreeMaker
-	depth    int
-	trunk    atomic.Pointer[string]
+	queue     string
+	address   address
+	signer    signer
+	token     func(context.Context) (string, error)
+	patience  time.Duration
+	makeTree  TreeMaker
+	depth     int
+	anonymous bool
+	trunk     atomic.Pointer[string]
 
 	git                       string
 	env, localEnv, networkEnv []string
@@ -104,6 +107,9 @@ type Repo struct {
 	// origin and history are what checkouts are made from.
 	origin  originListing
 	history packedHistory
+	remotes submoduleRemotes
+	// downloading is held by the one download of Git LFS content that may run.
+	downloading chan struct{}
 
 	// collector runs from Open until Close.
 	collector       lifecycle.Component
@@ -131,6 +137,8 @@ func Open(c Config) (*Repo, error) {
 	r.listings, r.damage = newCoalescer(len(r.connections), r.listWithOrigin), newDamageCheck(r)
 	r.history.turn, r.origin.life = make(chan struct{}, 1), cmp.Or(c.originLife, 2*time.Second)
 	r.oversized, r.maxChangeBytes = map[string]int64{}, cmp.Or(c.maxChangeBytes, entity.MaxChangeBytes)
+	r.remotes.trusted, r.remotes.away = map[string]*Repo{}, newLRU[string, absence](256)
+	r.anonymous, r.downloading = c.anonymous, make(chan struct{}, 1)
 	r.reader = newSession("cat-file", "--batch=%(objecttype) %(objectsize)")
 	r.differ = newSession("diff-tree", "--stdin", "-r", "-z", "--root", "--numstat", "--no-renames", "--no-commit-id")
 	r.lister = newSession("diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames")
@@ -175,6 +183,7 @@ func Open(c Config) (*Repo, error) {
 // The Repo must not be used afterwards.
 func (r *Repo) Close() error {
 	_ = r.collector.Stop(context.Background()) // it fails only if its context ends
+	r.remotes.close()
 	r.damage.stop()
 	r.reader.close()
 	r.differ.close()

@@ -83,6 +83,9 @@ func (e exam) examineQueue(ctx context.Context, q config.Queue, parts host.Parts
 	passed := map[string]bool{probe.GitRead: e.check(ctx, probe.GitRead, remote.read)}
 	if passed[probe.GitRead] {
 		e.check(ctx, "git push", remote.push)
+		if checksOut(q) {
+			e.check(ctx, "git lfs", remote.lfs)
+		}
 	}
 	for _, p := range parts.Probes {
 		if !slices.ContainsFunc(p.Needs, func(name string) bool { return !passed[name] }) {

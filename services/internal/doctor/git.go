@@ -18,7 +18,7 @@ import (
 )
 
 // A remote is a queue's repository. Checking it fetches nothing, unless the remote
-// refuses a commit.
+// refuses a commit or git-lfs is missing.
 type remote struct {
 	queue config.Queue
 	parts host.Parts
@@ -85,6 +85,21 @@ func (r *remote) push(ctx context.Context) probe.Finding {
 			"if the remote wants a known committer or a signature, set the queue's committer; a rule on messages needs nothing")
 	}
 	return probe.OK("a branch under sq/ was pushed and deleted")
+}
+
+// checksOut reports whether the queue runs anything in a checkout on this machine.
+func checksOut(q config.Queue) bool {
+	return q.Build.Command != "" || q.Stovepipe != nil && q.Stovepipe.Command != "" || q.Analyzer.Command != nil
+}
+
+func (r *remote) lfs(ctx context.Context) probe.Finding {
+	switch err := r.repo.CheckLFS(ctx, r.trunk); {
+	case errors.Is(err, gitrepo.ErrNoLFS):
+		return probe.Fail(r.branch+" uses Git LFS, and git-lfs is not on PATH", "install git-lfs")
+	case err != nil:
+		return probe.Warn("cannot tell whether "+r.branch+" uses Git LFS: "+err.Error(), "install git-lfs if it does")
+	}
+	return probe.OK("git-lfs is installed, or %s does not use it", r.branch)
 }
 
 // pushAndRemove points a branch at a commit and a ticket at a tag of it, and deletes both.

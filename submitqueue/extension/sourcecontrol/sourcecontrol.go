@@ -37,9 +37,19 @@ type SourceControl interface {
 	// Preview returns a throwaway commit that merges heads into base.
 	Preview(ctx context.Context, base entity.SHA, heads []entity.SHA) (entity.SHA, error)
 	// Checkout makes the empty directory dir a clean git checkout of commit, with
-	// its history. Nothing done in dir affects any other checkout.
+	// its history, tags, submodules and large files. It needs nothing outside dir, and
+	// nothing done in dir affects any other checkout. The error may be a [*ContentError].
 	Checkout(ctx context.Context, commit entity.SHA, dir string) error
 }
+
+// A ContentError says that a commit cannot be checked out because of what it holds, such as
+// a submodule whose commit was never pushed. A build whose runner returns one has failed.
+type ContentError struct {
+	// Reason says what is wrong, and what the author can do.
+	Reason string
+}
+
+func (e *ContentError) Error() string { return e.Reason }
 
 // A Recycler is a [SourceControl] that can make a checkout out of an earlier one.
 type Recycler interface {

@@ -29,6 +29,16 @@ const (
 	Deleted = "\x00deleted"
 )
 
+const submodulePrefix = "\x00submodule "
+
+// Submodule returns the content that makes a path a submodule at a commit.
+func Submodule(commit entity.SHA) string { return submodulePrefix + string(commit) }
+
+// Gitmodules returns the entry of .gitmodules for one submodule.
+func Gitmodules(path, url string) string {
+	return fmt.Sprintf("[submodule %q]\n\tpath = %s\n\turl = %s\n", path, path, url)
+}
+
 // Env returns an environment in which git has no configuration.
 func Env() []string {
 	return []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C"}
@@ -114,6 +124,10 @@ func (r *Remote) Commit(branch string, c Commit) entity.Change {
 	for _, path := range slices.Sorted(maps.Keys(c.Files)) {
 		if c.Files[path] == Deleted {
 			fmt.Fprintf(&script, "D \"%s\"\n", quote.Replace(path))
+			continue
+		}
+		if commit, ok := strings.CutPrefix(c.Files[path], submodulePrefix); ok {
+			fmt.Fprintf(&script, "M 160000 %s \"%s\"\n", commit, quote.Replace(path))
 			continue
 		}
 		fmt.Fprintf(&script, "M 100644 inline \"%s\"\n", quote.Replace(path))

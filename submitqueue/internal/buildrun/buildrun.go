@@ -17,6 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
@@ -74,6 +75,10 @@ func supervise(
 	})
 
 	result, err := runner.Run(ctx, spec, log)
+	if bad, ok := errors.AsType[*sourcecontrol.ContentError](err); ok {
+		_, _ = io.WriteString(log, "The commit cannot be checked out: "+bad.Reason+"\n") // the summary has it too
+		result, err = buildrunner.Result{Summary: bad.Reason}, nil
+	}
 	switch cause := context.Cause(ctx); {
 	case err == nil && result.Passed:
 		return result, "passed", nil
