@@ -128,7 +128,10 @@ func (r *Repo) withAnonymousRemote(ctx context.Context, rawURL string, use func(
 	defer repo.Close()
 
 	err = use(unbound(ctx), repo)
-	if !errs.IsOutage(err) || errors.Is(err, disk.ErrFull) || ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx) // a remote that a change chose may use up its build's time
+	}
+	if !errs.IsOutage(err) || errors.Is(err, disk.ErrFull) {
 		r.remotes.away.Remove(rawURL)
 		return err
 	}

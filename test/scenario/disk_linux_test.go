@@ -34,10 +34,11 @@ func TestAFullDisk(t *testing.T) {
 		return
 	}
 	for name, story := range map[string]func(*testing.T){
-		"under the database":     fullUnderTheDatabase,
-		"under git":              fullUnderGit,
-		"under a build":          fullUnderABuild,
-		"is not a build's alibi": fullOnlyInWords,
+		"under the database":      fullUnderTheDatabase,
+		"under git":               fullUnderGit,
+		"under a build":           fullUnderABuild,
+		"is not left by a change": largerThanTheDisk,
+		"is not a build's alibi":  fullOnlyInWords,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -167,6 +168,20 @@ func fullOnlyInWords(t *testing.T) {
 	w.moveData(d.dir)
 	w.add("a")
 	w.ends(w.land("a"), entity.Rejected)
+}
+
+func largerThanTheDisk(t *testing.T) {
+	d := newDisk(t, "24m")
+	w := newWorld(t, setup{})
+	w.moveData(d.dir)
+	dump := make([]byte, 28<<20)
+	_, _ = rand.Read(dump)
+	w.Git("config", "core.compression", "0")
+	w.Write("big", gittest.Files{"dump": string(dump)})
+	w.add("good")
+	w.ends(w.land("big"), entity.Rejected, "too large to fetch", "6 MiB")
+	w.ends(w.land("good"), entity.Landed)
+	require.NoError(t, os.WriteFile(d.ballast(), dump[:16<<20], 0o600), "the space is free again")
 }
 
 // moveData has the world's one process start afresh in dir.
