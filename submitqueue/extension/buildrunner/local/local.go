@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/submitqueue/submitqueue/platform/disk"
+	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
@@ -91,6 +92,8 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 	state, err := r.build(ctx, spec, log)
 	switch {
 	case errors.Is(err, disk.ErrFull): // which may be why it ran out of time
+		return buildrunner.Result{}, err
+	case errs.IsOutage(err) && errors.Is(ctx.Err(), context.DeadlineExceeded): // its checkout waited for a remote
 		return buildrunner.Result{}, err
 	case err != nil && ctx.Err() != nil:
 		return buildrunner.Result{}, context.Cause(ctx)
