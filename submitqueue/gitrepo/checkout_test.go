@@ -122,6 +122,17 @@ func TestALookupBringsTheTagsForTheNextCheckout(t *testing.T) {
 	assert.Equal(t, "v2", build(t, checkOut(t, repo, trunk), "git tag"))
 }
 
+func TestACheckoutFromTheCacheOfAnEarlierProcess(t *testing.T) {
+	t.Parallel()
+	remote := gittest.NewRemote(t)
+	config := gitrepo.Config{URL: remote.Dir, CacheDir: t.TempDir()}
+	for range 2 {
+		repo := gittest.Open(t, config)
+		build(t, checkOut(t, repo, remote.Head("main")), "git fsck")
+		require.NoError(t, repo.Close())
+	}
+}
+
 func TestAShallowCheckoutHasOnlyTheTagsOfItsHistory(t *testing.T) {
 	t.Parallel()
 	remote := gittest.NewRemote(t)

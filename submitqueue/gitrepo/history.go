@@ -120,7 +120,7 @@ func (r *Repo) updateHistory(ctx context.Context, origin originRefs) error {
 	if err != nil {
 		return err
 	}
-	if h.distrusted.Swap(false) || h.generation != generation || h.shallow != shallow || len(h.packs) > maxHistoryPacks {
+	if h.distrusted.Swap(false) || h.tips == nil || h.generation != generation || h.shallow != shallow || len(h.packs) > maxHistoryPacks {
 		h.generation, h.shallow, h.packs, h.tips, h.trunk = generation, shallow, nil, map[entity.SHA]bool{}, ""
 		if err := os.RemoveAll(dir); err != nil {
 			return err
