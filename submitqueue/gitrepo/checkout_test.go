@@ -142,5 +142,8 @@ func TestAShallowCheckoutHasOnlyTheTagsOfItsHistory(t *testing.T) {
 	for _, url := range []string{remote.Dir, remote.Serve(passOn)} {
 		dir := checkOut(t, gittest.Open(t, gitrepo.Config{URL: url, Depth: 2}), tip)
 		assert.Equal(t, "new\n2", build(t, dir, "git fsck --no-dangling; git tag; git rev-list --count --all"))
+
+		dir = checkOut(t, gittest.Open(t, gitrepo.Config{URL: url, Depth: 1}), tip)
+		assert.Equal(t, "new-1-g"+string(tip), build(t, dir, "git fsck --no-dangling; git describe --abbrev=40"), "no tag is within the depth")
 	}
 }

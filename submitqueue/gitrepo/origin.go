@@ -154,7 +154,9 @@ func (r *Repo) fetchOrigin(ctx context.Context) (o originRefs, err error) {
 	return o, err
 }
 
-// tagsInHistory leaves out the tags whose commits a shallow cache lacks, as a shallow clone does.
+// tagsInHistory leaves out the tags whose commits a shallow cache lacks, as a shallow clone
+// does. If that would leave none, it fetches the rest of the history instead, so that a
+// project can still take its version from them.
 func (r *Repo) tagsInHistory(ctx context.Context, tags []tag) (found []tag, _ error) {
 	targets := make([]entity.SHA, len(tags))
 	for i, t := range tags {
@@ -165,6 +167,9 @@ func (r *Repo) tagsInHistory(ctx context.Context, tags []tag) (found []tag, _ er
 		if _, ok := sizes[t.target]; ok {
 			found = append(found, t)
 		}
+	}
+	if err == nil && len(found) == 0 && len(tags) > 0 {
+		return tags, r.deepen(ctx)
 	}
 	return found, err
 }
