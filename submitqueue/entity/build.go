@@ -62,6 +62,10 @@ type Build struct {
 	// NoBranch is set if its commit is not pushed to the remote, because the process that
 	// runs the build can make it.
 	NoBranch bool `json:"no_branch,omitempty"`
+	// Trial is set if it is to show whether its one request is what cuts builds short.
+	Trial bool `json:"trial,omitempty"`
+	// OverrunAfter is how long it may run before the planner is told that it has overrun.
+	OverrunAfter time.Duration `json:"overrun_after,omitempty"`
 
 	// Commit and Tree are what is built, and Base is what to diff it against.
 	Commit SHA `json:"commit,omitempty"`
@@ -69,6 +73,11 @@ type Build struct {
 	Base   SHA `json:"base,omitempty"`
 
 	Status BuildStatus `json:"status"`
+	// InRun is set while a process runs the build on its own machine, if the build is a trial
+	// or has been run before. A process that is handed such a build knows that the last one died.
+	InRun bool `json:"in_run,omitempty"`
+	// CutShort marks a failed build that was killed, filled the disk or went down with the server.
+	CutShort bool `json:"cut_short,omitempty"`
 	// Summary says in one line how a build that ran went wrong.
 	Summary string `json:"summary,omitempty"`
 	Fault   *Fault `json:"fault,omitempty"`

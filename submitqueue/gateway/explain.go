@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/health"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -86,6 +87,15 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []st
 	}
 	if view.Suspect && view.Reason != planner.ForGreenTrunk {
 		addLine(e, "it was in a build that failed, so others are being built without it until the cause is found")
+	}
+	setbacks := health.Setbacks{Request: r.ID, Count: plan.Change(planner.ChangeID(r.ID.Number)).Setbacks}
+	if setbacks.Starved() {
+		state, err := s.orchestrator.Queue(ctx, queue.Name)
+		if err != nil {
+			return err
+		}
+		setbacks.Authors = state.Setbacks.Authors
+		addLine(e, "%s", setbacks)
 	}
 	return nil
 }

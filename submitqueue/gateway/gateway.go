@@ -111,6 +111,8 @@ func newServer(d Deps, publisher consumer.Publisher) *server {
 		orchestrator: d.Storage.Orchestrator(),
 		publisher:    publisher,
 	}
-	s.monitor = &health.Monitor{Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.gates, WaitingBuilds: s.waitingBuilds}
+	s.monitor = &health.Monitor{
+		Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.gates, WaitingBuilds: s.waitingBuilds, Setbacks: s.setbacks,
+	}
 	return s
 }

@@ -57,6 +57,24 @@ func (s *server) waitingBuilds(ctx context.Context) (waiting []health.WaitingBui
 	return waiting, nil
 }
 
+// setbacks lists, for each queue, the pending request that outside pushes have set back most often.
+func (s *server) setbacks(ctx context.Context) (found []health.Setbacks, _ error) {
+	queues, err := s.QueueConfig.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, q := range queues {
+		state, err := s.orchestrator.Queue(ctx, q.Name)
+		if err != nil {
+			return nil, err
+		}
+		if worst := state.Setbacks; worst.Count > 0 {
+			found = append(found, health.Setbacks{Request: entity.RequestID{Queue: q.Name, Number: worst.Request}, Count: worst.Count, Authors: worst.Authors})
+		}
+	}
+	return found, nil
+}
+
 // buildGroups are the stages in which a delivery lasts as long as a build.
 func buildGroups() []string {
 	return []string{pipeline.Group(topickey.Orchestrator, topickey.Build), pipeline.Group(topickey.Stovepipe, topickey.Verify)}

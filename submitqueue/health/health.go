@@ -62,6 +62,7 @@ type facts struct {
 	gatesErr error
 
 	waitingBuilds []WaitingBuild
+	setbacks      []Setbacks
 }
 
 // A finding is one thing that a check has noticed.
@@ -133,6 +134,7 @@ var checks = []struct {
 	{"delivery", "Delivery p95", fleet.delivery},
 	{"dead_letters", "Dead letters", fleet.deadLetters},
 	{"build_waits", "Waiting builds", fleet.buildWaits},
+	{"outside_pushes", "Outside pushes", fleet.starvation},
 }
 
 func judge(known facts) *pb.HealthResponse {

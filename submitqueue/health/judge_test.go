@@ -109,6 +109,12 @@ func buildWaits(waited, timeout time.Duration) change {
 	}
 }
 
+func setBack(times int) change {
+	return func(f *facts) {
+		f.setbacks = []Setbacks{{Request: entity.RequestID{Queue: "main", Number: 4}, Count: times, Authors: []string{"Bot <bot@example.com>"}}}
+	}
+}
+
 // coalesces makes one delivery of the orchestrator's stage answer all of a
 // subpartition's messages.
 func coalesces(f *facts) { f.node("o").Services[0].Topics[0].Coalesce = true }
@@ -178,6 +184,7 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"polls on hold":                 {changes: all{subpartitions(mq.Deferred, 100, 1, 0, 0)}},
 		"a short outage":                {changes: all{subpartitions(mq.Deferred, 1, 1, 0, 59*s)}},
 		"a build that waits a while":    {changes: all{buildWaits(29*m, time.Hour)}},
+		"two outside pushes":            {changes: all{setBack(2)}},
 		"a long build":                  {changes: all{builds, running(time.Hour), subpartitions(mq.Leased, 1, 1, 0, 0)}},
 		"a host's long delivery":        {changes: all{hosts, running(time.Hour), subpartitions(mq.Leased, 1, 1, 0, 0)}},
 		"a restart that took 17 s":      {changes: all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{time.Millisecond << 15: 100}})}},
@@ -229,6 +236,8 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"late deliveries":       {all{loaded("o", consumer.Load{Lateness: map[time.Duration]int{s: 94, m: 6}})}, "delivery watch", "within 1m0s"},
 		"a build waits long":    {all{buildWaits(30*m, time.Hour)}, "build_waits watch", "build 7 of main has waited 30m0s for an agent"},
 		"a build waits on":      {all{buildWaits(20*m, 5*m)}, "build_waits bad", "build 7 of main"},
+		"a starved request":     {all{setBack(3)}, "outside_pushes watch", "by Bot <bot@example.com> have made main/4 start again 3 times"},
+		"lasting starvation":    {all{setBack(10)}, "outside_pushes bad", "10 times"},
 		"a dead letter":         {all{deadLetters(12, 1)}, "dead_letters watch", "12 dead letters"},
 		"a run of dead letters": {all{deadLetters(12, 10)}, "dead_letters bad", "runway-work"},
 	} {
@@ -266,7 +275,7 @@ func TestWhatIsNotKnownIsNotOK(t *testing.T) {
 	assert.Empty(t, oks(noDatabase))
 	assert.Equal(t, "no answer: timed out", judged(noDatabase, silent("o", nodes.Serving, time.Second)).Nodes[0].Reason, "nor is its last heartbeat")
 	for _, blinding := range []change{silent("r2", nodes.Serving, 0), tooOld} {
-		assert.Equal(t, []string{"database", "services", "gates", "outbox", "stale_claims", "holds", "dead_letters", "build_waits"},
+		assert.Equal(t, []string{"database", "services", "gates", "outbox", "stale_claims", "holds", "dead_letters", "build_waits", "outside_pushes"},
 			oks(blinding, subpartitions(mq.Due, 1, 1, 0, 0)))
 	}
 }

@@ -32,8 +32,10 @@ type Monitor struct {
 	LongRunning []string
 	// Gates lists the closed gates that those nodes obey.
 	Gates func(context.Context, []nodes.Entry) (*pb.ListGatesResponse, error)
-	// WaitingBuilds lists the builds that wait for a machine. It alone may be nil.
+	// WaitingBuilds lists the builds that wait for a machine. It may be nil.
 	WaitingBuilds func(context.Context) ([]WaitingBuild, error)
+	// Setbacks lists, for each queue, the request that outside pushes have set back most. It may be nil.
+	Setbacks func(context.Context) ([]Setbacks, error)
 
 	known atomic.Pointer[[]nodes.Entry]
 }
@@ -101,6 +103,11 @@ func (m *Monitor) read(ctx context.Context, entries []nodes.Entry, f *facts) {
 	}
 	if m.WaitingBuilds != nil {
 		if f.waitingBuilds, f.readErr = m.WaitingBuilds(ctx); f.readErr != nil {
+			return
+		}
+	}
+	if m.Setbacks != nil {
+		if f.setbacks, f.readErr = m.Setbacks(ctx); f.readErr != nil {
 			return
 		}
 	}

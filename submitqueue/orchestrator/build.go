@@ -27,6 +27,9 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 	if err != nil || b.Status != entity.BuildRunning {
 		return err
 	}
+	if b.InRun {
+		return d.endCutShort(ctx, in, m.Build, serverWentDown)
+	}
 	b, err = d.withLocalCommit(ctx, b)
 	if obstacle, ok := errors.AsType[*merger.Obstacle](err); ok {
 		return d.endBuild(ctx, in, m.Build, func(b *entity.Build) { b.Status, b.Fault = entity.BuildImpossible, &obstacle.Fault })
@@ -34,7 +37,9 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 		return err
 	}
 	result, err := d.run(ctx, in, b)
-	if errors.Is(err, buildrunner.ErrSpent) {
+	if cause, ok := errors.AsType[cutShort](err); ok {
+		return d.endCutShort(ctx, in, m.Build, cause)
+	} else if errors.Is(err, buildrunner.ErrSpent) {
 		return d.replaceBuild(ctx, in, m.Build, result)
 	} else if err != nil {
 		return err
@@ -61,11 +66,17 @@ func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (bu
 	if err != nil {
 		return buildrunner.Result{}, err
 	}
-	return buildrun.Run(ctx, d.Runtime(), in.Logger, d.Storage.Orchestrator(), runner, buildrunner.Spec{
+	watched := &watchedRunner{d: d, in: in, build: b, runner: runner}
+	defer watched.close(ctx)
+	result, err := buildrun.Run(ctx, d.Runtime(), in.Logger, d.Storage.Orchestrator(), watched, buildrunner.Spec{
 		ID: b.ID, Commit: b.Commit, MayHaveResults: !b.StandIn, Base: b.Base, Targets: targets, Source: source,
 		Link:    func(url string) { d.linkBuild(ctx, in, b.ID.Number, url) },
 		Waiting: func(what string) { d.recordWait(ctx, in, b.ID.Number, what) },
 	}, cfg.Timeout)
+	if watched.lastRun {
+		err = asCutShort(err, b, in, cfg.Recheck)
+	}
+	return result, err
 }
 
 // capabilities returns what the queue's runner declares.
@@ -104,6 +115,8 @@ func (s *step) finishBuild(ctx context.Context, b entity.Build) error {
 	switch {
 	case b.Status == entity.BuildPassed:
 		result.Outcome = planner.Passed
+	case b.CutShort:
+		result.Outcome = planner.CutShort
 	case b.Fault != nil:
 		result.Outcome, result.At = planner.Unbuildable, planner.ChangeID(b.Fault.Request)
 	}

@@ -40,7 +40,7 @@ func (s *step) discardEvidence(ctx context.Context) error {
 		return err
 	}
 	s.queue.Push, s.queue.SinglePushes, s.queue.PlannerEvents, s.plannerEvents = nil, 0, nil, nil
-	s.queue.Health, s.queue.ReuseAfter = planner.Unknown, int64(plan.LastBuild)
+	s.queue.Health, s.queue.ReuseAfter, s.queue.Setbacks = planner.Unknown, int64(plan.LastBuild), storage.Setbacks{}
 	return s.store.SavePlan(ctx, s.name, &planner.State{LastBuild: plan.LastBuild, History: plan.History})
 }
 

@@ -69,6 +69,8 @@ type Deps struct {
 	started time.Time
 	// config is what was in force when the current delivery began, if that was checked.
 	config *storage.Config
+	// trialTurn is full while the build stage runs a local trial, of whichever queue.
+	trialTurn chan struct{}
 }
 
 // Runtime is the part of Deps that the engine uses.
@@ -99,7 +101,7 @@ var table = routing.Table[Deps]{
 	{Holds: routing.Checking, Stage: row{Key: topickey.Batch, New: withStartTime(stage.OfAll(withCurrentConfig(usesEvidence, Deps.batch), needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.batchFailed), Batch: stage.MessagesPerDelivery}},
 	{Holds: routing.CheckingOrPlanned, Stage: row{Key: topickey.Speculate, New: withStartTime(stage.Of(withCurrentConfig(usesEvidence, Deps.speculate), needConfig, needRunner)), Coalesce: true}},
 	{Holds: routing.Planned, Stage: row{Key: topickey.PrepareSignal, New: stage.Of(Deps.prepared), DLQ: stage.Reconciler(Deps.preparedFailed)}},
-	{Holds: routing.Planned, Stage: row{Key: topickey.Build, New: withStartTime(stage.Of(withCurrentConfig(usesEvidence, Deps.build), needRunner, needSource, needConfig)), DLQ: stage.Reconciler(Deps.buildFailed), Concurrency: maxBuilds}},
+	{Holds: routing.Planned, Stage: row{Key: topickey.Build, New: withTrialTurn(withStartTime(stage.Of(withCurrentConfig(usesEvidence, Deps.build), needRunner, needSource, needConfig))), DLQ: stage.Reconciler(Deps.buildFailed), Concurrency: maxBuilds}},
 	{Holds: routing.Planned, Stage: row{Key: topickey.Revalidate, New: withStartTime(stage.Of(Deps.revalidate, needValidator, needSource, needConfig, needRunner)), DLQ: stage.Reconciler(Deps.revalidateFailed)}},
 	{Holds: routing.PlannedOrLanding, Stage: row{Key: topickey.MergeSignal, New: stage.Of(Deps.merged)}},
 	{Holds: routing.Pending, Stage: row{Key: topickey.Conclude, New: stage.OfAll(Deps.conclude), Batch: stage.MessagesPerDelivery}},

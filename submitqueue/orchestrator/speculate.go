@@ -9,6 +9,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -22,45 +23,66 @@ func (d Deps) speculate(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) 
 	if err != nil {
 		return err
 	}
+	// An analysis is too slow for a step. So a step that finds outside pushes changes nothing,
+	// and is taken again once they have been analyzed.
+	analyses := map[trunkMove]pushAnalysis{}
+	for round := 0; ; round++ {
+		var missing []trunkMove
+		err := d.step(ctx, in, func(ctx context.Context, s *step) error {
+			plan, err := s.store.Plan(ctx, s.name)
+			if err != nil {
+				return err
+			}
+			if missing = d.applyEvents(s, plan, analyses, round < analysisRounds); len(missing) > 0 {
+				return nil
+			}
+			return d.plan(ctx, s, plan, cfg)
+		})
+		if err != nil || len(missing) == 0 {
+			return err
+		}
+		for _, move := range missing {
+			analyses[move] = d.analyzePush(ctx, in, move)
+		}
+	}
+}
+
+// plan runs the planner on a state that has been given the stored events.
+func (d Deps) plan(ctx context.Context, s *step, plan *planner.State, cfg queueconfig.Queue) error {
+	var finished []planner.BuildID
+	for _, event := range s.queue.PlannerEvents {
+		if event.Finished != nil {
+			finished = append(finished, event.Finished.Build)
+		}
+	}
+	s.queue.PlannerEvents = nil
 	chosen := d.Policy
 	if chosen == nil {
 		chosen = policy.Policy{}
 	}
-	return d.step(ctx, in, func(ctx context.Context, s *step) error {
-		plan, err := s.store.Plan(ctx, s.name)
-		if err != nil {
-			return err
-		}
-		var finished []planner.BuildID
-		for _, event := range s.queue.PlannerEvents {
-			if plan.Apply(event); event.Finished != nil {
-				finished = append(finished, event.Finished.Build)
-			}
-		}
-		s.queue.PlannerEvents = nil
-		input := cfg.Input(s.now, s.queue.Pause != nil)
-		if s.queue.SinglePushes > 0 {
-			input.MaxBatch = 1
-		}
-		decision, err := plan.Plan(chosen, input)
-		if err != nil {
-			return err
-		}
-		kind, err := d.candidateKind(s.name)
-		if err != nil {
-			return err
-		}
-		if err := s.carryOut(ctx, plan, decision, kind); err != nil {
-			return err
-		}
-		s.noteHealth(plan, cfg.Recheck)
-		s.announceHealth(plan.Trunk)
-		if err := s.sweepAfter(ctx, plan, append(finished, decision.Stop...)); err != nil {
-			return err
-		}
-		s.queue.Backlog.PlanCapacity = planCapacity(plan, input.Config)
-		return s.store.SavePlan(ctx, s.name, plan)
-	})
+	input := cfg.Input(s.now, s.queue.Pause != nil)
+	if s.queue.SinglePushes > 0 {
+		input.MaxBatch = 1
+	}
+	decision, err := plan.Plan(chosen, input)
+	if err != nil {
+		return err
+	}
+	kind, err := d.candidateKind(s.name)
+	if err != nil {
+		return err
+	}
+	if err := s.carryOut(ctx, plan, decision, kind); err != nil {
+		return err
+	}
+	s.noteHealth(plan, cfg.Recheck)
+	s.announceHealth(plan.Trunk)
+	s.noteSetbacks(plan)
+	if err := s.sweepAfter(ctx, plan, append(finished, decision.Stop...)); err != nil {
+		return err
+	}
+	s.queue.Backlog.PlanCapacity = planCapacity(plan, input.Config)
+	return s.store.SavePlan(ctx, s.name, plan)
 }
 
 func (s *step) carryOut(ctx context.Context, plan *planner.State, decision planner.Decision, kind candidateKind) error {
@@ -79,7 +101,7 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 		}
 	}
 	for _, b := range decision.Start {
-		if err := s.startBuild(ctx, b, kind); err != nil {
+		if err := s.startBuild(ctx, b, plan.OverrunAfter(&b), kind); err != nil {
 			return err
 		}
 	}
@@ -144,19 +166,21 @@ func (s *step) applyEnding(ctx context.Context, e planner.Ending) error {
 		status: entity.Rejected,
 		reason: fmt.Sprintf("build %d failed (%s), with no other unlanded change in it and trunk green", b.ID.Number, b.Summary),
 	}
-	if b.Fault != nil {
+	if e.CutShort {
+		how.reason = cutShortReason(b)
+	} else if b.Fault != nil {
 		how = endingOf(b.Fault)
 	}
 	how.build, how.broken = b.ID.Number, b.Fault == nil
 	return s.end(ctx, int64(e.Change), how)
 }
 
-func (s *step) startBuild(ctx context.Context, planned planner.Build, kind candidateKind) error {
+func (s *step) startBuild(ctx context.Context, planned planner.Build, overrunAfter time.Duration, kind candidateKind) error {
 	b := entity.Build{
 		ID:    entity.BuildID{Queue: s.name, Number: int64(planned.ID)},
 		Trunk: s.queue.Trunk, Requests: numbers(planned.Applied), Scope: len(planned.Scope), Targets: planned.Verifies,
 		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings,
-		StandIn: kind.standIn, NoBranch: kind.noBranch,
+		StandIn: kind.standIn, NoBranch: kind.noBranch, Trial: planned.Trial, OverrunAfter: overrunAfter,
 	}
 	requests, err := readRequests(ctx, s.store, s.name, b.Requests)
 	if err != nil {

@@ -28,10 +28,16 @@ func (s *step) updateStatus(ctx context.Context, c *planner.Change) error {
 	}
 	before := r.Progress
 	r.Status, r.Reason = describe(c.Wait)
-	if c.Wait.Reason == planner.ForConflict {
-		if r.Reason, err = s.describeRivals(ctx, c); err != nil {
-			return err
-		}
+	switch {
+	case c.Wait.Reason == planner.ForConflict:
+		r.Reason, err = s.describeRivals(ctx, c)
+	case c.Wait.Reason == planner.ForTrial:
+		r.Reason, err = s.describeTrial(ctx, c.Wait)
+	case c.Wait.Overran:
+		r.Reason += "; it is taking far longer than usual, so other requests are built without it"
+	}
+	if err != nil {
+		return err
 	}
 	if r.Build = cmp.Or(int64(c.Wait.Build), r.Build); r.Progress == before {
 		return nil
@@ -56,6 +62,8 @@ func describe(wait planner.Wait) (entity.Status, string) {
 		return entity.Building, "it has passed, and is about to land"
 	case planner.ForConflict:
 		return entity.Queued, "" // describeRivals has the reason
+	case planner.ForTrial:
+		return entity.Building, "" // describeTrial has the reason
 	case planner.ForGreenTrunk:
 		return entity.Queued, "trunk is red: it fails with no change applied (" + build + "), so nothing is rejected until it is fixed"
 	case planner.ForResume:

@@ -33,5 +33,5 @@ func (s *step) sawTrunk(known, seen entity.SHA) {
 	}
 	s.callOffPush()
 	s.queue.Trunk, s.queue.Origin = seen, cmp.Or(s.queue.Origin, seen)
-	s.tellPlanner(planner.Event{Trunk: planner.Pushed})
+	s.tellPlanner(planner.Event{Outside: &planner.OutsidePush{From: planner.Commit(known), To: planner.Commit(seen)}})
 }

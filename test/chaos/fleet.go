@@ -162,7 +162,7 @@ func (f *fleet) addNode(ctx context.Context, n *node) (err error) {
 func (f *fleet) writeConfig(n *node) error {
 	database := strings.Replace(f.database, f.db.Addr(), n.toDB.Addr().String(), 1)
 	// The sleep makes builds overlap, and gives faults something to interrupt.
-	command := fmt.Sprintf("%s=$((%d + ENV_CHANGES)); sleep 1; %s", promises.SettingsVariable, f.settings.command, verify)
+	command := fmt.Sprintf("%s=$((%d + ENV_CHANGES)); sleep 1; %s; %s", promises.SettingsVariable, f.settings.command, misbehave, verify)
 	text := fmt.Sprintf(config, database, queue, f.daemon.Addr(), f.witness.Recorded(command), f.settings.env, f.settings.env%2 == 1, verify, promoted)
 	return os.WriteFile(n.Config, []byte(text), 0o600)
 }

@@ -30,6 +30,7 @@ const (
 
 var chores = []string{
 	revertByQueue, revertFromGit, revertOfRevert, landedAgain, landedWithFix, revertedAgain, revertedWithFix, restoredWithFix, fleetRestart,
+	landedPastHung, killedRejected,
 }
 
 func (t *traffic) revertedByQueue(ctx context.Context, r *rand.Rand) error {

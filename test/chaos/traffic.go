@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +33,7 @@ type traffic struct {
 	*fleet
 	serial  atomic.Int64
 	crowded atomic.Bool
+	hangs   atomic.Int64
 	chores  tally
 
 	mu sync.Mutex
@@ -54,7 +56,7 @@ func (t *traffic) deck() []action {
 		deck[i] = t.unlessCrowded(act)
 	}
 	// These go ahead in a crowd too, so that the shortest run has them.
-	return append(deck, t.revertedByQueue, t.revertedFromOutside)
+	return append(deck, t.revertedByQueue, t.revertedFromOutside, t.hungAndGood, t.killedAndGood)
 }
 
 // unlessCrowded goes by the last answer while a gateway gives none.
@@ -94,7 +96,7 @@ func (t *traffic) writeOn(ctx context.Context, branch string, below *change, pat
 	commits := make([]rig.Commit, len(paths))
 	for i, path := range paths {
 		commits[i] = rig.Commit{Branch: c.branch, Message: fmt.Sprintf("Write %s in %s", path, c.branch), Files: map[string]string{path: c.branch + "\n"}}
-		c.Bad = c.Bad || strings.HasPrefix(path, "broken/")
+		c.Bad = c.Bad || slices.Contains([]string{"broken", hungDir, killedDir}, filepath.Dir(path))
 	}
 	commits[0].Base = "refs/heads/" + base
 	if err := t.remote.Import(ctx, commits...); err != nil {

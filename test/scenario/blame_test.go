@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -153,23 +152,6 @@ func TestABuildWhoseWorkerDiesIsRunAgain(t *testing.T) {
 	second.proceed()
 	w.ends(id, entity.Landed)
 	w.trunkHas("a")
-}
-
-func TestABuildThatCanNeverRunEndsItsRequestWithTheCause(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, setup{command: "test ! -e fatal || kill -9 $$"})
-	w.add("fatal")
-	w.add("b")
-	ids := w.landEach("fatal", "b")
-	w.ends(ids[0], entity.Errored, "could not run build", "killed")
-	w.ends(ids[1], entity.Landed)
-
-	for _, letter := range w.deadLetters() {
-		assert.Equal(t, "build", letter.Topic)
-		out, code := w.sq("dlq", "replay", fmt.Sprint(letter.Id))
-		assert.Zero(t, code, out)
-	}
-	w.trunkHas("b")
 }
 
 func TestABuildThatNeverEndsTimesOut(t *testing.T) {

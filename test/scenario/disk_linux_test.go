@@ -34,10 +34,11 @@ func TestAFullDisk(t *testing.T) {
 		return
 	}
 	for name, story := range map[string]func(*testing.T){
+		"is not left by a change": largerThanTheDisk,
 		"under the database":      fullUnderTheDatabase,
 		"under git":               fullUnderGit,
-		"under a build":           fullUnderABuild,
-		"is not left by a change": largerThanTheDisk,
+		"under every build":       fullUnderEveryBuild,
+		"under one change":        fullUnderOneChange,
 		"is not a build's alibi":  fullOnlyInWords,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -137,28 +138,45 @@ func fullUnderGit(t *testing.T) {
 	w.trunkHas(files...)
 }
 
-// The build gives its space back before it ends, as most do.
-func fullUnderABuild(t *testing.T) {
+// writesTwelveMB is a build command that needs that much room if the commit has the file.
+// It gives the space back before it ends, as most builds do.
+func writesTwelveMB(file string) string {
+	return "test ! -e " + file + " || head -c 12000000 /dev/zero >output; passed=$?; rm -f output; exit $passed"
+}
+
+// withEightMBForBuilds returns a world whose checkouts are on a disk that is nearly full.
+func withEightMBForBuilds(t *testing.T, command string) (*world, disk) {
 	d := newDisk(t, "32m")
-	w := newWorld(t, setup{
-		command: "test ! -e big || head -c 12000000 /dev/zero >output; passed=$?; rm -f output; exit $passed",
-		build:   []string{"retries: 0"},
-	})
+	w := newWorld(t, setup{command: command, build: []string{"retries: 0"}})
 	data := t.TempDir()
 	require.NoError(t, os.Symlink(d.dir, filepath.Join(data, "builds")))
 	w.moveData(data)
 	require.NoError(t, os.WriteFile(d.ballast(), make([]byte, 24<<20), 0o600))
+	return w, d
+}
 
-	w.add("big")
-	id := w.land("big")
-	w.eventually("the build has failed more often than any other error may", func() bool {
+func fullUnderEveryBuild(t *testing.T) {
+	w, d := withEightMBForBuilds(t, writesTwelveMB("README.md"))
+	w.add("a")
+	id := w.land("a")
+	w.eventually("a build has failed more often than any other error may", func() bool {
 		require.False(t, entity.Status(w.get(id).Status).Terminal(), w.get(id).Reason)
-		return strings.Count(w.processes[0].output(), diskFull) > 5
+		return strings.Count(w.processes[0].output(), diskFull) > 6
 	})
 	assert.Contains(t, w.get(id).Reason, diskFull)
 	d.free()
 	w.ends(id, entity.Landed)
-	w.trunkHas("big")
+	w.trunkHas("a")
+}
+
+func fullUnderOneChange(t *testing.T) {
+	w, _ := withEightMBForBuilds(t, writesTwelveMB("big"))
+	w.add("big")
+	w.add("good")
+	ids := w.landEach("big", "good")
+	w.ends(ids[0], entity.Rejected, diskFull, "trunk alone passed")
+	w.ends(ids[1], entity.Landed)
+	w.trunkHas("good")
 }
 
 func fullOnlyInWords(t *testing.T) {

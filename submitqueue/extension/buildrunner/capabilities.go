@@ -24,6 +24,9 @@ type Capabilities struct {
 	// must be of a stand-in: a commit that has no earlier results. In case a wrapper hides
 	// this, the runner must also refuse a [Spec] that has MayHaveResults.
 	NeedsStandIn bool
+	// Local says that builds run on the server's own machine, so that one can take the server
+	// down. Without it, a change is never blamed for that.
+	Local bool
 	// Cancel is set if builds outlive the process; see [Canceller]. Without it, the queue
 	// cancels a build that has a page by calling Run with a context that has already ended.
 	Cancel func(ctx context.Context, spec Spec) error

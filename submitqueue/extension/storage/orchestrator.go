@@ -102,6 +102,8 @@ type Queue struct {
 	// BuildWaits has the live builds that wait for a machine.
 	BuildWaits entity.BuildWaits `json:"build_waits,omitempty"`
 
+	Setbacks Setbacks `json:"setbacks,omitzero"`
+
 	// Push is the push in flight.
 	Push     *entity.Push `json:"push,omitempty"`
 	LastPush int64        `json:"last_push,omitempty"`
@@ -114,6 +116,14 @@ type Queue struct {
 	PlannerEvents []planner.Event `json:"news,omitempty"`
 
 	Backlog Backlog `json:"shelf,omitzero"`
+}
+
+// Setbacks names the pending request that outside pushes have most often made start again.
+type Setbacks struct {
+	Request int64 `json:"request,omitempty"`
+	Count   int   `json:"count,omitempty"`
+	// Authors are those of the latest pushes that set any pending request back.
+	Authors []string `json:"authors,omitempty"`
 }
 
 // A Backlog counts the checked requests that the plan has no room for yet.

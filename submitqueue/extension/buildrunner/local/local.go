@@ -102,7 +102,7 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 	case state.Success():
 		return buildrunner.Result{Passed: true}, nil
 	case shell.Interrupted(state):
-		return buildrunner.Result{}, fmt.Errorf("the build was ended from outside (%s)", state)
+		return buildrunner.Result{}, fmt.Errorf("%w (%s)", buildrunner.ErrKilled, state)
 	default:
 		return buildrunner.Result{Summary: state.String()}, nil
 	}
@@ -167,5 +167,5 @@ func (r *Runner) Capabilities() buildrunner.Capabilities {
 	if r.branch {
 		settings = append(settings, "candidate branch")
 	}
-	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsNoBranch: !r.branch}
+	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsNoBranch: !r.branch, Local: true}
 }
