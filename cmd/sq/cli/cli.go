@@ -18,7 +18,7 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/servercmd"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/simcmd"
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/platform/version"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 

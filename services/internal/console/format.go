@@ -12,7 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 

@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 )
 
 //go:embed templates assets

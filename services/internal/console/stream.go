@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 )
 
 const (

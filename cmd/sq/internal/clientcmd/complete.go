@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 )
 
 func gate() *cobra.Command {

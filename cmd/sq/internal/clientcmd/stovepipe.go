@@ -8,7 +8,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 )
 
 func green() *cobra.Command {

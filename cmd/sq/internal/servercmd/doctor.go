@@ -10,7 +10,7 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 )

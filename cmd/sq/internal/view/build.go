@@ -11,7 +11,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 )
 
 // Builds shows a table of builds.

@@ -10,7 +10,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/client"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
-	"github.com/submitqueue/submitqueue/internal/safetext"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 )
 
 // nameWidth keeps one long name from pushing every reason off a terminal.
