@@ -33,7 +33,7 @@ func newAnalyzed(t *testing.T, analyzer, build string) analyzed {
 	require.NoError(t, syscall.Mkfifo(filepath.Join(q.shared, "signal"), 0o600))
 	var err error
 	q.cfg, err = config.Parse(fmt.Appendf(nil,
-		"listen: 127.0.0.1:0\nqueues: [{name: main, repo: %q, analyzer: %s, build: {command: %q, env: {SHARED: %q}}}]",
+		"listen: 127.0.0.1:0\nqueues: [{name: main, repo: %q, analyzer: %s, build: {command: %q, env: {SHARED: %[4]q}, sandbox: {write: [%[4]q]}}}]",
 		q.Dir, analyzer, `paste -s "$SQ_TARGETS_FILE" >>"$SHARED/builds"; `+build, q.shared), t.TempDir())
 	require.NoError(t, err)
 	return q

@@ -67,7 +67,7 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	s, log := &Server{}, newLogger(opts.Config, opts.Log)
 	var dbs host.Databases
 	var node *nodes.Node
-	running := host.Running{Stovepipe: slices.Contains(names, "stovepipe")}
+	running := host.Running{Orchestrator: slices.Contains(names, "orchestrator"), Stovepipe: slices.Contains(names, "stovepipe")}
 	graph := []fx.Option{fx.NopLogger, fx.Supply(opts.Config, log, running, &s.held), host.Module, fx.Populate(&s.port, &dbs, &node)}
 	for _, name := range names {
 		graph = append(graph, modules[name])

@@ -60,6 +60,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/fake"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 	"github.com/submitqueue/submitqueue/submitqueue/inmemory"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
 func must[T any](value T, err error) T {
@@ -237,7 +238,7 @@ func TestBuildRunnerContract(t *testing.T) {
 	}
 	t.Run("local", func(t *testing.T) {
 		b, dir := newBuilds(gittest.NewRemote(t)), t.TempDir()
-		b.Runner = local.New(local.Command(". ./build"), local.Env(append(gittest.Env(), "SIGN="+dir+"/started")))
+		b.Runner = local.New(local.Command(". ./build"), local.Env(append(gittest.Env(), "SIGN="+dir+"/started")), local.Sandbox(sandbox.Policy{Write: []string{dir}}))
 		b.Started = func() { until(t, "the build starts", func() bool { return len(must(os.ReadDir(dir))) > 0 }) }
 		seamtest.BuildRunner(t, b)
 	})

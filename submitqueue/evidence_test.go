@@ -22,6 +22,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/paths"
 	"github.com/submitqueue/submitqueue/submitqueue/fake"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
 func runs(line string, opts ...local.Option) queueSetup {
@@ -206,6 +207,9 @@ func TestFingerprintsCoverWhatABuildDoesAndNothingElse(t *testing.T) {
 	rows := [][]any{
 		{local.New(), local.New(local.Parallel(2), local.Dir("x"), local.Inherit([]string{"HOSTNAME=b"}))},
 		{local.New(local.Command("make lint"))},
+		{local.New(local.Sandbox(sandbox.Policy{Off: true}))},
+		{local.New(local.Sandbox(sandbox.Policy{Read: []string{"/sdk"}}))},
+		{local.New(local.Sandbox(sandbox.Policy{Write: []string{"/sdk"}}))},
 		{local.New(local.Env([]string{"A=1", "B=2"})), local.New(local.Env([]string{"B=0", "B=2", "A=1"}))},
 		{local.New(local.Env([]string{"A=1", "B=3"}))},
 		{kite("old", "app", "1"), kite("rotated", "app", "1")},

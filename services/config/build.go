@@ -24,6 +24,7 @@ type Build struct {
 	Timeout  time.Duration     `yaml:"timeout"`
 	Retries  int               `yaml:"retries" min:"0"`
 	Env      map[string]string `yaml:"env"`
+	Sandbox  Sandbox           `yaml:"sandbox"`
 
 	CandidateBranch bool `yaml:"candidate_branch"`
 }

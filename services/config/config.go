@@ -40,6 +40,8 @@ type Config struct {
 	// GateDir is CONSUMER_GATE_DIR.
 	GateDir string
 
+	// file is the path that was loaded, if any, and dir is what its paths are relative to.
+	file, dir string
 	// variables are those that the file referred to, with their values.
 	variables map[string]string
 }

@@ -209,22 +209,6 @@ func TestAPasswordMayHoldAnyCharacter(t *testing.T) {
 	assert.Equal(t, "[redacted] mysql://sq:[redacted]@db:3307/sq", cfg.Redactor().Replace(password+" "+cfg.Database))
 }
 
-func TestBuildsGetNoneOfTheServersSecrets(t *testing.T) {
-	dropped := []string{"DB_PW", "GH_TOKEN", "my_secret", "AWS_ACCESS_KEY_ID", "SQ_CONFIG", "GIT_DIR", "SSH_AUTH_SOCK", "CONSUMER_GATE_DIR"}
-	for _, name := range append(dropped, "HOME", "GOFLAGS", "CC", "NPM_TOKEN") {
-		t.Setenv(name, "/inherited")
-	}
-	cfg := parse(t, minimal+`      env: {CC: clang, NPM_TOKEN: "${NPM_TOKEN}"}
-data_dir: ${HOME}/sq
-database: mysql://sq:${DB_PW}@db/sq`)
-
-	env := cfg.BuildEnv(cfg.Queues[0].Build)
-	assert.Subset(t, env, []string{"HOME=/inherited", "GOFLAGS=/inherited", "CC=clang", "NPM_TOKEN=/inherited"})
-	for _, name := range append(dropped, "CC") {
-		assert.NotContains(t, env, name+"=/inherited")
-	}
-}
-
 func TestLoad(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "sq.yaml")

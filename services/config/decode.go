@@ -42,8 +42,12 @@ func (d decoder) decodeList(n *yaml.Node, into reflect.Value, f field) error {
 		return at(n, `%s must be a list, with "- " before each item`, f.key)
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(n.Content), len(n.Content)))
+	itemField := field{key: "an item of " + f.key}
+	if f.is("paths") {
+		itemField.tag = `is:"path"`
+	}
 	for i, item := range n.Content {
-		if err := d.decode(item, into.Index(i), field{key: "an item of " + f.key}); err != nil {
+		if err := d.decode(item, into.Index(i), itemField); err != nil {
 			return err
 		}
 		if c, ok := into.Index(i).Addr().Interface().(clasher); ok {
@@ -74,6 +78,14 @@ func (d decoder) decodeMap(n *yaml.Node, into reflect.Value, f field) error {
 
 func (d decoder) decodeStruct(n *yaml.Node, into reflect.Value, parent field) error {
 	target, fields := into.Addr().Interface(), fieldsOf(into.Type())
+	if t, ok := target.(switchable); ok && n.Kind == yaml.ScalarNode {
+		word, err := d.expand(n)
+		if err == nil && !strings.EqualFold(word, "off") {
+			return at(n, "%s is on by default; it must be off, or a map with the keys %s", parent.key, strings.Join(keys(fields), ", "))
+		}
+		t.turnOff()
+		return err
+	}
 	given, err := d.entriesOf(n, parent, fields)
 	if err != nil {
 		return err

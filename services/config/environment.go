@@ -19,10 +19,9 @@ var (
 	reference = regexp.MustCompile(`\$?\$\{(` + namePattern + `\})?`)
 	userInfo  = regexp.MustCompile(`^[A-Za-z+]+://[^/]*@`)
 
-	// secretName matches variables that look like credentials or are the server's own.
+	// secretName matches variables that look like credentials.
 	secretName = regexp.MustCompile(`(?i)TOKEN|SECRET|PASSWORD|_KEY`)
-	serverName = regexp.MustCompile(`^(SQ_.*|GIT_.*|SSH_AUTH_SOCK|CONSUMER_GATE_DIR)$`)
-	// basicName matches variables that tools need, whatever the file does with them.
+	// basicName matches variables that are no secrets, whatever the file does with them.
 	basicName = regexp.MustCompile(`^(HOME|PATH|USER|LOGNAME|SHELL|PWD|TMPDIR|TZ|LANG|LC_.*|XDG_.*)$`)
 )
 
@@ -59,19 +58,6 @@ func (d decoder) expand(n *yaml.Node) (string, error) {
 
 func percentEncode(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
 
-// BuildEnv returns the environment of b: the process's, without the server's
-// secrets, and then b.Env.
-func (c *Config) BuildEnv(b Build) []string {
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		_, referenced := c.variables[name]
-		_, replaced := b.Env[name]
-		return replaced || secretName.MatchString(name) || serverName.MatchString(name) ||
-			referenced && !basicName.MatchString(name)
-	})
-	return append(env, b.Variables()...)
-}
-
 // Variables returns b.Env as NAME=value, sorted.
 func (b Build) Variables() (env []string) {
 	for _, name := range slices.Sorted(maps.Keys(b.Env)) {
@@ -84,10 +70,9 @@ func (b Build) Variables() (env []string) {
 // that contains it, which would give it away besides.
 const minRedactedBytes = 6
 
-// Redactor returns a replacer that hides the secrets, the passwords in URLs, and
-// the values of the secret-looking variables that the file refers to.
-func (c *Config) Redactor() *strings.Replacer {
-	var secrets []string
+// secrets returns the secret keys' values, the passwords in URLs, and the values of
+// the secret-looking variables that the file refers to.
+func (c *Config) secrets() (secrets []string) {
 	visitStrings(reflect.ValueOf(c), field{}, func(f field, value string) {
 		if f.is("secret") {
 			secrets = append(secrets, value)
@@ -101,6 +86,12 @@ func (c *Config) Redactor() *strings.Replacer {
 			secrets = append(secrets, value)
 		}
 	}
+	return secrets
+}
+
+// Redactor returns a replacer that hides the config's secrets.
+func (c *Config) Redactor() *strings.Replacer {
+	secrets := c.secrets()
 	// Longest first, in case one secret starts with another.
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string

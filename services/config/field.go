@@ -14,6 +14,7 @@ import (
 //	is      any of:
 //	        required  it must be there and not blank
 //	        path      it is relative to the file
+//	        paths     it is a list of such paths
 //	        repo      it is a git URL, or else a path
 //	        command   ${NAME} is left for the shell
 //	        choice    a map with one key, or just that key
@@ -33,6 +34,8 @@ func (f field) is(trait string) bool { return slices.Contains(strings.Fields(f.t
 type (
 	// setDefaults runs before its keys are read.
 	defaulter interface{ setDefaults() }
+	// turnOff runs in place of reading its keys, if its value is the word off.
+	switchable interface{ turnOff() }
 	// check runs after. It may [blame] one key.
 	checker interface{ check() error }
 	// clash compares an item of a list with an earlier one of the same type.

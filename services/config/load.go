@@ -33,6 +33,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	cfg.file = filepath.Join(cfg.dir, filepath.Base(path))
 	return cfg, nil
 }
 
@@ -48,7 +49,7 @@ func Parse(text []byte, dir string) (*Config, error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	cfg := &Config{GateDir: os.Getenv("CONSUMER_GATE_DIR"), variables: map[string]string{}}
+	cfg := &Config{GateDir: os.Getenv("CONSUMER_GATE_DIR"), dir: dir, variables: map[string]string{}}
 	d := decoder{dir: dir, variables: cfg.variables}
 	if err := d.decode(root, reflect.ValueOf(cfg).Elem(), field{key: "the file"}); err != nil {
 		return nil, err

@@ -85,6 +85,9 @@ func describeStruct(v reflect.Value, parent field) *schema {
 			bare = append(bare, f.key)
 		}
 	}
+	if _, ok := v.Addr().Interface().(switchable); ok {
+		s.Type, s.AnyOf = append(s.Type, "string"), wordsOr([]string{"off"}, "object", "null")
+	}
 	if parent.is("choice") {
 		s.Type, s.AnyOf = append(s.Type, "string"), wordsOr(bare, "object", "null")
 		s.MinProperties, s.MaxProperties = 1, 1

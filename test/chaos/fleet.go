@@ -32,7 +32,7 @@ queues:
   - name: %s
     repo: git://%s/remote.git
     recheck: 2s
-    build: {command: %q, env: {ENV_CHANGES: "%d"}, candidate_branch: %t, parallel: 3}
+    build: {command: %q, env: {ENV_CHANGES: "%d"}, candidate_branch: %t, parallel: 3, sandbox: %s}
     stovepipe: {command: %q, promote: %s}
 `
 )
@@ -163,7 +163,7 @@ func (f *fleet) writeConfig(n *node) error {
 	database := strings.Replace(f.database, f.db.Addr(), n.toDB.Addr().String(), 1)
 	// The sleep makes builds overlap, and gives faults something to interrupt.
 	command := fmt.Sprintf("%s=$((%d + ENV_CHANGES)); sleep 1; %s; %s", promises.SettingsVariable, f.settings.command, misbehave, verify)
-	text := fmt.Sprintf(config, database, queue, f.daemon.Addr(), f.witness.Recorded(command), f.settings.env, f.settings.env%2 == 1, verify, promoted)
+	text := fmt.Sprintf(config, database, queue, f.daemon.Addr(), f.witness.Recorded(command), f.settings.env, f.settings.env%2 == 1, f.witness.Sandbox(), verify, promoted)
 	return os.WriteFile(n.Config, []byte(text), 0o600)
 }
 

@@ -76,7 +76,19 @@ func (f *fleet) newRepo() *gittest.Remote {
 	shared := filepath.Join(f.shared, "app.git")
 	require.NoError(f.t, os.Rename(repo.Dir, shared))
 	repo.Dir = shared
+	require.NoError(f.t, os.WriteFile(filepath.Join(f.shared, "built"), nil, 0o644))
+	f.files = append(f.files, "testdata/own-config.yml")
+	f.editConfig(func(config string) string {
+		return strings.Replace(config, "    build:\n", "    build:\n      sandbox: {write: [/shared/built]}\n", 1)
+	})
 	return repo
+}
+
+// editConfig gives a fleet that has called newRepo an edited copy of the usual config.
+func (f *fleet) editConfig(edit func(string) string) {
+	usual, err := os.ReadFile("../../deploy/compose/sq.yaml")
+	require.NoError(f.t, err)
+	require.NoError(f.t, os.WriteFile(filepath.Join(f.shared, "sq.yaml"), []byte(edit(string(usual))), 0o644))
 }
 
 func (f *fleet) built() []string {

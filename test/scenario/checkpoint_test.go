@@ -48,7 +48,7 @@ type visit struct {
 }
 
 func (w *world) newCheckpoint(name string) *checkpoint {
-	c := &checkpoint{w: w, dir: filepath.Join(w.dir, name), visits: make(chan *visit, 1000)}
+	c := &checkpoint{w: w, dir: filepath.Join(w.open, name), visits: make(chan *visit, 1000)}
 	require.NoError(w.t, os.Mkdir(c.dir, 0o755))
 	require.NoError(w.t, syscall.Mkfifo(filepath.Join(c.dir, "arrivals"), 0o600))
 	var err error

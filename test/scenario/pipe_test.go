@@ -53,13 +53,13 @@ func (w *world) configure(top ...string) {
 func (w *world) watch(name string, remote *gittest.Remote, s pipeSetup) *pipe {
 	own := *w
 	own.Remote, own.host = remote, newGitHost(remote)
-	p := &pipe{world: &own, queue: name, poll: gentlePoll, tally: filepath.Join(w.dir, "tally-"+name)}
+	p := &pipe{world: &own, queue: name, poll: gentlePoll, tally: filepath.Join(w.open, "tally-"+name)}
 	remote.Git("config", "core.logAllRefUpdates", "true")
 	config, err := os.OpenFile(w.config, os.O_APPEND|os.O_WRONLY, 0)
 	require.NoError(w.t, err)
 	defer config.Close()
-	_, err = fmt.Fprintf(config, "  - {name: %s, repo: %q, %s stovepipe: {%s promote: verified, env: {TALLY: %q}, command: %q}}\n",
-		name, own.host.url, s.queue, s.stovepipe, p.tally, s.command+slowSuite)
+	_, err = fmt.Fprintf(config, "  - {name: %s, repo: %q, %s stovepipe: {%s promote: verified, env: {TALLY: %q}, sandbox: {write: [%q]}, command: %q}}\n",
+		name, own.host.url, s.queue, s.stovepipe, p.tally, w.open, s.command+slowSuite)
 	require.NoError(w.t, err)
 	return p
 }

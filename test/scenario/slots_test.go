@@ -22,8 +22,8 @@ func TestABuildWaitsForTheSlotThatAnotherQueuesStovepipeHolds(t *testing.T) {
 	config := fmt.Sprintf(`listen: 127.0.0.1:0
 queues:
   - {name: main, repo: %q, build: {command: "true", parallel: 1, timeout: 10s}}
-  - {name: other, repo: %q, stovepipe: {command: %q}}
-`, w.host.url, other.Dir, held.script("started"))
+  - {name: other, repo: %q, stovepipe: {command: %q, sandbox: {write: [%q]}}}
+`, w.host.url, other.Dir, held.script("started"), w.open)
 	require.NoError(t, os.WriteFile(w.config, []byte(config), 0o600))
 	w.addProcess()
 	suite := held.next()

@@ -33,10 +33,10 @@ type world struct {
 
 	t   testing.TB
 	ctx context.Context
-	// dir holds the config, and the FIFOs through which builds and hooks report.
-	dir    string
-	config string
-	env    []string
+	// dir holds the config. Builds may write to open, which has the FIFOs through which they and hooks report.
+	dir, open string
+	config    string
+	env       []string
 
 	// inherited is a pipe that every server holds open, as does all that a server starts.
 	inherited   *os.File
@@ -77,7 +77,7 @@ func emptyWorld(t testing.TB) *world {
 	// Not t.Context, which ends before the checks at clean-up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), patience)
 	t.Cleanup(cancel)
-	w := &world{t: t, ctx: ctx, dir: t.TempDir()}
+	w := &world{t: t, ctx: ctx, dir: t.TempDir(), open: t.TempDir()}
 	w.adoptOrphans()
 	return w
 }
@@ -159,7 +159,7 @@ func (w *world) writeConfig(s setup) {
 	for _, line := range s.queue {
 		lines = append(lines, "    "+line)
 	}
-	lines = append(lines, "    build:", "      command: "+strconv.Quote(w.witness.Recorded(command)))
+	lines = append(lines, "    build:", "      command: "+strconv.Quote(w.witness.Recorded(command)), "      sandbox: "+w.witness.Sandbox(w.open))
 	for _, line := range s.build {
 		lines = append(lines, "      "+line)
 	}

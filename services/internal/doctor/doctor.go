@@ -4,11 +4,13 @@ package doctor
 
 import (
 	"context"
+	"io"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
@@ -22,15 +24,20 @@ type exam struct {
 	queue  string
 	redact *strings.Replacer
 	report func(probe.Finding)
+	builds *buildExam
 }
 
 // check runs one check, and reports whether those that need it can go ahead.
 func (e exam) check(ctx context.Context, name string, look func(context.Context) probe.Finding) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return e.checkWithoutLimit(ctx, name, look)
+}
+
+func (e exam) checkWithoutLimit(ctx context.Context, name string, look func(context.Context) probe.Finding) bool {
 	if ctx.Err() != nil {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	f := look(ctx)
 	f.Queue, f.Check, f.Detail, f.Mend = e.queue, name, e.redact.Replace(f.Detail), e.redact.Replace(f.Mend)
 	e.report(f)
@@ -38,16 +45,20 @@ func (e exam) check(ctx context.Context, name string, look func(context.Context)
 }
 
 // Examine reports each finding as it is made. An error means that the checks could not be finished.
-func Examine(ctx context.Context, load func() (*config.Config, error), report func(probe.Finding)) error {
+// If buildLog is not nil, each local command is run on trunk, and its output goes there.
+func Examine(ctx context.Context, load func() (*config.Config, error), buildLog io.Writer, report func(probe.Finding)) error {
 	scratch, err := os.MkdirTemp("", "sq-doctor-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer disk.RemoveAll(scratch)
 	s := server{scratch: scratch}
 	var queues []host.Parts
+	builds := &buildExam{log: buildLog}
 	if s.Config, err = load(); err == nil {
-		queues, err = host.Assemble(s.Config, host.DataDir(scratch))
+		builds.base = host.BaseSandbox(s.Config, nil)
+		builds.base.OnDenial = func(denial string) { builds.denials = append(builds.denials, denial) }
+		queues, err = host.Assemble(s.Config, host.DataDir(scratch), builds.base)
 	}
 	if err != nil {
 		f := probe.Fail(err.Error(), "correct the file; docs/configuration.md describes every key")
@@ -56,7 +67,7 @@ func Examine(ctx context.Context, load func() (*config.Config, error), report fu
 		return nil
 	}
 
-	e := exam{redact: s.Redactor(), report: report}
+	e := exam{redact: s.Redactor(), report: report, builds: builds}
 	e.check(ctx, "config", s.access)
 	e.check(ctx, "data directory", s.dataDir)
 	e.check(ctx, "database", s.database)
@@ -96,4 +107,5 @@ func (e exam) examineQueue(ctx context.Context, q config.Queue, parts host.Parts
 	if t := q.Analyzer.Tango; t != nil {
 		e.check(ctx, "tango", func(ctx context.Context) probe.Finding { return tango(ctx, t) })
 	}
+	e.examineCommands(ctx, remote)
 }

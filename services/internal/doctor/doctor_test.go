@@ -32,7 +32,7 @@ func examine(t *testing.T, format string, args ...any) report {
 	t.Helper()
 	dir, found := t.TempDir(), report{}
 	load := func() (*config.Config, error) { return config.Parse(fmt.Appendf(nil, format, args...), dir) }
-	require.NoError(t, doctor.Examine(t.Context(), load, func(f probe.Finding) {
+	require.NoError(t, doctor.Examine(t.Context(), load, nil, func(f probe.Finding) {
 		assert.Equal(t, f.Status == probe.StatusOK, f.Mend == "", "%+v", f)
 		found[f.Check] = fmt.Sprintf("%s: %s; %s", f.Status, f.Detail, f.Mend)
 	}))

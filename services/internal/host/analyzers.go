@@ -1,6 +1,8 @@
 package host
 
 import (
+	"os"
+
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/all"
@@ -27,9 +29,10 @@ func (d describer) analyzer(q config.Queue, repo *gitrepo.Repo) (conflict.Analyz
 	case a.Tango != nil:
 		return tango.New(a.Tango.Config(q.AnalyzerTimeout)), nil
 	case a.Command != nil:
+		b := q.AnalyzerSettings()
 		return command.New(command.Config{
 			Command: *a.Command, Queue: q.Name, Dir: d.DataDir.Builds(), Timeout: q.AnalyzerTimeout,
-			Inherit: d.Config.BuildEnv(q.Build), Env: q.Build.Variables(),
+			Inherit: os.Environ(), Env: b.Variables(), Secrets: d.Config.SecretsOf(b), Sandbox: SandboxOf(d.Sandbox, b),
 		}), nil
 	default:
 		return all.New(), nil

@@ -34,7 +34,7 @@ import (
 // Module provides what the services share, given a config, a logger, [Running] and [Resources].
 var Module = fx.Module("host",
 	fx.Provide(
-		lockDataDir, newMetrics, listen, newNode, newShared, newQueues,
+		lockDataDir, newMetrics, listen, newNode, newShared, newSandbox, newQueues,
 		// Asking for the DataDir keeps a second server away from the SQLite file.
 		func(_ DataDir, cfg *config.Config, held *Resources) (Databases, error) {
 			return OpenDatabases(cfg, held)
@@ -43,8 +43,8 @@ var Module = fx.Module("host",
 	),
 )
 
-// Running says which of the optional services this process runs.
-type Running struct{ Stovepipe bool }
+// Running says which of the services that run commands are in this process.
+type Running struct{ Orchestrator, Stovepipe bool }
 
 // A Process is what a service needs in order to run as part of this one.
 type Process struct {

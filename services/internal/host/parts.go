@@ -12,6 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
@@ -28,10 +29,17 @@ type Parts struct {
 	changes func(*gitrepo.Repo) changeprovider.Provider
 }
 
+// Runners returns the queue's runner and stovepipe's. Either may be nil.
+func (p Parts) Runners() (build, stovepipe buildrunner.BuildRunner) {
+	return p.queue.Runner, p.queue.Stovepipe.Runner
+}
+
 // An assembler makes the parts of one config's queues.
 type assembler struct {
 	config *config.Config
 	dir    DataDir
+	// sandbox is the base of every command's sandbox.
+	sandbox sandbox.Policy
 	// clients is used by [sharedClient].
 	clients map[any]any
 	// slots are shared by all local builds.
@@ -39,8 +47,8 @@ type assembler struct {
 }
 
 // Assemble returns the parts of each queue, in the config's order. It uses no network.
-func Assemble(cfg *config.Config, dir DataDir) ([]Parts, error) {
-	a, all := assembler{cfg, dir, map[any]any{}, local.NewSlots(cfg.LocalBuildLimit())}, make([]Parts, len(cfg.Queues))
+func Assemble(cfg *config.Config, dir DataDir, base sandbox.Policy) ([]Parts, error) {
+	a, all := assembler{cfg, dir, base, map[any]any{}, local.NewSlots(cfg.LocalBuildLimit())}, make([]Parts, len(cfg.Queues))
 	for i, settings := range cfg.Settings() {
 		q := cfg.Queues[i]
 		all[i].Git = gitrepo.Config{URL: q.Repo, Branch: q.Branch, Queue: q.Name, CacheDir: dir.Cache(), RecycleDir: dir.Builds(), Env: os.Environ()}

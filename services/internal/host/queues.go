@@ -12,6 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/constant"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/heuristic"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
@@ -23,10 +24,11 @@ type describer struct {
 	Running Running
 	DataDir DataDir
 	Held    *Resources
+	Sandbox sandbox.Policy
 }
 
 func newQueues(d describer, shared wiring.Shared) (*wiring.Set, error) {
-	parts, err := Assemble(d.Config, d.DataDir)
+	parts, err := Assemble(d.Config, d.DataDir, d.Sandbox)
 	if err != nil {
 		return nil, err
 	}

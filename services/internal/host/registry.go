@@ -1,6 +1,7 @@
 package host
 
 import (
+	"os"
 	"strings"
 
 	api "github.com/buildkite/go-buildkite/v4"
@@ -92,7 +93,8 @@ func (assembler) phabricator(q config.Queue, p *Parts) error {
 
 func (a assembler) command(_ config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {
 	return local.New(local.Command(b.Command), local.Dir(a.dir.Builds()), local.Parallel(b.Parallel), local.Share(a.slots),
-		local.Inherit(a.config.BuildEnv(b)), local.Env(b.Variables()), local.CandidateBranch(b.CandidateBranch)), probe.Probe{}, nil
+		local.Inherit(os.Environ()), local.Env(b.Variables()), local.Secrets(a.config.SecretsOf(b)...), local.Sandbox(SandboxOf(a.sandbox, b)),
+		local.CandidateBranch(b.CandidateBranch)), probe.Probe{}, nil
 }
 
 func (a assembler) buildkite(_ config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {

@@ -4,7 +4,24 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/submitqueue/submitqueue/submitqueue/internal/confine"
 )
+
+// inheritable names the server's variables that a command gets, besides those that start
+// with LC_. docs/builds.md has the same list.
+var inheritable = append([]string{
+	"PATH", "HOME", "TMPDIR", "USER", "LOGNAME", "SHELL", "TZ", "LANG", "LANGUAGE",
+	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
+}, confine.PathVariables...)
+
+// inherited returns the part of the server's environment that a command gets.
+func inherited(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !slices.Contains(inheritable, name) && !strings.HasPrefix(name, "LC_")
+	})
+}
 
 // Normalize returns env as a command would see it, sorted: where a name is repeated,
 // the last value stands.

@@ -1,5 +1,5 @@
 // Package shell runs the commands that a queue is configured with, each in a
-// process group and a directory that do not outlive it.
+// sandbox, a process group and a directory that do not outlive it.
 package shell
 
 import (
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/disk"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/confine"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	grace = time.Second
 	// The watchdog reads a pipe that only this process can write to, and so learns
 	// of its death, however sudden. It says when it is safe from SIGTERM.
-	watchdogScript = `trap '' HUP INT TERM; echo; read _; kill -s KILL 0`
+	watchdogScript = `trap '' HUP INT TERM; echo; read _; %s kill -s KILL 0`
 )
 
 // A group is a process group led by a watchdog. Its id cannot be reused until the
@@ -32,8 +33,9 @@ type group struct {
 	watchdog *exec.Cmd
 }
 
-func newGroup() (group, error) {
-	watchdog := exec.Command(shell, "-c", watchdogScript)
+// newGroup starts a watchdog, which runs the commands in cleanUp if this process dies.
+func newGroup(cleanUp string) (group, error) {
+	watchdog := exec.Command(shell, "-c", fmt.Sprintf(watchdogScript, cleanUp))
 	watchdog.Env = []string{}
 	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// The command holds the other end of this pipe until Wait.
@@ -62,37 +64,74 @@ func (g group) close() {
 	_ = g.watchdog.Wait()
 }
 
-// A Command is a line for sh -c.
+// A Command is a line for sh -c. One that runs submitted code comes from [Settings.Command].
 type Command struct {
 	Line, Dir string
 	// Env is the whole environment.
 	Env []string
 	// Output takes standard output, and standard error too unless Errors does.
 	Output, Errors io.Writer
+
+	// rules is nil for no sandbox.
+	rules    *confine.Rules
+	onDenial func(string)
 }
 
 // Run runs c until it exits or ctx ends, and then ends all that it started. If a full
 // disk may be why it did not succeed, the error is [disk.ErrFull].
 func (c Command) Run(ctx context.Context) (*os.ProcessState, error) {
-	watch := disk.NewWatch(c.Dir, cmp.Or(c.lookup("TMPDIR"), "/tmp"), c.lookup("HOME"))
-	state, err := c.run(ctx, watch)
+	watch := disk.NewWatch(c.Dir, cmp.Or(confine.Lookup(c.Env, "TMPDIR"), "/tmp"), confine.Lookup(c.Env, "HOME"))
+	run := c.runUnconfined
+	if c.rules != nil {
+		run = c.runConfined
+	}
+	state, err := run(ctx, watch)
 	if dir := watch.Stop(); dir != "" && (err != nil || !state.Success()) {
 		return state, disk.Full(dir, cmp.Or(err, fmt.Errorf("the command ended with %s", state)))
 	}
 	return state, err
 }
 
-func (c Command) lookup(name string) (value string) {
-	for _, entry := range c.Env {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return value
+// A launcher starts a command, and kills those of its processes that have left its group.
+type launcher interface {
+	Start(*exec.Cmd) error
+	Kill() error
+	// KillScript is Kill for the watchdog.
+	KillScript() string
 }
 
-func (c Command) run(ctx context.Context, watch io.Writer) (*os.ProcessState, error) {
-	g, err := newGroup()
+// unconfined cannot find a process that has left the group.
+type unconfined struct{}
+
+func (unconfined) Start(cmd *exec.Cmd) error { return cmd.Start() }
+func (unconfined) Kill() error               { return nil }
+func (unconfined) KillScript() string        { return "" }
+
+func (c Command) runUnconfined(ctx context.Context, watch io.Writer) (*os.ProcessState, error) {
+	return c.run(ctx, unconfined{}, watch)
+}
+
+// runConfined ends the output of a command that fails with what the sandbox denied it.
+func (c Command) runConfined(ctx context.Context, watch io.Writer) (*os.ProcessState, error) {
+	box := confine.New(*c.rules)
+	state, err := c.run(ctx, box, io.MultiWriter(watch, box))
+	if c.onDenial != nil {
+		for _, denial := range box.Denials() {
+			c.onDenial(denial)
+		}
+	} else if state != nil && !state.Success() {
+		if denials, log := box.Denials(), c.Errors; len(denials) > 0 {
+			if log == nil {
+				log = c.Output
+			}
+			fmt.Fprintf(log, "\nsq: The command may have failed because the sandbox did not let it:\nsq:   %s\n", strings.Join(denials, "\nsq:   "))
+		}
+	}
+	return state, err
+}
+
+func (c Command) run(ctx context.Context, launcher launcher, watch io.Writer) (*os.ProcessState, error) {
+	g, err := newGroup(launcher.KillScript())
 	if err != nil {
 		return nil, fmt.Errorf("start the command's watchdog: %w", err)
 	}
@@ -113,7 +152,7 @@ func (c Command) run(ctx context.Context, watch io.Writer) (*os.ProcessState, er
 	cmd := exec.Command(shell, "-c", "--", c.Line)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.Env, inputs[0], inputs[len(logs)-1]
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.watchdog.Process.Pid}
-	if err := cmd.Start(); err != nil {
+	if err := launcher.Start(cmd); err != nil {
 		return nil, fmt.Errorf("start the command: %w", err)
 	}
 	var relays sync.WaitGroup
@@ -141,10 +180,12 @@ func (c Command) run(ctx context.Context, watch io.Writer) (*os.ProcessState, er
 	case <-silent:
 	case <-time.After(grace):
 	}
+	// This comes first, because the watchdog dies with the group.
+	err = cmp.Or(err, launcher.Kill())
 	g.signal(syscall.SIGKILL)
 	_ = cmd.Process.Kill() // It may have left the group.
 	<-exited
-	// A daemon that left the group may hold the pipe for ever.
+	// Without a sandbox, a daemon that left the group may hold the pipe for ever.
 	for _, output := range outputs {
 		_ = output.SetReadDeadline(time.Now())
 	}

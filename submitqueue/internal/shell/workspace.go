@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
+
+	"github.com/submitqueue/submitqueue/platform/disk"
 )
 
 // Workspaces hands out the directories in Root whose names are Prefix and a number.
@@ -25,6 +28,15 @@ type Workspace struct{ lock *flock.Flock }
 
 // Name returns the directory's path.
 func (w Workspace) Name() string { return w.lock.Path() }
+
+// Checkout returns where in the directory the checkout goes.
+func (w Workspace) Checkout() string { return filepath.Join(w.Name(), "src") }
+
+// Home returns the path of the directory, beside this one, that a queue's commands share as their HOME.
+func (w Workspace) Home(queue string) string {
+	// No queue's name has a plus sign.
+	return filepath.Join(filepath.Dir(w.Name()), "home", cmp.Or(strings.ReplaceAll(queue, "/", "+"), "+"))
+}
 
 // Claim makes a workspace under the lowest free name. Names recur because the
 // caches of compilers are keyed by path.
@@ -75,15 +87,5 @@ func lockOf(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_
 // tried again by the next process.
 func (w Workspace) Release() {
 	defer w.lock.Close()
-	if os.RemoveAll(w.Name()) == nil {
-		return
-	}
-	// Some tools, Go among them, leave directories read-only.
-	_ = filepath.WalkDir(w.Name(), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(w.Name())
+	disk.RemoveAll(w.Name())
 }

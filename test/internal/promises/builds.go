@@ -1,6 +1,7 @@
 package promises
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -58,6 +59,13 @@ func (w *Witness) buildRecords() string { return filepath.Join(w.config.Remote, 
 func (w *Witness) Recorded(command string) string {
 	record := fmt.Sprintf(`echo $SQ_BUILD_ID $? $built_tree ${%s:-0} $(wc -l <%s) >>%s`, SettingsVariable, quote(w.reflog()), quote(w.buildRecords()))
 	return fmt.Sprintf(`built_tree=$(git rev-parse 'HEAD^{tree}') && trap %s EXIT; %s`, quote(record), command)
+}
+
+// Sandbox returns the value of a config's sandbox key that lets a [Witness.Recorded] command
+// keep its record, and write to further paths.
+func (w *Witness) Sandbox(write ...string) string {
+	value, _ := json.Marshal(map[string][]string{"read": {filepath.Dir(w.reflog())}, "write": append(write, w.buildRecords())}) // strings cannot fail
+	return string(value)
 }
 
 func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -22,21 +22,31 @@ import (
 	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
-const configTemplate = `listen: %q
+const configTemplate = `listen: %[1]q
 gates: db
 queues:
   - name: main
     repo: repo.git
     build:
       command: sh test.sh
-      parallel: 4
+      parallel: 4%[2]s
     stovepipe:
       command: sh slow.sh
       promote: verified/main
-      auto_revert: true
+      auto_revert: true%[2]s
 `
+
+// configText turns the sandbox off on a machine that has none. The sample's code is our own.
+func configText(listen string) []byte {
+	var unconfined string
+	if sandbox.Available() != nil {
+		unconfined = "\n      sandbox: off  # this machine has none, and the sample is harmless"
+	}
+	return fmt.Appendf(nil, configTemplate, listen, unconfined)
+}
 
 // The server would wait out an outage for ever, so the demo sets limits of its own.
 const (
@@ -110,7 +120,7 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 		err = errors.Join(err, server.Stop(ctx))
 	}()
 	configFile := filepath.Join(dir, "sq.yaml")
-	if err := os.WriteFile(configFile, fmt.Appendf(nil, configTemplate, server.Addr()), 0o644); err != nil {
+	if err := os.WriteFile(configFile, configText(server.Addr()), 0o644); err != nil {
 		return err
 	}
 	gateway, err := client.New(client.Config{Server: server.Addr()})
@@ -168,7 +178,7 @@ func emptyDirectory(dir string) (_ string, err error) {
 }
 
 func serve(ctx context.Context, dir, listen string) (*services.Server, error) {
-	cfg, err := config.Parse(fmt.Appendf(nil, configTemplate, listen), dir)
+	cfg, err := config.Parse(configText(listen), dir)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package servercmd
 import (
 	"cmp"
 	"encoding/json"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -21,15 +22,23 @@ func doctorCommand() *cobra.Command {
 		Short: "Check the config, the database, git access, the forge and the CI",
 		Long: `Checks that the config will work, and says how to mend what will not. It exits
 1 if a check fails. It pushes an empty branch under sq/ and deletes it again, and
-changes nothing else.`,
+changes nothing else.
+
+With --build it also runs each queue's command on trunk, as a build would, and lists
+what the sandbox denied. The command's output goes to standard error.`,
 		Args: cobra.NoArgs,
 	}
 	load := configLoader(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the findings as one JSON array")
+	build := cmd.Flags().Bool("build", false, "also run each local build command on trunk")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		out := view.View{Screen: screen.New(cmd.OutOrStdout())}
 		var findings []probe.Finding
-		err := services.Examine(cmd.Context(), load, func(f probe.Finding) {
+		var buildLog io.Writer
+		if *build {
+			buildLog = cmd.ErrOrStderr()
+		}
+		err := services.Examine(cmd.Context(), load, buildLog, func(f probe.Finding) {
 			if findings = append(findings, f); !*asJSON {
 				printFinding(out, f)
 			}

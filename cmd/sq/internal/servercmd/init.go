@@ -17,6 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
 const template = `# Start the queue with sq serve, and hand it a branch with sq land.
@@ -31,6 +32,9 @@ queues:
       command: %s
       parallel: 4
       timeout: 1h
+      # The command runs in a sandbox, and gets few of the server's variables.
+      # sq doctor --build shows whether it needs more than that.
+      # sandbox: {read: [/srv/sdk], write: [/var/cache/build]}
 `
 
 // gitHubBlock is for a remote on GitHub. Its variable is not read until sq serve.
@@ -85,6 +89,10 @@ repository's remote. It never replaces a file.`,
 		if d.refusesPushes {
 			fmt.Fprintln(cmd.OutOrStdout(), "That is a work tree. For changes to land while the branch is checked out, run there:\n"+
 				"  git config receive.denyCurrentBranch updateInstead")
+		}
+		if err := sandbox.Available(); err != nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Builds cannot be confined on this machine: %v.\n"+
+				"sq serve will not start until build has an image to run in, or sandbox: off, which gives submitted code all of your rights.\n", err)
 		}
 		next := "sq serve"
 		if d.hadCredentials {

@@ -18,16 +18,16 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/shell"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
-// A Runner runs each build in a clean checkout and a process group of its own.
+// A Runner runs each build in a clean checkout and a sandbox of its own.
 // Any number of queues may share one.
 type Runner struct {
-	command   string
-	env       []string
-	inherited []string
-	branch    bool
-	spaces    *shell.Workspaces // nil for a temporary directory each time
+	command  string
+	settings shell.Settings
+	branch   bool
+	spaces   *shell.Workspaces // nil for a temporary directory each time
 
 	ownSlots, sharedSlots *Slots // nil for no limit
 }
@@ -41,23 +41,30 @@ type Option func(*Runner)
 // "make test".
 func Command(line string) Option { return func(r *Runner) { r.command = line } }
 
-// Dir sets where checkouts go. Runners and processes may share one. Their paths
-// recur there, which keeps compilers' caches warm. By default each build gets a
-// temporary directory.
+// Dir sets where checkouts go, and the HOME that a queue's builds share. Runners and
+// processes may share one. Paths recur there, which keeps compilers' caches warm. By
+// default each build gets a temporary directory, and an empty HOME.
 func Dir(path string) Option {
 	return func(r *Runner) { r.spaces = &shell.Workspaces{Root: path, Prefix: workspacePrefix} }
 }
 
-// Env sets the command's whole environment, apart from the SQ_ variables and those
-// given to [Inherit]. The default has only the system's usual PATH, and a HOME that is
-// removed with the checkout. A change of any value voids the results of earlier builds.
-func Env(env []string) Option { return func(r *Runner) { r.env = append([]string{}, env...) } }
+// Env sets the command's variables. Besides those it has the SQ_ variables, and the system's
+// usual PATH if none is given. In a sandbox, HOME and TMPDIR are replaced unless the policy lets
+// the command write to them. A change of any value voids the results of earlier builds.
+func Env(env []string) Option { return func(r *Runner) { r.settings.Env = slices.Clone(env) } }
 
-// Inherit is [Env] for variables that differ from one machine or run to the next, as
-// those of os.Environ do. A change of these voids nothing. Env overrides them.
-func Inherit(env []string) Option {
-	return func(r *Runner) { r.inherited = append([]string{}, env...) }
+// Inherit takes the host's environment, as from os.Environ. The command gets only PATH and the
+// few other variables that docs/builds.md lists. A change of these voids nothing. Env overrides them.
+func Inherit(env []string) Option { return func(r *Runner) { r.settings.Inherit = slices.Clone(env) } }
+
+// Secrets names values to mask in logs. Passwords in URLs are masked anyway, and so are
+// the values of variables with names such as NPM_TOKEN.
+func Secrets(values ...string) Option {
+	return func(r *Runner) { r.settings.Secrets = slices.Clone(values) }
 }
+
+// Sandbox widens the sandbox that builds run in, or turns it off.
+func Sandbox(policy sandbox.Policy) Option { return func(r *Runner) { r.settings.Sandbox = policy } }
 
 // CandidateBranch has each build's commit pushed to a branch of the remote, for a command
 // that hands it to another system. By default the commit may exist only on this machine.
@@ -79,7 +86,7 @@ func (r *Runner) Check() error {
 	if strings.TrimSpace(r.command) == "" {
 		return errors.New("the command is empty, so every build would pass")
 	}
-	return nil
+	return r.settings.Sandbox.Check()
 }
 
 // Run implements [buildrunner.BuildRunner]. If ctx ends first, the error is its cause.
@@ -115,7 +122,7 @@ func (r *Runner) build(ctx context.Context, spec buildrunner.Spec, log io.Writer
 		if err != nil {
 			return nil, fmt.Errorf("make a directory for the build: %w", err)
 		}
-		defer os.Remove(root)
+		defer disk.RemoveAll(root)
 		spaces = &shell.Workspaces{Root: root, Prefix: workspacePrefix}
 	}
 	space, err := spaces.Claim()
@@ -124,7 +131,7 @@ func (r *Runner) build(ctx context.Context, spec buildrunner.Spec, log io.Writer
 	}
 	defer space.Release()
 
-	tree, targetsFile := filepath.Join(space.Name(), "src"), filepath.Join(space.Name(), "targets")
+	tree, targetsFile := space.Checkout(), filepath.Join(space.Name(), "targets")
 	var targets strings.Builder
 	for _, target := range spec.Targets {
 		targets.WriteString(string(target) + "\n")
@@ -140,18 +147,20 @@ func (r *Runner) build(ctx context.Context, spec buildrunner.Spec, log io.Writer
 		return nil, fmt.Errorf("check out %s: %w", spec.Commit.Short(), err)
 	}
 	defer recycle()
-	env := slices.Concat(r.inherited, r.env)
-	if r.env == nil && r.inherited == nil {
-		env = []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + space.Name()}
+	command, err := r.settings.Command(ctx, r.command, space, spec.ID.Queue,
+		"SQ_QUEUE="+spec.ID.Queue,
+		"SQ_BUILD_ID="+strconv.FormatInt(spec.ID.Number, 10),
+		"SQ_COMMIT="+string(spec.Commit),
+		"SQ_BASE="+string(spec.Base),
+		"SQ_TARGETS_FILE="+targetsFile,
+	)
+	if err != nil {
+		return nil, err
 	}
-	env = slices.Concat(env, []string{
-		"SQ_QUEUE=" + spec.ID.Queue,
-		"SQ_BUILD_ID=" + strconv.FormatInt(spec.ID.Number, 10),
-		"SQ_COMMIT=" + string(spec.Commit),
-		"SQ_BASE=" + string(spec.Base),
-		"SQ_TARGETS_FILE=" + targetsFile,
-	})
-	return shell.Command{Line: r.command, Dir: tree, Env: env, Output: log}.Run(ctx)
+	masked := r.settings.Mask(log)
+	defer masked.Flush()
+	command.Output = masked
+	return command.Run(ctx)
 }
 
 func checkOut(ctx context.Context, spec buildrunner.Spec, dir string) (recycle func(), err error) {
@@ -163,7 +172,7 @@ func checkOut(ctx context.Context, spec buildrunner.Spec, dir string) (recycle f
 
 // Capabilities returns the runner's [buildrunner.Capabilities].
 func (r *Runner) Capabilities() buildrunner.Capabilities {
-	settings := append([]string{"local", r.command}, shell.Normalize(r.env)...)
+	settings := append([]string{"local", r.command}, r.settings.Fingerprint()...)
 	if r.branch {
 		settings = append(settings, "candidate branch")
 	}

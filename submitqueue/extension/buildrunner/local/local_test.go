@@ -23,6 +23,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
 func newSpec(t *testing.T) buildrunner.Spec {
@@ -33,8 +34,11 @@ func newSpec(t *testing.T) buildrunner.Spec {
 	}
 }
 
+// inTemp lets a build use the test's named pipes.
+func inTemp() local.Option { return local.Sandbox(sandbox.Policy{Write: []string{os.TempDir()}}) }
+
 func newRunner(dir, command string, env ...string) *local.Runner {
-	return local.New(local.Command(command), local.Dir(dir), local.Env(append(gittest.Env(), env...)))
+	return local.New(local.Command(command), local.Dir(dir), local.Env(append(gittest.Env(), env...)), inTemp())
 }
 
 // A lifeline is a named pipe. Its reader sees the end once every process that
@@ -50,6 +54,11 @@ func newLifeline(t *testing.T) lifeline {
 // stubborn starts a child that holds the lifeline and ignores SIGTERM.
 func (l lifeline) stubborn() string {
 	return `trap '' TERM; sleep 600 3>'` + string(l) + `' & `
+}
+
+// daemon starts a child that holds the lifeline, and has left the build's session and process group.
+func (l lifeline) daemon() string {
+	return `setsid sh -c 'exec sleep 600 3>"$0"' '` + string(l) + `' & `
 }
 
 // await returns once a build holds the lifeline, with a wait for its release.
@@ -145,15 +154,25 @@ func TestBackgroundChildrenEndWithTheCommand(t *testing.T) {
 	released()
 }
 
-func TestADaemonDoesNotHoldTheBuild(t *testing.T) {
+func TestADaemonEndsWithTheBuild(t *testing.T) {
+	t.Parallel()
+	line, finish := newLifeline(t), newLifeline(t)
+	done := start(t.Context(), newRunner(t.TempDir(), line.daemon()+"cat '"+string(finish)+"'"), newSpec(t), io.Discard)
+	released := line.await(t)
+	require.NoError(t, os.WriteFile(string(finish), nil, 0))
+	assert.True(t, (<-done).Passed)
+	released()
+}
+
+func TestWithoutASandboxADaemonDoesNotHoldTheBuild(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("setsid"); err != nil {
 		t.Skip("setsid is not installed")
 	}
 	started, stop := newLifeline(t), newLifeline(t)
 	var log bytes.Buffer
-	result, err := newRunner(t.TempDir(), `setsid sh -c ': >"$STARTED"; read _ <"$STOP"' & cat "$STARTED"; echo done`,
-		"STARTED="+string(started), "STOP="+string(stop)).Run(t.Context(), newSpec(t), &log)
+	result, err := local.New(local.Command(`setsid sh -c ': >"$STARTED"; read _ <"$STOP"' & cat "$STARTED"; echo done`), local.Sandbox(sandbox.Policy{Off: true}),
+		local.Env(append(gittest.Env(), "STARTED="+string(started), "STOP="+string(stop)))).Run(t.Context(), newSpec(t), &log)
 	require.NoError(t, errors.Join(err, os.WriteFile(string(stop), nil, 0)))
 	assert.True(t, result.Passed)
 	assert.Equal(t, "done\n", log.String())
@@ -171,7 +190,7 @@ func TestParallelIsALimit(t *testing.T) {
 	// A build fails unless it gets one of two seats, and the first two wait for
 	// each other.
 	spec, meeting := newSpec(t), newLifeline(t)
-	runner := local.New(local.Dir(t.TempDir()), local.Parallel(2), local.Env(append(gittest.Env(), "SEATS="+t.TempDir(), "MEETING="+string(meeting))), local.Command(`
+	runner := local.New(local.Dir(t.TempDir()), local.Parallel(2), inTemp(), local.Env(append(gittest.Env(), "SEATS="+t.TempDir(), "MEETING="+string(meeting))), local.Command(`
 		cd "$SEATS"
 		if mkdir one; then seat=one; else mkdir two || exit 1; seat=two; fi
 		if mkdir met-$seat; then case $seat in one) cat "$MEETING";; two) : >"$MEETING";; esac; fi
@@ -197,8 +216,8 @@ func TestAKilledServerLeavesNothing(t *testing.T) {
 	line, dir, spec := newLifeline(t), t.TempDir(), newSpec(t)
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "build-tools"), 0o755))
 	server := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	server.Env = append(gittest.Env(), "TMPDIR="+t.TempDir(), "SERVER_DIR="+dir,
-		"SERVER_REMOTE="+gittest.NewRemote(t).Dir, "SERVER_COMMAND="+line.stubborn()+"wait")
+	server.Env = append(gittest.Env(), "TMPDIR="+filepath.Dir(string(line)), "SERVER_DIR="+dir,
+		"SERVER_REMOTE="+gittest.NewRemote(t).Dir, "SERVER_COMMAND="+line.daemon()+"wait")
 	require.NoError(t, server.Start())
 	released := line.await(t)
 

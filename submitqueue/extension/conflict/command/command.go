@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -20,6 +19,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/shell"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
+	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
 const (
@@ -38,24 +38,32 @@ type Config struct {
 	Queue string
 	// Dir is where checkouts go. Analyzers, runners and processes may share one.
 	Dir string
-	// Inherit and Env are the command's whole environment, apart from the SQ_ variables.
+	// Inherit, Env, Secrets and Sandbox mean what the options of the local runner do.
 	// A change of Env voids the results of earlier builds, and a change of Inherit does not.
-	Inherit, Env []string
+	Inherit, Env, Secrets []string
+	Sandbox               sandbox.Policy
 	// Timeout is ten minutes unless it is set.
 	Timeout time.Duration
 }
 
-// An Analyzer runs its command in a fresh checkout of the request merged into trunk.
+// An Analyzer runs its command in a sandbox, in a fresh checkout of the request merged into trunk.
 type Analyzer struct {
-	config Config
-	spaces shell.Workspaces
+	config   Config
+	settings shell.Settings
+	spaces   shell.Workspaces
 }
 
 // New returns an analyzer. It touches nothing until the first request.
 func New(c Config) *Analyzer {
 	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
-	return &Analyzer{config: c, spaces: shell.Workspaces{Root: c.Dir, Prefix: "analysis-"}}
+	return &Analyzer{
+		config: c, spaces: shell.Workspaces{Root: c.Dir, Prefix: "analysis-"},
+		settings: shell.Settings{Inherit: c.Inherit, Env: c.Env, Secrets: c.Secrets, Sandbox: c.Sandbox},
+	}
 }
+
+// Check implements extension.Checker.
+func (a *Analyzer) Check() error { return a.config.Sandbox.Check() }
 
 // Analyze implements [conflict.Analyzer].
 func (a *Analyzer) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planner.Targets, error) {
@@ -73,7 +81,7 @@ func (a *Analyzer) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planne
 	}
 	defer space.Release()
 
-	tree, list := filepath.Join(space.Name(), "src"), filepath.Join(space.Name(), "files")
+	tree, list := space.Checkout(), filepath.Join(space.Name(), "files")
 	// Each path ends with a NUL, the one byte that it cannot hold.
 	paths := strings.Join(append(files, ""), "\x00")
 	if err := errors.Join(os.WriteFile(list, []byte(paths), 0o644), os.Mkdir(tree, 0o755)); err != nil {
@@ -82,8 +90,12 @@ func (a *Analyzer) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planne
 	if err := diff.Source.Checkout(ctx, preview, tree); err != nil {
 		return nil, fmt.Errorf("check out %s: %w", preview.Short(), err)
 	}
-	output, err := a.run(ctx, tree,
+	command, err := a.settings.Command(ctx, a.config.Command, space, a.config.Queue,
 		"SQ_QUEUE="+a.config.Queue, "SQ_BASE="+string(diff.Base), "SQ_COMMIT="+string(preview), "SQ_CHANGED_FILES="+list)
+	if err != nil {
+		return nil, err
+	}
+	output, err := a.run(ctx, command)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +103,7 @@ func (a *Analyzer) Analyze(ctx context.Context, diff sourcecontrol.Diff) (planne
 }
 
 // run returns all that the command printed, if it succeeded.
-func (a *Analyzer) run(ctx context.Context, dir string, env ...string) (string, error) {
+func (a *Analyzer) run(ctx context.Context, command shell.Command) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, a.config.Timeout, fmt.Errorf("the command timed out after %s", a.config.Timeout))
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -100,20 +112,20 @@ func (a *Analyzer) run(ctx context.Context, dir string, env ...string) (string, 
 		output []byte
 		stderr []byte
 	)
-	state, err := shell.Command{
-		Line: a.config.Command, Dir: dir, Env: slices.Concat(a.config.Inherit, a.config.Env, env),
-		Output: sink(func(p []byte) {
-			if len(output)+len(p) > maxOutput {
-				stop(errors.New("the command printed more than 1 MiB"))
-				return
-			}
-			output = append(output, p...)
-		}),
-		Errors: sink(func(p []byte) {
-			stderr = append(stderr, p...)
-			stderr = stderr[max(0, len(stderr)-maxErrors):]
-		}),
-	}.Run(ctx)
+	command.Output = sink(func(p []byte) {
+		if len(output)+len(p) > maxOutput {
+			stop(errors.New("the command printed more than 1 MiB"))
+			return
+		}
+		output = append(output, p...)
+	})
+	masked := a.settings.Mask(sink(func(p []byte) {
+		stderr = append(stderr, p...)
+		stderr = stderr[max(0, len(stderr)-maxErrors):]
+	}))
+	command.Errors = masked
+	state, err := command.Run(ctx)
+	masked.Flush()
 	// The command may have exited before its output was found to be too long.
 	switch err := cmp.Or(context.Cause(ctx), err); {
 	case err != nil:
@@ -150,5 +162,5 @@ func parse(output string) (planner.Targets, error) {
 
 // Fingerprint implements extension.Fingerprinter.
 func (a *Analyzer) Fingerprint() entity.Digest {
-	return entity.DigestOf(append([]string{"command", a.config.Command}, shell.Normalize(a.config.Env)...)...)
+	return entity.DigestOf(append([]string{"command", a.config.Command}, a.settings.Fingerprint()...)...)
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func config(t *testing.T, line string) command.Config {
-	return command.Config{Command: line, Queue: "mono/main", Dir: t.TempDir(), Env: gittest.Env()}
+	return command.Config{Command: line, Queue: "mono/main", Dir: t.TempDir(), Env: append(gittest.Env(), "NPM_TOKEN=dummy-token")}
 }
 
 func TestWhatTheCommandIsGiven(t *testing.T) {
@@ -36,9 +36,7 @@ func TestWhatTheCommandIsGiven(t *testing.T) {
 		git diff --name-only "$SQ_BASE" "$SQ_COMMIT" | sed s/^/diff-/
 		printf '\n  %s\r\n' "$SQ_QUEUE$SERVER_SECRET"`)
 	assert.Equal(t, planner.Targets{"diff-mine", "from-request", "from-trunk", "mono/main"}, conflicttest.Analyze(t, command.New(c), diff))
-	left, err := os.ReadDir(c.Dir)
-	require.NoError(t, err)
-	assert.Empty(t, left)
+	assert.NoDirExists(t, filepath.Join(c.Dir, "analysis-0"))
 }
 
 func TestAPartialListIsNoList(t *testing.T) {
@@ -46,6 +44,7 @@ func TestAPartialListIsNoList(t *testing.T) {
 	diff := conflicttest.NewRepo(t, nil).Request(gittest.Files{"f": "f"})
 	for line, want := range map[string]string{
 		`echo lib; echo no graph >&2; exit 3`: `the command failed (exit status 3): "no graph"`,
+		`echo $NPM_TOKEN >&2; exit 3`:         `"[redacted]"`,
 		`printf 'lib\nap'`:                    "cut short",
 		`yes lib`:                             "more than 1 MiB",
 		`yes lib | head -n 262145`:            "more than 1 MiB",
@@ -68,7 +67,9 @@ func TestStoppingEndsAllThatTheCommandStarted(t *testing.T) {
 	diff := conflicttest.NewRepo(t, nil).Request(gittest.Files{"f": "f"})
 	fifo := filepath.Join(t.TempDir(), "fifo")
 	require.NoError(t, syscall.Mkfifo(fifo, 0o600))
-	a := command.New(config(t, "echo lib; sleep 600 >'"+fifo+"' & wait"))
+	c := config(t, "echo lib; sleep 600 >'"+fifo+"' & wait")
+	c.Sandbox.Write = []string{fifo}
+	a := command.New(c)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	done := make(chan error, 1)
