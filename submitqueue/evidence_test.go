@@ -207,6 +207,8 @@ func TestFingerprintsCoverWhatABuildDoesAndNothingElse(t *testing.T) {
 	rows := [][]any{
 		{local.New(), local.New(local.Parallel(2), local.Dir("x"), local.Inherit([]string{"HOSTNAME=b"}))},
 		{local.New(local.Command("make lint"))},
+		{local.New(local.InContainer(local.Container{Image: "go:1"})), local.New(local.InContainer(local.Container{Image: "go:1", Engine: "podman"}))},
+		{local.New(local.InContainer(local.Container{Image: "go:2"}))},
 		{local.New(local.Sandbox(sandbox.Policy{Off: true}))},
 		{local.New(local.Sandbox(sandbox.Policy{Read: []string{"/sdk"}}))},
 		{local.New(local.Sandbox(sandbox.Policy{Write: []string{"/sdk"}}))},

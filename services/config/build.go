@@ -26,6 +26,8 @@ type Build struct {
 	Env      map[string]string `yaml:"env"`
 	Sandbox  Sandbox           `yaml:"sandbox"`
 
+	Container
+
 	CandidateBranch bool `yaml:"candidate_branch"`
 }
 
@@ -77,7 +79,7 @@ func (b *Build) checkAs(key string) error {
 			return blame("env", fmt.Errorf("%q cannot be the name of an environment variable", name))
 		}
 	}
-	return nil
+	return b.checkContainer()
 }
 
 // An envRefuser is a runner that cannot pass variables to its builds.

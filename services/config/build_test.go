@@ -15,6 +15,11 @@ func TestMistakesInARunnerAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		queue + "    build: {parallel: 2}":                                                       "line 4: build needs command, buildkite",
 		queue + "    build: {command: make, github_actions: {workflow: a.yml}}":                  "only one of them",
+		queue + "    build: {command: make, memory: 4GiB}":                                       "so they need image",
+		queue + "    build: {command: make, image: --privileged}":                                "image must be the name of an image",
+		queue + "    build: {command: make, image: a, memory: 512}":                              "memory must be a size of at least 16 MiB",
+		queue + "    stovepipe: {command: make, image: a, cpus: -1}":                             "cpus must be at least",
+		onGitHub + "    build: {github_actions: {workflow: a.yml}, image: a}":                    "so it needs command",
 		queue + "    build: {github_checks: {required: [test]}}":                                 "line 4: to build on GitHub the queue needs github",
 		queue + "    build: {buildkite: {organization: acme, pipeline: app}}":                    "buildkite needs token",
 		queue + "    build: {buildkite: {organization: acme, pipeline: acme/app, token: t}}":     "pipeline must be the slug",

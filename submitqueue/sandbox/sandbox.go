@@ -42,6 +42,26 @@ func (p Policy) Check() error {
 	if err := Available(); err != nil {
 		return fmt.Errorf("submitted code cannot be confined here: %w; give the build an image, or set sandbox: off to run it with all of the server's rights", err)
 	}
+	return p.checkPaths()
+}
+
+// CheckForContainer is Check for commands that run in containers. A container is given the
+// whole of a directory, so not even Read may contain what is to be hidden.
+func (p Policy) CheckForContainer() error {
+	if p.SkipCheck {
+		return nil
+	}
+	for _, dir := range confine.RealPaths(p.Read...) {
+		for _, own := range confine.RealPaths(p.Hide...) {
+			if own != dir && confine.Contains(dir, own) {
+				return fmt.Errorf("sandbox.read has %s, which would let a container read the server's own %s; name a narrower directory", dir, own)
+			}
+		}
+	}
+	return p.checkPaths()
+}
+
+func (p Policy) checkPaths() error {
 	for _, path := range slices.Concat(p.Read, p.Write) {
 		if _, err := os.Stat(path); err != nil {
 			return fmt.Errorf("the sandbox names a path that cannot be found; create it or remove it from the list: %w", err)

@@ -32,7 +32,9 @@ func (e exam) examineCommands(ctx context.Context, r *remote) {
 		if b.Command == "" && !analyzes {
 			return
 		}
-		confined := e.check(ctx, prefix+"sandbox", func(context.Context) probe.Finding { return checkSandbox(host.SandboxOf(e.builds.base, b)) })
+		// A command with an image needs no sandbox, but an analyzer runs outside the image.
+		confined := b.Image != "" && !analyzes ||
+			e.check(ctx, prefix+"sandbox", func(context.Context) probe.Finding { return checkSandbox(host.SandboxOf(e.builds.base, b)) })
 		if confined && b.Command != "" && e.builds.log != nil && r.trunk != "" {
 			e.checkWithoutLimit(ctx, prefix+"build", func(ctx context.Context) probe.Finding { return e.builds.run(ctx, r, b, runner) })
 		}

@@ -92,9 +92,16 @@ func (assembler) phabricator(q config.Queue, p *Parts) error {
 }
 
 func (a assembler) command(_ config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {
-	return local.New(local.Command(b.Command), local.Dir(a.dir.Builds()), local.Parallel(b.Parallel), local.Share(a.slots),
+	opts := []local.Option{
+		local.Command(b.Command), local.Dir(a.dir.Builds()), local.Parallel(b.Parallel), local.Share(a.slots),
 		local.Inherit(os.Environ()), local.Env(b.Variables()), local.Secrets(a.config.SecretsOf(b)...), local.Sandbox(SandboxOf(a.sandbox, b)),
-		local.CandidateBranch(b.CandidateBranch)), probe.Probe{}, nil
+		local.CandidateBranch(b.CandidateBranch),
+	}
+	if b.Image != "" {
+		opts = append(opts, local.InContainer(local.Container{Image: b.Image, Engine: b.Engine, Memory: b.MemoryBytes(), CPUs: b.CPUs}))
+	}
+	runner := local.New(opts...)
+	return runner, runner.Probe(), nil
 }
 
 func (a assembler) buildkite(_ config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {

@@ -23,6 +23,15 @@ func inherited(env []string) []string {
 	})
 }
 
+// PortableEnv returns the variables for a command in a container: Env, and the server's time
+// zone and proxies. The server's other variables describe files that the container lacks.
+func (s Settings) PortableEnv() []string {
+	return append(slices.DeleteFunc(inherited(s.Inherit), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return name != "TZ" && !strings.HasSuffix(strings.ToUpper(name), "_PROXY")
+	}), s.Env...)
+}
+
 // Normalize returns env as a command would see it, sorted: where a name is repeated,
 // the last value stands.
 func Normalize(env []string) []string {

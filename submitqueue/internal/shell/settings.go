@@ -3,8 +3,6 @@ package shell
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -44,10 +42,9 @@ func (s Settings) Command(ctx context.Context, line string, space Workspace, que
 		return c, nil
 	}
 
-	home, temp := space.Home(queue), filepath.Join(space.Name(), "tmp")
-	// An earlier command may have changed the mode of home.
-	if err := errors.Join(os.MkdirAll(home, 0o700), os.Chmod(home, 0o700), os.Mkdir(temp, 0o700)); err != nil {
-		return c, fmt.Errorf("make the command's HOME and TMPDIR: %w", err)
+	home, temp, err := space.MakeHomeAndTemp(queue)
+	if err != nil {
+		return c, err
 	}
 	workingDir, _ := os.Getwd() // if it is gone, there is nothing to hide
 	rules := confine.Rules{
@@ -63,7 +60,6 @@ func (s Settings) Command(ctx context.Context, line string, space Workspace, que
 		}
 	}
 	rules.Env = c.Env
-	var err error
 	if s.Sandbox.Ports != nil {
 		rules.Ports, err = s.Sandbox.Ports(ctx)
 	}

@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -36,6 +37,16 @@ func (w Workspace) Checkout() string { return filepath.Join(w.Name(), "src") }
 func (w Workspace) Home(queue string) string {
 	// No queue's name has a plus sign.
 	return filepath.Join(filepath.Dir(w.Name()), "home", cmp.Or(strings.ReplaceAll(queue, "/", "+"), "+"))
+}
+
+// MakeHomeAndTemp makes the directories for the HOME and the TMPDIR of a queue's command.
+func (w Workspace) MakeHomeAndTemp(queue string) (home, temp string, _ error) {
+	home, temp = w.Home(queue), filepath.Join(w.Name(), "tmp")
+	// An earlier command may have changed the mode of home.
+	if err := errors.Join(os.MkdirAll(home, 0o700), os.Chmod(home, 0o700), os.Mkdir(temp, 0o700)); err != nil {
+		return "", "", fmt.Errorf("make the command's HOME and TMPDIR: %w", err)
+	}
+	return home, temp, nil
 }
 
 // Claim makes a workspace under the lowest free name. Names recur because the

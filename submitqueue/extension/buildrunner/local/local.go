@@ -21,7 +21,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
-// A Runner runs each build in a clean checkout and a sandbox of its own.
+// A Runner runs each build in a clean checkout and a sandbox or a container of its own.
 // Any number of queues may share one.
 type Runner struct {
 	command  string
@@ -29,7 +29,8 @@ type Runner struct {
 	branch   bool
 	spaces   *shell.Workspaces // nil for a temporary directory each time
 
-	ownSlots, sharedSlots *Slots // nil for no limit
+	ownSlots, sharedSlots *Slots           // nil for no limit
+	container             *containerRunner // nil for a sandbox
 }
 
 var _ buildrunner.BuildRunner = (*Runner)(nil)
@@ -86,6 +87,9 @@ func (r *Runner) Check() error {
 	if strings.TrimSpace(r.command) == "" {
 		return errors.New("the command is empty, so every build would pass")
 	}
+	if r.container != nil {
+		return r.container.check()
+	}
 	return r.settings.Sandbox.Check()
 }
 
@@ -100,7 +104,7 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 	switch {
 	case errors.Is(err, disk.ErrFull): // which may be why it ran out of time
 		return buildrunner.Result{}, err
-	case errs.IsOutage(err) && errors.Is(ctx.Err(), context.DeadlineExceeded): // its checkout waited for a remote
+	case errs.IsOutage(err) && errors.Is(ctx.Err(), context.DeadlineExceeded): // it waited for a remote, or for the container engine
 		return buildrunner.Result{}, err
 	case err != nil && ctx.Err() != nil:
 		return buildrunner.Result{}, context.Cause(ctx)
@@ -131,12 +135,12 @@ func (r *Runner) build(ctx context.Context, spec buildrunner.Spec, log io.Writer
 	}
 	defer space.Release()
 
-	tree, targetsFile := space.Checkout(), filepath.Join(space.Name(), "targets")
+	tree := space.Checkout()
 	var targets strings.Builder
 	for _, target := range spec.Targets {
 		targets.WriteString(string(target) + "\n")
 	}
-	if err := os.WriteFile(targetsFile, []byte(targets.String()), 0o644); err != nil {
+	if err := os.WriteFile(targetsFile(space), []byte(targets.String()), 0o644); err != nil {
 		return nil, err
 	}
 	if err := os.Mkdir(tree, 0o755); err != nil {
@@ -147,21 +151,27 @@ func (r *Runner) build(ctx context.Context, spec buildrunner.Spec, log io.Writer
 		return nil, fmt.Errorf("check out %s: %w", spec.Commit.Short(), err)
 	}
 	defer recycle()
-	command, err := r.settings.Command(ctx, r.command, space, spec.ID.Queue,
-		"SQ_QUEUE="+spec.ID.Queue,
-		"SQ_BUILD_ID="+strconv.FormatInt(spec.ID.Number, 10),
-		"SQ_COMMIT="+string(spec.Commit),
-		"SQ_BASE="+string(spec.Base),
-		"SQ_TARGETS_FILE="+targetsFile,
-	)
-	if err != nil {
-		return nil, err
+	variables := []string{
+		"SQ_QUEUE=" + spec.ID.Queue,
+		"SQ_BUILD_ID=" + strconv.FormatInt(spec.ID.Number, 10),
+		"SQ_COMMIT=" + string(spec.Commit),
+		"SQ_BASE=" + string(spec.Base),
+		"SQ_TARGETS_FILE=" + targetsFile(space),
 	}
 	masked := r.settings.Mask(log)
 	defer masked.Flush()
+	if r.container != nil {
+		return r.container.run(ctx, spec, space, variables, masked)
+	}
+	command, err := r.settings.Command(ctx, r.command, space, spec.ID.Queue, variables...)
+	if err != nil {
+		return nil, err
+	}
 	command.Output = masked
 	return command.Run(ctx)
 }
+
+func targetsFile(space shell.Workspace) string { return filepath.Join(space.Name(), "targets") }
 
 func checkOut(ctx context.Context, spec buildrunner.Spec, dir string) (recycle func(), err error) {
 	if recycler, ok := spec.Source.(sourcecontrol.Recycler); ok {
@@ -173,6 +183,9 @@ func checkOut(ctx context.Context, spec buildrunner.Spec, dir string) (recycle f
 // Capabilities returns the runner's [buildrunner.Capabilities].
 func (r *Runner) Capabilities() buildrunner.Capabilities {
 	settings := append([]string{"local", r.command}, r.settings.Fingerprint()...)
+	if r.container != nil {
+		settings = append(settings, r.container.fingerprint()...)
+	}
 	if r.branch {
 		settings = append(settings, "candidate branch")
 	}
