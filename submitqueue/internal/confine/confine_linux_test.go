@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,7 +65,7 @@ func TestToolchainsInTheServersHomeAreReadableAndCredentialsAreNot(t *testing.T)
 		".pyenv/shims/python", ".pyenv/libexec/pyenv", ".pyenv/versions/3/python", ".cargo/bin/cargo", ".rustup/toolchains/rustc",
 		"bin/mine", ".local/lib/python3/site.py", ".local/share/pipx/tox/bin/tox", ".local/share/pipx/tox/lib/tox.py", ".docker/bin/docker",
 	}
-	all := append(tools, ".pyenv/.netrc", ".cargo/credentials.toml", ".local/share/keyrings/login", ".docker/config.json", ".ssh/id", "notes")
+	all := slices.Concat(tools, []string{".pyenv/.netrc", ".cargo/credentials.toml", ".local/share/keyrings/login", ".docker/config.json", ".ssh/id", "notes"})
 	home := lay(t, append(all, "lib/x", ".local/bin/pip")...)
 	require.NoError(t, os.Symlink(home+"/.local/share/pipx/tox/bin/tox", home+"/.local/bin/tox"))
 	env := []string{strings.ReplaceAll("PATH=~/.pyenv/shims:~/.cargo/bin:~/bin:~/.local/bin:~/.docker/bin:~:.:/usr/bin:/bin", "~", home)}

@@ -25,7 +25,7 @@ const (
 // canBorrowSockets reports whether this process may copy another's descriptors.
 var canBorrowSockets = sync.OnceValue(func() bool {
 	_, err := unix.PidfdGetfd(-1, 0, 0)
-	return err == unix.EBADF //nolint:errorlint // it is never wrapped
+	return err == unix.EBADF
 })
 
 // connect connects the caller's socket, unless the address is the server's or one of the host's sockets.
