@@ -83,6 +83,7 @@ func TestBuildsGetTheConfiguredEnvironment(t *testing.T) {
 	remote.Write("good", gittest.Files{"good": "1"})
 	cfg, dump := newConfig(t, remote, ""), filepath.Join(t.TempDir(), "env")
 	cfg.Queues[0].Build.Command, cfg.Queues[0].Build.Env = `env >>"$DUMP"`, map[string]string{"DUMP": dump}
+	cfg.Queues[0].Build.Sandbox.Write = []string{filepath.Dir(dump)}
 	n := start(t, cfg)
 	request, err := n.Land(t.Context(), &pb.LandRequest{Changes: []string{"good"}})
 	require.NoError(t, err)
