@@ -1,6 +1,9 @@
 package planner
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // TrialsToReject is how many trials of a change must be cut short in a row, with a passing
 // control between each two, before the change is rejected. It does not depend on
@@ -32,6 +35,10 @@ func (c *Change) awaitsControl() bool {
 	return c.Suspicion.Trials > 0 && c.Suspicion.Control == Running
 }
 
+func (c *Change) goesToTrialBefore(other *Change) bool {
+	return cmp.Or(cmp.Compare(c.Overruns, other.Overruns), cmp.Compare(c.Suspicion.Trials, other.Suspicion.Trials)) < 0
+}
+
 // suspect records that a build of changes was cut short.
 func (s *State) suspect(b Build) {
 	for _, id := range b.Scope {
@@ -58,12 +65,13 @@ func (s *State) recordControl(control BuildID, outcome Outcome) {
 
 // nextTrial returns the trial to start, if any change is due one. The change with the fewest
 // trials so far goes first, so the innocent are cleared before the culprit is built again.
+// But a change whose builds have overrun goes last, because the others wait while its trial hangs.
 //
 // A change gets a trial after a failed control too, since it may be the fix for trunk.
 func (s *State) nextTrial(ready []ChangeID) (Build, bool) {
 	var next *Change
 	for _, c := range s.Changes {
-		if !c.Suspected() || c.awaitsControl() || len(c.StackedOn) > 0 || (next != nil && next.Suspicion.Trials <= c.Suspicion.Trials) {
+		if !c.Suspected() || c.awaitsControl() || len(c.StackedOn) > 0 || (next != nil && !c.goesToTrialBefore(next)) {
 			continue
 		}
 		onTrial := slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Trial && b.Outcome == Running && b.Applied[0] == c.ID })
