@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 )
 
 // coolDown is how long a process gets to end its git processes.
@@ -41,10 +43,10 @@ func (s *site) idleWith(ctx context.Context, database string, queues int) (err e
 			return err
 		}
 	}
-	if err := sleep(ctx, coolDown); err != nil {
+	if err := lifecycle.Sleep(ctx, coolDown); err != nil {
 		return err
 	}
-	c, err := s.costOf(ctx, func() error { return sleep(ctx, s.bench.idle) })
+	c, err := s.costOf(ctx, func() error { return lifecycle.Sleep(ctx, s.bench.idle) })
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 )
 
 // nodeVariable numbers the nodes. Git sends it as the user agent, so a hook can tell who pushes.
@@ -88,7 +90,7 @@ func awaitNumber(ctx context.Context, path string) (int, error) {
 		if text, err := os.ReadFile(path); err == nil {
 			return strconv.Atoi(strings.TrimSpace(string(text)))
 		}
-		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+		if err := lifecycle.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return 0, err
 		}
 	}

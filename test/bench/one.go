@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/test/internal/rig"
 )
@@ -113,7 +114,7 @@ func (s *site) landEach(ctx context.Context, branches []string) ([]time.Duration
 	if err != nil {
 		return nil, err
 	}
-	return times, sleep(ctx, aftermath)
+	return times, lifecycle.Sleep(ctx, aftermath)
 }
 
 // gitProcesses is a row of its own because tracing git slows it down.

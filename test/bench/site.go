@@ -12,6 +12,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/client"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/test/internal/rig"
 )
@@ -179,7 +180,7 @@ func requireLanded(r *pb.Request) error {
 func timeEach(ctx context.Context, branches []string, gap time.Duration, land func(branch string) error) ([]time.Duration, error) {
 	var times []time.Duration
 	for _, branch := range branches {
-		if err := sleep(ctx, gap); err != nil {
+		if err := lifecycle.Sleep(ctx, gap); err != nil {
 			return nil, err
 		}
 		start := time.Now()
@@ -189,13 +190,4 @@ func timeEach(ctx context.Context, branches []string, gap time.Duration, land fu
 		times = append(times, time.Since(start))
 	}
 	return times, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -22,10 +23,10 @@ func (b *bench) runningBuilds(ctx context.Context) error {
 		if err := s.awaitRunning(ctx, builds); err != nil {
 			return err
 		}
-		if err := sleep(ctx, 5*time.Second); err != nil { // for their checkouts
+		if err := lifecycle.Sleep(ctx, 5*time.Second); err != nil { // for their checkouts
 			return err
 		}
-		c, err := s.costOf(ctx, func() error { return sleep(ctx, b.idle) })
+		c, err := s.costOf(ctx, func() error { return lifecycle.Sleep(ctx, b.idle) })
 		if err != nil {
 			return err
 		}
@@ -74,7 +75,7 @@ func (s *site) submitAll(ctx context.Context, n int) (start time.Time, _ error) 
 func (s *site) awaitRunning(ctx context.Context, n int) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for sleep(ctx, 200*time.Millisecond) == nil {
+	for lifecycle.Sleep(ctx, 200*time.Millisecond) == nil {
 		list, err := s.gateway.ListBuilds(ctx, &pb.ListBuildsRequest{Queue: queueName(0), PageSize: int32(2 * n)})
 		if err != nil {
 			return err
