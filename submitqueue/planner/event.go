@@ -32,7 +32,17 @@ type Result struct {
 	// At is the change that could not be applied to an Unbuildable build, if
 	// that is known.
 	At ChangeID `json:"at,omitempty"`
+	// SteadyTests names tests that failed in a Failed build, and that have never been flaky
+	// or quarantined. A change that fails one of them every time is rejected with fewer retries.
+	// The planner keeps the first [MaxSteadyTests], so list them in the same order each time.
+	SteadyTests []TestName `json:"steady_tests,omitempty"`
 }
+
+// A TestName identifies a test from one build to the next. The planner only compares names.
+type TestName string
+
+// MaxSteadyTests is the most names that the planner keeps of one [Result].
+const MaxSteadyTests = 8
 
 // A TrunkEvent is something that has happened to trunk, or to a push to it.
 type TrunkEvent string
