@@ -2,6 +2,7 @@ package confine
 
 import (
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +13,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -134,7 +137,13 @@ func try(argument string) error {
 			return err
 		}
 		defer listener.Close()
-		address = listener.Addr().String()
+		if verb == "tcp" {
+			address = listener.Addr().String()
+		}
+	}
+	verb, swapped := strings.CutPrefix(verb, "swap-")
+	if swapped {
+		return connectWhileSwapping(verb, address)
 	}
 	switch verb {
 	case "unmark":
@@ -149,6 +158,43 @@ func try(argument string) error {
 	}
 	_, err := net.Dial(verb, address)
 	return err
+}
+
+// connectWhileSwapping calls connect again and again, while another thread switches the
+// address between a forbidden one and one that the supervisor lets through.
+func connectWhileSwapping(network, forbidden string) error {
+	family := unix.AF_UNIX
+	var address [maxAddressBytes / 4]uint32 // the first word has the family and the port, or the start of the path
+	raw := (*[maxAddressBytes]byte)(unsafe.Pointer(&address))[:unix.SizeofSockaddrUnix]
+	if to, _ := netip.ParseAddrPort(forbidden); network == "tcp" {
+		family = unix.AF_INET
+		binary.BigEndian.PutUint16(raw[2:], to.Port())
+		copy(raw[4:], to.Addr().AsSlice())
+	} else {
+		copy(raw[2:], forbidden)
+	}
+	binary.NativeEndian.PutUint16(raw, uint16(family))
+	var done atomic.Bool
+	defer done.Store(true)
+	go func(aimed uint32) {
+		for !done.Load() {
+			atomic.StoreUint32(&address[0], unix.AF_UNSPEC)
+			atomic.StoreUint32(&address[0], aimed)
+		}
+	}(address[0])
+	for range 300 {
+		socket, err := unix.Socket(family, unix.SOCK_STREAM, 0)
+		if err != nil {
+			return err
+		}
+		connected := callWithAddress(unix.SYS_CONNECT, socket, raw) == nil
+		_, err = unix.Getpeername(socket)
+		unix.Close(socket)
+		if connected && err == nil {
+			return nil
+		}
+	}
+	return unix.EACCES
 }
 
 func TestSocketsAndOtherWaysOut(t *testing.T) {
@@ -181,6 +227,8 @@ func TestSocketsAndOtherWaysOut(t *testing.T) {
 		{"tcp=" + api, "EACCES"}, {"tcp=0.0.0.0:" + port, "EACCES"}, {fmt.Sprint("tcp=127.0.0.1:", peerPort), "EACCES"}, {"fastopen=" + api, "ENOTSUP"},
 		{"unix=" + dir + "/host", "EACCES"}, {"unix=link", "EACCES"}, {"unix=" + listen("unix", "@"+rand.Text()), "ECONNREFUSED"},
 		{"unixgram=" + dir + "/log", "EACCES"}, {"unmark", "EPERM"}, {"limit-parent", "EPERM"},
+		{"own-unix=$PWD/absolute", "ok"}, {"own-unixpacket=packets", "ok"}, {"own-unix=" + dir + "/outside", "EACCES"},
+		{"swap-tcp=" + api, "EACCES"}, {"swap-unix=" + dir + "/host", "EACCES"},
 	} {
 		script, want = script+" "+c[0], want+c[1]+"\n"
 	}

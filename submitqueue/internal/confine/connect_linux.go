@@ -30,15 +30,11 @@ var canBorrowSockets = sync.OnceValue(func() bool {
 
 // connect connects the caller's socket, unless the address is the server's or one of the host's sockets.
 func (s *Sandbox) connect(c *call) error {
-	size := uint32(c.args[2])
-	if size < familyBytes || size > maxAddressBytes {
-		return unix.EINVAL
-	}
-	address := make([]byte, size)
-	if err := c.read(c.args[1], address); err != nil {
+	family, address, err := c.readAddress()
+	if err != nil {
 		return err
 	}
-	switch family, rest := binary.NativeEndian.Uint16(address), address[familyBytes:]; {
+	switch rest := address[familyBytes:]; {
 	case family == unix.AF_UNSPEC: // this disconnects
 	case family == unix.AF_INET, family == unix.AF_INET6:
 		if to := internetAddress(family, rest); s.isServer(to) {
@@ -64,10 +60,24 @@ func (s *Sandbox) connect(c *call) error {
 	case len(bytes.Trim(rest, "\x00")) > 0: // of the netlink addresses, only the kernel's is allowed
 		return unix.EACCES
 	}
-	if !s.borrowsSockets {
-		return errProceed
+	switch {
+	case s.borrowsSockets:
+		return c.connectTo(address)
+	case family == unix.AF_UNIX:
+		return c.replacePlaceholder(func(socket int) error { return callWithAddress(unix.SYS_CONNECT, socket, address) })
 	}
-	return c.connectTo(address)
+	return errProceed
+}
+
+// readAddress returns the whole address that a call of connect or bind names, and its family.
+func (c *call) readAddress() (family uint16, address []byte, _ error) {
+	size := uint32(c.args[2])
+	if size < familyBytes || size > maxAddressBytes {
+		return 0, nil, unix.EINVAL
+	}
+	address = make([]byte, size)
+	err := c.read(c.args[1], address)
+	return binary.NativeEndian.Uint16(address), address, err
 }
 
 // connectTo connects a copy of the caller's descriptor, and so the caller's socket.
@@ -85,8 +95,12 @@ func (c *call) connectTo(address []byte) error {
 		return err
 	}
 	defer unix.Close(socket)
+	return callWithAddress(unix.SYS_CONNECT, socket, address)
+}
+
+func callWithAddress(number uintptr, socket int, address []byte) error {
 	for {
-		switch _, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(socket), uintptr(unsafe.Pointer(&address[0])), uintptr(len(address))); errno {
+		switch _, _, errno := unix.Syscall(number, uintptr(socket), uintptr(unsafe.Pointer(&address[0])), uintptr(len(address))); errno {
 		case 0:
 			return nil
 		case unix.EINTR:
@@ -126,23 +140,29 @@ func isLocal(ip netip.Addr) bool {
 	})
 }
 
-// listensOn reports whether this process listens, or may listen, on a TCP port. Asking the
-// kernel covers every host of the library, whatever it serves and whenever it starts to.
+// listensOn reports whether this process listens, or may listen, on a TCP port.
 func listensOn(port uint16) bool {
+	addresses, err := ownListeners()
+	return err != nil || slices.ContainsFunc(addresses, func(address netip.AddrPort) bool { return address.Port() == port })
+}
+
+// ownListeners returns the TCP addresses that this process listens on. Asking the kernel
+// covers every host of the library, whatever it serves and whenever it starts to.
+func ownListeners() (addresses []netip.AddrPort, _ error) {
 	descriptors, err := os.ReadDir("/proc/self/fd")
-	return err != nil || slices.ContainsFunc(descriptors, func(entry os.DirEntry) bool {
+	for _, entry := range descriptors {
 		fd, _ := strconv.Atoi(entry.Name())
 		if listening, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); listening != 1 {
-			return false
+			continue
 		}
 		switch address, _ := unix.Getsockname(fd); address := address.(type) {
 		case *unix.SockaddrInet4:
-			return address.Port == int(port)
+			addresses = append(addresses, netip.AddrPortFrom(netip.AddrFrom4(address.Addr), uint16(address.Port)))
 		case *unix.SockaddrInet6:
-			return address.Port == int(port)
+			addresses = append(addresses, netip.AddrPortFrom(netip.AddrFrom16(address.Addr), uint16(address.Port)))
 		}
-		return false
-	})
+	}
+	return addresses, err
 }
 
 // ownsAbstractSocket reports whether the sockets with that name all belong to processes in the

@@ -3,6 +3,8 @@ package confine
 import (
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -34,8 +36,8 @@ func checkLandlock(version uintptr, errno unix.Errno) error {
 	return nil
 }
 
-// newRuleset returns the descriptor of a ruleset that allows what v has.
-func newRuleset(v *view) (int, error) {
+// newRuleset returns the descriptor of a ruleset that allows what v has, and every TCP port but the closed ones.
+func newRuleset(v *view, closedPorts []uint16) (int, error) {
 	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if err := checkLandlock(version, errno); err != nil {
 		return -1, err
@@ -43,6 +45,9 @@ func newRuleset(v *view) (int, error) {
 	attr := unix.LandlockRulesetAttr{
 		Handled_access_fs: allRights,
 		Scoped:            unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET,
+	}
+	if len(closedPorts) > 0 {
+		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
@@ -64,7 +69,40 @@ func newRuleset(v *view) (int, error) {
 			return -1, fmt.Errorf("allow %s in the sandbox: %w", path, err)
 		}
 	}
+	if err := allowOtherPorts(fd, closedPorts); err != nil {
+		unix.Close(int(fd))
+		return -1, fmt.Errorf("allow TCP in the sandbox: %w", err)
+	}
 	return int(fd), nil
+}
+
+// allowOtherPorts adds a rule for each port that is not closed, since Landlock knows no ranges.
+func allowOtherPorts(ruleset uintptr, closed []uint16) error {
+	const portRule = 2 // LANDLOCK_RULE_NET_PORT
+	rule := struct{ rights, port uint64 }{rights: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP}
+	for ; len(closed) > 0 && rule.port <= math.MaxUint16; rule.port++ {
+		if slices.Contains(closed, uint16(rule.port)) {
+			continue
+		}
+		if _, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, portRule, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+			return errno
+		}
+	}
+	return nil
+}
+
+// enterLandlock holds the calling thread to a ruleset for good, and takes away its privileges.
+func enterLandlock(ruleset int) error {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("set no_new_privs: %w", err)
+	}
+	if err := dropCapabilities(); err != nil {
+		return fmt.Errorf("drop capabilities: %w", err)
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, 0); errno != 0 {
+		return fmt.Errorf("apply the Landlock rules: %w", errno)
+	}
+	return nil
 }
 
 func allow(ruleset uintptr, path string, rights uint64) error {

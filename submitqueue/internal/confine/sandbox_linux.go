@@ -20,7 +20,7 @@ type Sandbox struct {
 	denials
 	rules Rules
 	mark  mark
-	// borrowsSockets is unset if the command must make its own connections, once they have been checked.
+	// borrowsSockets is unset if the supervisor may not copy the command's descriptors. See noborrow_linux.go.
 	borrowsSockets bool
 	// empty is closed once no process is left in the sandbox.
 	empty chan struct{}
@@ -55,12 +55,6 @@ var confined atomic.Bool
 
 // Limits describes how the sandbox falls short on a machine that has one.
 func Limits() (limits []Limit) {
-	if !canBorrowSockets() {
-		limits = append(limits, Limit{
-			"pidfd_getfd is forbidden here, as under Docker's default profile, so a build that changes a socket's address while it is being checked can get past the check",
-			"set tokens and mount none of the host's sockets, or start the container with --cap-add SYS_PTRACE",
-		})
-	}
 	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); strings.TrimSpace(string(scope)) == "1" && os.Geteuid() != 0 {
 		limits = append(limits, Limit{
 			"kernel.yama.ptrace_scope is 1, so a build's process whose parent has exited can neither connect nor change a file's mode",
@@ -72,12 +66,16 @@ func Limits() (limits []Limit) {
 
 // Start starts cmd in the sandbox, with empty standard input. Call Kill if it succeeds.
 func (s *Sandbox) Start(cmd *exec.Cmd) error {
-	ruleset, err := newRuleset(s.view)
+	var closedPorts []uint16
+	if !s.borrowsSockets {
+		closedPorts = s.trustingPorts()
+	}
+	ruleset, err := newRuleset(s.view, closedPorts)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(ruleset)
-	filter, err := newFilter(s.rules.Trace)
+	filter, err := newFilter(s.rules.Trace, s.borrowsSockets)
 	if err != nil {
 		return err
 	}
@@ -144,14 +142,8 @@ func onThrowawayThread(f func()) {
 
 // restrictThread confines the calling thread for good. It returns the filter's listener, or -1.
 func restrictThread(ruleset int, filter filter) (listener int, err error) {
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return -1, fmt.Errorf("set no_new_privs: %w", err)
-	}
-	if err := dropCapabilities(); err != nil {
-		return -1, fmt.Errorf("drop capabilities: %w", err)
-	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, 0); errno != 0 {
-		return -1, fmt.Errorf("apply the Landlock rules: %w", errno)
+	if err := enterLandlock(ruleset); err != nil {
+		return -1, err
 	}
 	listener, err = installFilter(filter)
 	if errors.Is(err, unix.EBUSY) {

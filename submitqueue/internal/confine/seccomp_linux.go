@@ -68,7 +68,7 @@ func (f *filter) refuse(errno unix.Errno, number uint32, tests ...test) {
 	f.add(unix.SECCOMP_RET_ERRNO|uint32(errno), append([]test{isCall(number)}, tests...)...)
 }
 
-func newFilter(trace bool) (filter, error) {
+func newFilter(trace, borrowsSockets bool) (filter, error) {
 	arch, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !known {
 		return nil, fmt.Errorf("the sandbox needs amd64 or arm64, and this is %s", runtime.GOARCH)
@@ -107,6 +107,15 @@ func newFilter(trace bool) (filter, error) {
 		f.refuse(unix.EACCES, number, argumentIs(0, unix.AF_UNIX), argumentHas(1, unix.SOCK_DGRAM))
 		f.refuse(unix.EAFNOSUPPORT, number,
 			not(argumentIs(0, unix.AF_UNIX)), not(argumentIs(0, unix.AF_INET)), not(argumentIs(0, unix.AF_INET6)), not(argumentIs(0, unix.AF_NETLINK)))
+	}
+
+	if !borrowsSockets {
+		f.add(unix.SECCOMP_RET_USER_NOTIF, isCall(unix.SYS_SOCKET), argumentIs(0, unix.AF_UNIX))
+		f.add(unix.SECCOMP_RET_USER_NOTIF, isCall(unix.SYS_BIND))
+		// These protocols fall back to TCP, and Landlock does not check their ports.
+		for _, protocol := range []uint32{unix.IPPROTO_MPTCP, unix.IPPROTO_SMC} {
+			f.refuse(unix.EPROTONOSUPPORT, unix.SYS_SOCKET, argumentIs(2, protocol))
+		}
 	}
 
 	// A process may set neither the limit that marks it, nor any limit of another process, such as the server.

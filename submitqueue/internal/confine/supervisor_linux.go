@@ -58,6 +58,12 @@ func (s *Sandbox) supervise(listener int) {
 			if !connects.TryGo(func() error { c.answer(s.handle(c, s.connect)); return nil }) {
 				c.answer(unix.EAGAIN)
 			}
+		case c.number == unix.SYS_SOCKET:
+			if err := makePlaceholder(c); err != nil { // handing it over answers the call
+				c.answer(err)
+			}
+		case c.number == unix.SYS_BIND:
+			c.answer(s.handle(c, s.bind))
 		case metadataCalls[c.number] != nil:
 			c.answer(s.handle(c, s.changeMetadata))
 		default:
