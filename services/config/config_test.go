@@ -78,7 +78,7 @@ queues:
 	assert.Equal(t, &config.TLS{Cert: "/etc/sq/tls/cert.pem", Key: "/keys/key.pem"}, cfg.TLS)
 	assert.Equal(t, []config.Token{{Name: "ci", Role: config.Land, Secret: "0123456789abcdef"}}, cfg.Tokens)
 	assert.Equal(t, queueconfig.Static{{
-		Name: "mono/main", Strategy: entity.Squash, FIFO: true, MaxBatch: 1, Parallel: 8,
+		Name: "mono/main", Strategy: entity.Squash, Landing: "push", FIFO: true, MaxBatch: 1, Parallel: 8,
 		Timeout: 90 * time.Minute, Poll: 5 * time.Second, Recheck: 5 * time.Minute, Keep: 48 * time.Hour,
 	}}, cfg.Settings())
 	q := cfg.Queues[0]

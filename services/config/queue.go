@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -37,11 +38,15 @@ type Queue struct {
 	Scorer      Scorer          `yaml:"scorer" is:"choice"`
 	// AnalyzerTimeout bounds the command and tango analyzers. Zero is their default.
 	AnalyzerTimeout time.Duration `yaml:"analyzer_timeout"`
+
+	Landing    entity.LandingMethod `yaml:"landing" oneof:"push forge"`
+	UpdateHead bool                 `yaml:"update_head"`
 }
 
 func (q *Queue) setDefaults() {
 	d := queueconfig.Default("")
 	q.Strategy, q.Order, q.MaxBatch, q.Recheck, q.Keep = d.Strategy, "any", d.MaxBatch, d.Recheck, d.Keep
+	q.Landing, q.UpdateHead = d.Landing, !d.KeepHeads
 	q.Build = Build{Parallel: d.Parallel, Timeout: d.Timeout, Retries: d.Retries}
 }
 
@@ -61,6 +66,9 @@ func (q *Queue) check() error {
 		return err
 	}
 	keys, forges := keysSet(q, "forge")
+	if q.Landing == entity.ByForge && (len(forges) == 0 || q.Phabricator != nil) {
+		return blame("landing", errors.New("landing: forge needs a forge with pull requests, such as github"))
+	}
 	for i, block := range forges {
 		if forge, ok := block.(queueChecker); ok {
 			if err := forge.checkIn(q); err != nil {
@@ -104,6 +112,7 @@ func (c *Config) Settings() queueconfig.Static {
 			Name: q.Name, Strategy: q.Strategy, FIFO: q.Order == "fifo", MaxBatch: q.MaxBatch,
 			Parallel: q.Build.Parallel, Retries: q.Build.Retries, Timeout: q.Build.Timeout,
 			Poll: q.Poll, Recheck: q.Recheck, Keep: q.Keep, Stovepipe: q.stovepipeSettings(), WatchOnly: !q.Lands(),
+			Landing: q.Landing, KeepHeads: !q.UpdateHead,
 		}
 	}
 	return settings

@@ -21,6 +21,9 @@ type Change struct {
 	// Recipe is set if the queue made Head itself, as it does of a patch. It is the
 	// text of that commit, from which any process can make it again.
 	Recipe string `json:"recipe,omitempty"`
+	// Message is what a squash of a pull request says, unless the request has a message: its
+	// title, number and description as they were when it was submitted.
+	Message string `json:"message,omitempty"`
 }
 
 // RevertScheme starts the URI of a revert that the queue made.

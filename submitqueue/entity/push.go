@@ -2,6 +2,17 @@ package entity
 
 import "time"
 
+// A LandingMethod is how a queue moves trunk.
+type LandingMethod string
+
+// The landing methods.
+const (
+	// ByPush pushes the commits that were built.
+	ByPush LandingMethod = "push"
+	// ByForge has the forge merge each pull request.
+	ByForge LandingMethod = "forge"
+)
+
 // A Push is one attempt to move trunk, with the evidence that allows it.
 type Push struct {
 	// Number rises within a queue.

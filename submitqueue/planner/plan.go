@@ -28,6 +28,8 @@ type Input struct {
 	Now time.Time
 	// Paused holds back landings. Builds go on.
 	Paused bool
+	// CheckTrunk asks for bare builds for as long as trunk's health is Unknown.
+	CheckTrunk bool
 }
 
 // A Schedule lists the builds that a policy wants to start and to stop.
@@ -139,7 +141,7 @@ func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeI
 		if trial, due := s.nextTrial(ready); due {
 			s.start(trial, in.Now)
 			free--
-		} else if s.needsTrunkCheck(in.Config, future) {
+		} else if s.needsTrunkCheck(in, future) {
 			s.Trunk.Check = s.start(Build{Bare: true, Verifies: Targets{Everything}}, in.Now)
 			free--
 		}

@@ -32,11 +32,11 @@ type Trunk struct {
 // needsTrunkCheck reports whether to start a bare build. One is needed when a change
 // has failed alone, and it is not known whether trunk would have failed too, unless the
 // changes that are ready to land will show that. One is also needed as a control.
-func (s *State) needsTrunkCheck(cfg Config, future *State) bool {
-	if s.Trunk.Failures > cfg.Retries || slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Bare }) {
+func (s *State) needsTrunkCheck(in Input, future *State) bool {
+	if s.Trunk.Failures > in.Retries || slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Bare }) {
 		return false
 	}
-	return s.needsControl() || (s.Trunk.Health != Green && future.Trunk.Health != Green && len(s.FailuresAlone()) > 0)
+	return s.needsControl() || (in.CheckTrunk && s.Trunk.Health == Unknown) || (s.Trunk.Health != Green && future.Trunk.Health != Green && len(s.FailuresAlone()) > 0)
 }
 
 func (s *State) needsControl() bool { return slices.ContainsFunc(s.Changes, (*Change).awaitsControl) }

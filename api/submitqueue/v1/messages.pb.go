@@ -772,7 +772,11 @@ type MergeOrder struct {
 	Base     string     `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
 	Requests []*Request `protobuf:"bytes,3,rep,name=requests,proto3" json:"requests,omitempty"`
 	// The tree that trunk must have after a request, for those that end a step.
-	Trees         map[int64]string `protobuf:"bytes,4,rep,name=trees,proto3" json:"trees,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Trees map[int64]string `protobuf:"bytes,4,rep,name=trees,proto3" json:"trees,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The order has one request, and the forge is to merge its pull request.
+	ByForge bool `protobuf:"varint,5,opt,name=by_forge,json=byForge,proto3" json:"by_forge,omitempty"`
+	// The push is to leave the branches of pull requests where they are.
+	KeepHeads     bool `protobuf:"varint,6,opt,name=keep_heads,json=keepHeads,proto3" json:"keep_heads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -835,6 +839,20 @@ func (x *MergeOrder) GetTrees() map[int64]string {
 	return nil
 }
 
+func (x *MergeOrder) GetByForge() bool {
+	if x != nil {
+		return x.ByForge
+	}
+	return false
+}
+
+func (x *MergeOrder) GetKeepHeads() bool {
+	if x != nil {
+		return x.KeepHeads
+	}
+	return false
+}
+
 // On "mergesignal", from runway. It is sent only once git can no longer come to
 // disagree with it.
 type MergeResult struct {
@@ -848,7 +866,10 @@ type MergeResult struct {
 	Fault *Fault `protobuf:"bytes,4,opt,name=fault,proto3" json:"fault,omitempty"`
 	// Set if it did not land because the result was not the tree that was built, or
 	// because the config has changed since.
-	Unverified    bool `protobuf:"varint,5,opt,name=unverified,proto3" json:"unverified,omitempty"`
+	Unverified bool `protobuf:"varint,5,opt,name=unverified,proto3" json:"unverified,omitempty"`
+	// Set if the forge merged, but onto another commit than the order's base or with
+	// another tree than was built.
+	Mismatch      *Mismatch `protobuf:"bytes,6,opt,name=mismatch,proto3" json:"mismatch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -918,6 +939,67 @@ func (x *MergeResult) GetUnverified() bool {
 	return false
 }
 
+func (x *MergeResult) GetMismatch() *Mismatch {
+	if x != nil {
+		return x.Mismatch
+	}
+	return nil
+}
+
+type Mismatch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The commit that the forge merged onto.
+	Parent string `protobuf:"bytes,1,opt,name=parent,proto3" json:"parent,omitempty"`
+	// What differs, for people to read.
+	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mismatch) Reset() {
+	*x = Mismatch{}
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mismatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mismatch) ProtoMessage() {}
+
+func (x *Mismatch) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mismatch.ProtoReflect.Descriptor instead.
+func (*Mismatch) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Mismatch) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *Mismatch) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 type Merged struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Request int64                  `protobuf:"varint,1,opt,name=request,proto3" json:"request,omitempty"`
@@ -931,7 +1013,7 @@ type Merged struct {
 
 func (x *Merged) Reset() {
 	*x = Merged{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[15]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1025,7 @@ func (x *Merged) String() string {
 func (*Merged) ProtoMessage() {}
 
 func (x *Merged) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[15]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1038,7 @@ func (x *Merged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merged.ProtoReflect.Descriptor instead.
 func (*Merged) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{15}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Merged) GetRequest() int64 {
@@ -992,7 +1074,7 @@ type SweepOrder struct {
 
 func (x *SweepOrder) Reset() {
 	*x = SweepOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[16]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1086,7 @@ func (x *SweepOrder) String() string {
 func (*SweepOrder) ProtoMessage() {}
 
 func (x *SweepOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[16]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1099,7 @@ func (x *SweepOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepOrder.ProtoReflect.Descriptor instead.
 func (*SweepOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{16}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SweepOrder) GetHighest() int64 {
@@ -1046,7 +1128,7 @@ type PruneOrder struct {
 
 func (x *PruneOrder) Reset() {
 	*x = PruneOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[17]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1140,7 @@ func (x *PruneOrder) String() string {
 func (*PruneOrder) ProtoMessage() {}
 
 func (x *PruneOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[17]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1153,7 @@ func (x *PruneOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneOrder.ProtoReflect.Descriptor instead.
 func (*PruneOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{17}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PruneOrder) GetThrough() int64 {
@@ -1098,7 +1180,7 @@ type ConcludeOrder struct {
 
 func (x *ConcludeOrder) Reset() {
 	*x = ConcludeOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[18]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1192,7 @@ func (x *ConcludeOrder) String() string {
 func (*ConcludeOrder) ProtoMessage() {}
 
 func (x *ConcludeOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[18]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1205,7 @@ func (x *ConcludeOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcludeOrder.ProtoReflect.Descriptor instead.
 func (*ConcludeOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{18}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConcludeOrder) GetRequests() []int64 {
@@ -1143,7 +1225,7 @@ type LogOrder struct {
 
 func (x *LogOrder) Reset() {
 	*x = LogOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[19]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1237,7 @@ func (x *LogOrder) String() string {
 func (*LogOrder) ProtoMessage() {}
 
 func (x *LogOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[19]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1250,7 @@ func (x *LogOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogOrder.ProtoReflect.Descriptor instead.
 func (*LogOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{19}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LogOrder) GetRequests() []*Request {
@@ -1190,7 +1272,7 @@ type RevertOrder struct {
 
 func (x *RevertOrder) Reset() {
 	*x = RevertOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[20]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1284,7 @@ func (x *RevertOrder) String() string {
 func (*RevertOrder) ProtoMessage() {}
 
 func (x *RevertOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[20]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1297,7 @@ func (x *RevertOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevertOrder.ProtoReflect.Descriptor instead.
 func (*RevertOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{20}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RevertOrder) GetCommit() string {
@@ -1287,17 +1369,20 @@ const file_submitqueue_v1_messages_proto_rawDesc = "" +
 	"BuildOrder\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\x03R\x05build\"%\n" +
 	"\x0fRevalidateOrder\x12\x12\n" +
-	"\x04push\x18\x01 \x01(\x03R\x04push\"\xe0\x01\n" +
+	"\x04push\x18\x01 \x01(\x03R\x04push\"\x9a\x02\n" +
 	"\n" +
 	"MergeOrder\x12\x12\n" +
 	"\x04push\x18\x01 \x01(\x03R\x04push\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\tR\x04base\x123\n" +
 	"\brequests\x18\x03 \x03(\v2\x17.submitqueue.v1.RequestR\brequests\x12;\n" +
-	"\x05trees\x18\x04 \x03(\v2%.submitqueue.v1.MergeOrder.TreesEntryR\x05trees\x1a8\n" +
+	"\x05trees\x18\x04 \x03(\v2%.submitqueue.v1.MergeOrder.TreesEntryR\x05trees\x12\x19\n" +
+	"\bby_forge\x18\x05 \x01(\bR\abyForge\x12\x1d\n" +
+	"\n" +
+	"keep_heads\x18\x06 \x01(\bR\tkeepHeads\x1a8\n" +
 	"\n" +
 	"TreesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb4\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x01\n" +
 	"\vMergeResult\x12\x12\n" +
 	"\x04push\x18\x01 \x01(\x03R\x04push\x12\x14\n" +
 	"\x05trunk\x18\x02 \x01(\tR\x05trunk\x12.\n" +
@@ -1305,7 +1390,11 @@ const file_submitqueue_v1_messages_proto_rawDesc = "" +
 	"\x05fault\x18\x04 \x01(\v2\x15.submitqueue.v1.FaultR\x05fault\x12\x1e\n" +
 	"\n" +
 	"unverified\x18\x05 \x01(\bR\n" +
-	"unverified\"H\n" +
+	"unverified\x124\n" +
+	"\bmismatch\x18\x06 \x01(\v2\x18.submitqueue.v1.MismatchR\bmismatch\":\n" +
+	"\bMismatch\x12\x16\n" +
+	"\x06parent\x18\x01 \x01(\tR\x06parent\x12\x16\n" +
+	"\x06detail\x18\x02 \x01(\tR\x06detail\"H\n" +
 	"\x06Merged\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x03R\arequest\x12\x10\n" +
 	"\x03tip\x18\x02 \x01(\tR\x03tip\x12\x12\n" +
@@ -1338,7 +1427,7 @@ func file_submitqueue_v1_messages_proto_rawDescGZIP() []byte {
 	return file_submitqueue_v1_messages_proto_rawDescData
 }
 
-var file_submitqueue_v1_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_submitqueue_v1_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_submitqueue_v1_messages_proto_goTypes = []any{
 	(*StartOrder)(nil),            // 0: submitqueue.v1.StartOrder
 	(*CancelOrder)(nil),           // 1: submitqueue.v1.CancelOrder
@@ -1355,36 +1444,38 @@ var file_submitqueue_v1_messages_proto_goTypes = []any{
 	(*RevalidateOrder)(nil),       // 12: submitqueue.v1.RevalidateOrder
 	(*MergeOrder)(nil),            // 13: submitqueue.v1.MergeOrder
 	(*MergeResult)(nil),           // 14: submitqueue.v1.MergeResult
-	(*Merged)(nil),                // 15: submitqueue.v1.Merged
-	(*SweepOrder)(nil),            // 16: submitqueue.v1.SweepOrder
-	(*PruneOrder)(nil),            // 17: submitqueue.v1.PruneOrder
-	(*ConcludeOrder)(nil),         // 18: submitqueue.v1.ConcludeOrder
-	(*LogOrder)(nil),              // 19: submitqueue.v1.LogOrder
-	(*RevertOrder)(nil),           // 20: submitqueue.v1.RevertOrder
-	nil,                           // 21: submitqueue.v1.MergeOrder.TreesEntry
-	(*Request)(nil),               // 22: submitqueue.v1.Request
-	(*Pause)(nil),                 // 23: submitqueue.v1.Pause
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Mismatch)(nil),              // 15: submitqueue.v1.Mismatch
+	(*Merged)(nil),                // 16: submitqueue.v1.Merged
+	(*SweepOrder)(nil),            // 17: submitqueue.v1.SweepOrder
+	(*PruneOrder)(nil),            // 18: submitqueue.v1.PruneOrder
+	(*ConcludeOrder)(nil),         // 19: submitqueue.v1.ConcludeOrder
+	(*LogOrder)(nil),              // 20: submitqueue.v1.LogOrder
+	(*RevertOrder)(nil),           // 21: submitqueue.v1.RevertOrder
+	nil,                           // 22: submitqueue.v1.MergeOrder.TreesEntry
+	(*Request)(nil),               // 23: submitqueue.v1.Request
+	(*Pause)(nil),                 // 24: submitqueue.v1.Pause
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
 }
 var file_submitqueue_v1_messages_proto_depIdxs = []int32{
-	22, // 0: submitqueue.v1.StartOrder.request:type_name -> submitqueue.v1.Request
-	22, // 1: submitqueue.v1.CancelOrder.request:type_name -> submitqueue.v1.Request
-	23, // 2: submitqueue.v1.PauseOrder.pause:type_name -> submitqueue.v1.Pause
-	22, // 3: submitqueue.v1.CheckOrder.request:type_name -> submitqueue.v1.Request
+	23, // 0: submitqueue.v1.StartOrder.request:type_name -> submitqueue.v1.Request
+	23, // 1: submitqueue.v1.CancelOrder.request:type_name -> submitqueue.v1.Request
+	24, // 2: submitqueue.v1.PauseOrder.pause:type_name -> submitqueue.v1.Pause
+	23, // 3: submitqueue.v1.CheckOrder.request:type_name -> submitqueue.v1.Request
 	6,  // 4: submitqueue.v1.CheckResult.fault:type_name -> submitqueue.v1.Fault
-	22, // 5: submitqueue.v1.PrepareOrder.requests:type_name -> submitqueue.v1.Request
+	23, // 5: submitqueue.v1.PrepareOrder.requests:type_name -> submitqueue.v1.Request
 	6,  // 6: submitqueue.v1.PrepareResult.fault:type_name -> submitqueue.v1.Fault
-	22, // 7: submitqueue.v1.MergeOrder.requests:type_name -> submitqueue.v1.Request
-	21, // 8: submitqueue.v1.MergeOrder.trees:type_name -> submitqueue.v1.MergeOrder.TreesEntry
-	15, // 9: submitqueue.v1.MergeResult.merged:type_name -> submitqueue.v1.Merged
+	23, // 7: submitqueue.v1.MergeOrder.requests:type_name -> submitqueue.v1.Request
+	22, // 8: submitqueue.v1.MergeOrder.trees:type_name -> submitqueue.v1.MergeOrder.TreesEntry
+	16, // 9: submitqueue.v1.MergeResult.merged:type_name -> submitqueue.v1.Merged
 	6,  // 10: submitqueue.v1.MergeResult.fault:type_name -> submitqueue.v1.Fault
-	24, // 11: submitqueue.v1.PruneOrder.builds_before:type_name -> google.protobuf.Timestamp
-	22, // 12: submitqueue.v1.LogOrder.requests:type_name -> submitqueue.v1.Request
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	15, // 11: submitqueue.v1.MergeResult.mismatch:type_name -> submitqueue.v1.Mismatch
+	25, // 12: submitqueue.v1.PruneOrder.builds_before:type_name -> google.protobuf.Timestamp
+	23, // 13: submitqueue.v1.LogOrder.requests:type_name -> submitqueue.v1.Request
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_submitqueue_v1_messages_proto_init() }
@@ -1399,7 +1490,7 @@ func file_submitqueue_v1_messages_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_submitqueue_v1_messages_proto_rawDesc), len(file_submitqueue_v1_messages_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -222,7 +222,9 @@ type Change struct {
 	Ref   string                 `protobuf:"bytes,3,opt,name=ref,proto3" json:"ref,omitempty"`
 	Head  string                 `protobuf:"bytes,4,opt,name=head,proto3" json:"head,omitempty"`
 	// The text of the head commit, if the queue made it from a patch.
-	Recipe        string `protobuf:"bytes,5,opt,name=recipe,proto3" json:"recipe,omitempty"`
+	Recipe string `protobuf:"bytes,5,opt,name=recipe,proto3" json:"recipe,omitempty"`
+	// For a pull request that is to be squashed, the message: its title, number and description.
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +290,13 @@ func (x *Change) GetHead() string {
 func (x *Change) GetRecipe() string {
 	if x != nil {
 		return x.Recipe
+	}
+	return ""
+}
+
+func (x *Change) GetMessage() string {
+	if x != nil {
+		return x.Message
 	}
 	return ""
 }
@@ -519,13 +528,14 @@ const file_submitqueue_v1_request_proto_rawDesc = "" +
 	"\n" +
 	"repository\x18\x11 \x01(\tR\n" +
 	"repository\x12\x16\n" +
-	"\x06branch\x18\x12 \x01(\tR\x06branch\"l\n" +
+	"\x06branch\x18\x12 \x01(\tR\x06branch\"\x86\x01\n" +
 	"\x06Change\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03ref\x18\x03 \x01(\tR\x03ref\x12\x12\n" +
 	"\x04head\x18\x04 \x01(\tR\x04head\x12\x16\n" +
-	"\x06recipe\x18\x05 \x01(\tR\x06recipe\"\xe8\x02\n" +
+	"\x06recipe\x18\x05 \x01(\tR\x06recipe\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"\xe8\x02\n" +
 	"\x05Build\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x1a\n" +

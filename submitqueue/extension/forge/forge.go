@@ -63,6 +63,11 @@ type Pull struct {
 	Open, Draft bool
 	// UpdatedAt is on the forge's clock. A push moves it, among other things.
 	UpdatedAt time.Time
+
+	Title, Description string
+	// MergedAs is set once the pull request has merged, to the last commit that this put on
+	// Base. Head is then the head that was merged.
+	MergedAs entity.SHA
 }
 
 // A Filter narrows a list of pull requests.
@@ -70,6 +75,8 @@ type Filter struct {
 	OpenOnly bool
 	// Branch, if set, is the [Pull.Branch] to look for.
 	Branch string
+	// Base, if set, is the [Pull.Base] to look for. A forge may ignore it.
+	Base string
 }
 
 // A Review approves a pull request, or else asks for changes.
@@ -127,6 +134,9 @@ type PullStatus struct {
 	Above    int
 	Build    int64
 	BuildURL string
+	// Cleared is set when the queue is about to call [Merger.Merge]. The commit status must then
+	// be green, since the repository may require it. That status has no comment to link to.
+	Cleared bool
 }
 
 // Config says which queue a [Target] is wanted for.

@@ -27,6 +27,10 @@ type Queue struct {
 	Locator Locator
 	// Strategy is used by requests that name none.
 	Strategy entity.Strategy
+	// Landing is how trunk is moved. Empty means [entity.ByPush].
+	Landing entity.LandingMethod
+	// KeepHeads forbids the queue to move a pull request's head to the commit that lands.
+	KeepHeads bool
 	// FIFO makes conflicting changes land in arrival order.
 	FIFO bool
 	// MaxBatch is how many requests may land on shared evidence.
@@ -79,6 +83,7 @@ func Default(name string) Queue {
 	return Queue{
 		Name:     name,
 		Strategy: entity.Rebase,
+		Landing:  entity.ByPush,
 		MaxBatch: 16,
 		Parallel: 4,
 		Retries:  1,

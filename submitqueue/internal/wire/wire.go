@@ -50,7 +50,7 @@ func Request(r entity.Request) *pb.Request {
 		Id:    r.ID.String(),
 		Queue: r.ID.Queue,
 		Changes: Map(r.Changes, func(c entity.Change) *pb.Change {
-			return &pb.Change{Uri: c.URI, Name: c.Name, Ref: c.Ref, Head: string(c.Head), Recipe: c.Recipe}
+			return &pb.Change{Uri: c.URI, Name: c.Name, Ref: c.Ref, Head: string(c.Head), Recipe: c.Recipe, Message: c.Message}
 		}),
 		Repository: r.Destination.Repository,
 		Branch:     r.Destination.Branch,
@@ -80,7 +80,7 @@ func ParseRequest(m *pb.Request) (entity.Request, error) {
 		Submission: entity.Submission{
 			ID: id, Destination: DestinationOf(m),
 			Changes: Map(m.Changes, func(c *pb.Change) entity.Change {
-				return entity.Change{URI: c.Uri, Name: c.Name, Ref: c.Ref, Head: entity.SHA(c.Head), Recipe: c.Recipe}
+				return entity.Change{URI: c.Uri, Name: c.Name, Ref: c.Ref, Head: entity.SHA(c.Head), Recipe: c.Recipe, Message: c.Message}
 			}),
 			Strategy:   entity.Strategy(m.Strategy),
 			Priority:   m.Priority,

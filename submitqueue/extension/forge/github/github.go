@@ -134,7 +134,7 @@ func (f *Forge) missing(ctx context.Context, err error, thing string) error {
 
 // Pulls implements [forge.Forge].
 func (f *Forge) Pulls(ctx context.Context, filter forge.Filter) iter.Seq2[forge.Pull, error] {
-	options := &gh.PullRequestListOptions{State: "all", Sort: "updated", Direction: "desc", ListOptions: gh.ListOptions{PerPage: fullPage}}
+	options := &gh.PullRequestListOptions{State: "all", Sort: "updated", Direction: "desc", Base: filter.Base, ListOptions: gh.ListOptions{PerPage: fullPage}}
 	if filter.OpenOnly {
 		options.State = "open"
 	}
@@ -156,6 +156,11 @@ func toPull(p *gh.PullRequest) forge.Pull {
 	pull := forge.Pull{
 		Number: int64(p.GetNumber()), Head: entity.SHA(p.GetHead().GetSHA()), Base: p.GetBase().GetRef(),
 		Open: p.GetState() == "open", Draft: p.GetDraft(), UpdatedAt: p.GetUpdatedAt().Time,
+		Title: p.GetTitle(), Description: p.GetBody(),
+	}
+	// Until then, merge_commit_sha is a trial merge. Lists have merged_at, but not merged.
+	if p.MergedAt != nil {
+		pull.MergedAs = entity.SHA(p.GetMergeCommitSHA())
 	}
 	if p.GetHead().GetRepo().GetFullName() == p.GetBase().GetRepo().GetFullName() {
 		pull.Branch = p.GetHead().GetRef()

@@ -70,9 +70,17 @@ func (f *Forge) SetStatus(ctx context.Context, number, comment int64, status for
 		state, description = "error", "The queue could not land it"
 	default:
 	}
-	_, _, err := f.api.Repositories.CreateStatus(github.Deferrable(ctx), f.api.Owner, f.api.Repo, string(status.Head), gh.RepoStatus{
-		Context: new(github.StatusContext), State: &state, Description: &description,
-		TargetURL: new(fmt.Sprintf("%s#issuecomment-%d", f.api.WebURL("pull", fmt.Sprint(number)), comment)),
+	link := f.api.WebURL("pull", fmt.Sprint(number))
+	if comment != 0 {
+		link += fmt.Sprint("#issuecomment-", comment)
+	}
+	if status.Cleared {
+		state, description = "success", "Being merged"
+	} else {
+		ctx = github.Deferrable(ctx)
+	}
+	_, _, err := f.api.Repositories.CreateStatus(ctx, f.api.Owner, f.api.Repo, string(status.Head), gh.RepoStatus{
+		Context: new(github.StatusContext), State: &state, Description: &description, TargetURL: &link,
 	})
 	return err
 }
