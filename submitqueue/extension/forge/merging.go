@@ -47,6 +47,9 @@ type Merger interface {
 	Retarget(ctx context.Context, number int64, base string) error
 	// Propose opens a pull request of a branch of the repository itself.
 	Propose(ctx context.Context, p Proposal) (Pull, error)
+	// Protects reports whether a branch is the default one, or is protected against force pushes
+	// or deletion, even if the queue may bypass that. The queue neither moves nor deletes it.
+	Protects(ctx context.Context, branch string) (bool, error)
 	// DeletesBranch reports whether the repository, or the pull request itself, is set to have
 	// its branch deleted once it has merged. The queue then does that with git.
 	DeletesBranch(ctx context.Context, number int64) (bool, error)

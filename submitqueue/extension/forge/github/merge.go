@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +32,7 @@ func (f *Forge) Merge(ctx context.Context, m forge.Merge) error {
 		return nil // An earlier call is still at work.
 	}
 	// GitHub works out mergeability, and takes in a new status, some time after the event.
-	refusal.Temporary = slices.ContainsFunc([]string{"try the merge again", "not mergeable", "is out of date", `"` + github.StatusContext + `"`}, says)
+	refusal.Temporary = slices.ContainsFunc([]string{"try the merge again", "not mergeable", "is out of date", "status check"}, says)
 	return refusal
 }
 
@@ -45,6 +46,29 @@ func (f *Forge) Retarget(ctx context.Context, number int64, base string) error {
 func (f *Forge) Propose(ctx context.Context, p forge.Proposal) (forge.Pull, error) {
 	pull, _, err := f.api.PullRequests.Create(ctx, f.api.Owner, f.api.Repo, gh.CreatePullRequest{Head: p.Branch, Base: p.Base, Title: &p.Title, Body: &p.Description})
 	return toPull(pull), asRefusal(err)
+}
+
+// Protects implements [forge.Merger]. GitHub calls a branch protected if any ruleset covers it,
+// even one that only asks for signatures on every branch, so the rules themselves are read.
+func (f *Forge) Protects(ctx context.Context, branch string) (bool, error) {
+	repository, _, err := f.api.Repositories.Get(ctx, f.api.Owner, f.api.Repo)
+	if err != nil || repository.GetDefaultBranch() == branch {
+		return true, errs.Outage(err)
+	}
+	var summary struct{ Protection struct{ Enabled bool } }
+	err = f.api.Call(ctx, http.MethodGet, "branches/"+url.PathEscape(branch), nil, &summary)
+	if err != nil && github.Status(err) != http.StatusNotFound || summary.Protection.Enabled {
+		return true, errs.Outage(err)
+	}
+	type rule struct{ Type string }
+	var rules []rule
+	// An older server, or a plan without rulesets, has none to show.
+	if err := f.api.Call(ctx, http.MethodGet, "rules/branches/"+url.PathEscape(branch)+"?per_page=100", nil, &rules); err != nil && !github.IsHidden(err) {
+		return true, errs.Outage(err)
+	}
+	return slices.ContainsFunc(rules, func(r rule) bool {
+		return slices.Contains([]string{"non_fast_forward", "deletion", "update", "pull_request"}, r.Type)
+	}), nil
 }
 
 // DeletesBranch implements [forge.Merger].
