@@ -16,6 +16,7 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/database"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 )
 
 // A Phase is how far through its life a node is.
@@ -58,6 +59,8 @@ type Service struct {
 	Name   string  `json:"name"`
 	Gates  string  `json:"gates"` // the name of the backend that it obeys
 	Topics []Topic `json:"topics"`
+	// Upstreams are the outside services that its stages have called.
+	Upstreams []upstream.Report `json:"upstreams,omitempty"`
 }
 
 // A Role is the part that a topic plays in a pipeline.

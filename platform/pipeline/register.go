@@ -1,11 +1,14 @@
 package pipeline
 
 import (
+	"context"
+
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/nodes"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 )
 
 // OnNode makes the service part of a node that the host runs, as one that has an
@@ -29,6 +32,8 @@ func (rt Runtime) Registry() *database.DB {
 // register makes the service's stages known to the fleet for as long as work runs.
 // The relay may be nil.
 func register(rt Runtime, node *nodes.Node, work lifecycle.Component, stages, relay *consumer.Engine) lifecycle.Component {
+	upstreams := &upstream.Registry{}
+	work = callsRegistered{work, upstreams}
 	if node == nil {
 		if rt.Registry() == nil {
 			return work
@@ -41,13 +46,24 @@ func register(rt Runtime, node *nodes.Node, work lifecycle.Component, stages, re
 		gates = backend.Name()
 	}
 	node.Add(func() nodes.Service {
-		service := nodes.Service{Name: rt.Service, Gates: gates, Topics: topics(stages, nodes.Stage)}
+		service := nodes.Service{Name: rt.Service, Gates: gates, Topics: topics(stages, nodes.Stage), Upstreams: upstreams.Reports()}
 		if relay != nil {
 			service.Topics = append(service.Topics, topics(relay, nodes.Outbox)...)
 		}
 		return service
 	})
 	return work
+}
+
+// callsRegistered is a component whose calls to outside services are known to a registry. It
+// relies on a component running with the values of the context that it was started with.
+type callsRegistered struct {
+	lifecycle.Component
+	registry *upstream.Registry
+}
+
+func (c callsRegistered) Start(ctx context.Context) error {
+	return c.Component.Start(c.registry.Context(ctx))
 }
 
 func topics(engine *consumer.Engine, role nodes.Role) (all []nodes.Topic) {

@@ -4,8 +4,7 @@
 // GitHub's limits are counted by credential, so one [Account] should serve every
 // repository that a credential is used for. Its calls are conditional, and never
 // wait: one that GitHub has asked not to get yet, or that would pass a limit,
-// fails at once. That, a failed connection, and the answers 401, 403, 429 and 5xx
-// are all marked as outages, since no change is to blame for them.
+// fails at once. Package [upstream] says which errors are marked as outages.
 package github
 
 import (
@@ -23,6 +22,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 )
 
 // Public is the address of github.com.
@@ -71,7 +71,7 @@ func NewAccount(c Config) (*Account, error) {
 		return nil, errors.New("GitHub needs either a token or an App")
 	}
 	a := &Account{site: site, token: func(context.Context) (string, error) { return c.Token, nil }}
-	root, network := apiRoot(site), cmp.Or(c.Transport, http.DefaultTransport)
+	root, network := apiRoot(site), c.Transport
 	if c.App != nil {
 		// An App's own calls are counted apart from its installation's.
 		app, err := ghinstallation.NewAppsTransport(newTransport(root, network, nil), c.App.ID, c.App.Key)
@@ -107,13 +107,17 @@ func installationToken(installation *ghinstallation.Transport) func(context.Cont
 		token, err := installation.Token(ctx)
 		if refused, ok := errors.AsType[*ghinstallation.HTTPError](err); ok && refused.Response != nil {
 			refused.Response.Body.Close()
+			return "", fmt.Errorf("GitHub answered %d when asked for the installation's token, so the App may have been uninstalled", refused.Response.StatusCode)
 		}
 		return token, errs.Outage(err)
 	}
 }
 
 // Token returns a token that is good for at least a minute, for git to use.
-func (a *Account) Token(ctx context.Context) (string, error) { return a.token(ctx) }
+func (a *Account) Token(ctx context.Context) (string, error) {
+	token, err := a.token(ctx)
+	return token, errs.Outage(err)
+}
 
 // IsApp reports whether the account is an App's installation.
 func (a *Account) IsApp() bool { return a.app != nil }
@@ -158,21 +162,10 @@ func (c *Client) WebURL(path ...string) string {
 	return c.Account.site.JoinPath(c.Owner, c.Repo).JoinPath(path...).String()
 }
 
-// A refusal is the answer 401, 403, 429 or 5xx.
-type refusal struct {
-	status  int
-	message string
-}
-
-func (r *refusal) Error() string { return fmt.Sprintf("GitHub answered %d: %s", r.status, r.message) }
-
 // Status returns the HTTP status with which GitHub caused err, or 0.
 func Status(err error) int {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.status
-	}
 	if r, ok := errors.AsType[*gh.ErrorResponse](err); ok && r.Response != nil {
 		return r.Response.StatusCode
 	}
-	return 0
+	return upstream.Status(err)
 }

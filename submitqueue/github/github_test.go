@@ -11,6 +11,7 @@ import (
 
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
@@ -67,8 +68,8 @@ func TestKeepsWithinTheLimits(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		server.Exhaust(githubtest.Bot, 1)
 		require.NoError(t, read(t, client))
-		_, err := client.Account.Login(github.Deferrable(t.Context()))
-		require.ErrorContains(t, err, "hourly limit")
+		_, err := client.Account.Login(upstream.Deferrable(t.Context()))
+		require.ErrorContains(t, err, "rate limit of 5000")
 		_, _, err = client.Repositories.Get(t.Context(), "acme", "other")
 		require.Equal(t, http.StatusNotFound, github.Status(err))
 		require.False(t, errs.IsOutage(err))

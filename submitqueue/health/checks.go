@@ -203,7 +203,7 @@ func (f fleet) holds() finding {
 	found := f.overStages(func(s stage) finding {
 		held, retrying = held+s.held, retrying+s.retrying
 		where := oneLine(cmp.Or(s.failing.Partition, "a message"))
-		return finding{verdict: s.retryVerdict(), reason: fmt.Sprintf(
+		return finding{verdict: s.retryVerdict(), follows: f.upstreamBehind(f.lastError(s)), reason: fmt.Sprintf(
 			"%s has been failing on %s for %s%s", s.name(), where, formatDuration(s.failing.FailingFor), f.lastError(s))}
 	})
 	return worst(found, fmt.Sprintf("%d held by their controllers, %d to be tried again", held, retrying))

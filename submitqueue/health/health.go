@@ -117,10 +117,12 @@ const (
 	checkHolds    = "holds"
 )
 
-var checks = []struct {
+type check struct {
 	name, title string
 	run         func(fleet) finding
-}{
+}
+
+var checks = []check{
 	{checkDatabase, "Database", fleet.database},
 	{checkNodes, "Worst node", fleet.worstNode},
 	{checkServices, "Services", fleet.services},
@@ -143,7 +145,7 @@ func judge(known facts) *pb.HealthResponse {
 		f.stages = stages(known, f.members)
 	}
 	answer, overall := &pb.HealthResponse{At: timestamppb.New(f.now), Totals: f.totals()}, ok
-	for _, check := range checks {
+	for _, check := range slices.Concat(checks, f.upstreamChecks()) {
 		found := finding{watch, "not known while the database cannot be read", checkDatabase}
 		if f.readErr == nil || check.name == checkDatabase {
 			found = check.run(f)

@@ -15,6 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	mq "github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/nodes"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -115,6 +116,17 @@ func setBack(times int) change {
 	}
 }
 
+// troubled has each runway report the trouble with GitHub, in the words of the stall that
+// subpartitions records.
+func troubled(kind upstream.Kind, length, wait time.Duration) change {
+	return func(f *facts) {
+		trouble := upstream.Trouble{Kind: kind, Error: "the remote is away", Call: "GET /pulls/7", For: length, Wait: wait}
+		for _, id := range []string{"r1", "r2"} {
+			f.node(id).Services[0].Upstreams = []upstream.Report{{Service: "Buildkite"}, {Service: "GitHub", Troubles: []upstream.Trouble{trouble}}}
+		}
+	}
+}
+
 // coalesces makes one delivery of the orchestrator's stage answer all of a
 // subpartition's messages.
 func coalesces(f *facts) { f.node("o").Services[0].Topics[0].Coalesce = true }
@@ -184,6 +196,7 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"polls on hold":                 {changes: all{subpartitions(mq.Deferred, 100, 1, 0, 0)}},
 		"a short outage":                {changes: all{subpartitions(mq.Deferred, 1, 1, 0, 59*s)}},
 		"a build that waits a while":    {changes: all{buildWaits(29*m, time.Hour)}},
+		"a forge fails briefly":         {changes: all{troubled(upstream.Down, 59*s, s)}},
 		"two outside pushes":            {changes: all{setBack(2)}},
 		"a long build":                  {changes: all{builds, running(time.Hour), subpartitions(mq.Leased, 1, 1, 0, 0)}},
 		"a host's long delivery":        {changes: all{hosts, running(time.Hour), subpartitions(mq.Leased, 1, 1, 0, 0)}},
@@ -238,6 +251,12 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a build waits on":      {all{buildWaits(20*m, 5*m)}, "build_waits bad", "build 7 of main"},
 		"a starved request":     {all{setBack(3)}, "outside_pushes watch", "by Bot <bot@example.com> have made main/4 start again 3 times"},
 		"lasting starvation":    {all{setBack(10)}, "outside_pushes bad", "10 times"},
+		"revoked credentials":   {all{troubled(upstream.Revoked, 0, s), subpartitions(mq.Deferred, 1, 1, 0, 11*m)}, "github bad", "r1: the credentials are refused"},
+		"a call is forbidden":   {all{troubled(upstream.Forbidden, s, s)}, "github watch", "GET /pulls/7 has been forbidden"},
+		"it stays forbidden":    {all{troubled(upstream.Forbidden, m, s)}, "github bad", "no rate limit"},
+		"a short rate limit":    {all{troubled(upstream.RateLimited, 0, m)}, "github watch", "must wait 1m0s more"},
+		"a long rate limit":     {all{troubled(upstream.RateLimited, 0, 40*m)}, "github bad", "the rate limit is used up"},
+		"a forge is down":       {all{troubled(upstream.Down, 10*m, s)}, "github bad", "failing for 10m0s"},
 		"a dead letter":         {all{deadLetters(12, 1)}, "dead_letters watch", "12 dead letters"},
 		"a run of dead letters": {all{deadLetters(12, 10)}, "dead_letters bad", "runway-work"},
 	} {

@@ -7,11 +7,11 @@
 package phabricator
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -61,11 +62,27 @@ func New(c Config) (*Site, error) {
 		return nil, errors.New("phabricator needs a token and a repository")
 	}
 	u.Host = strings.ToLower(u.Host)
-	return &Site{config: c, url: u, client: &http.Client{
-		Timeout: callTimeout,
-		// Following one could post the token to another host.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	site := &Site{config: c, url: u}
+	site.client = &http.Client{Transport: upstream.New(upstream.Config{
+		Service: "Phabricator", Root: u, Timeout: callTimeout, MaxBytes: maxAnswerBytes, RefusalIn: site.refusedToken,
+	})}
+	return site, nil
+}
+
+// A reply is Conduit's answer, whose HTTP status is 200 even for an error.
+type reply struct {
+	Result json.RawMessage `json:"result"`
+	Code   string          `json:"error_code"`
+	Info   string          `json:"error_info"`
+}
+
+func (s *Site) refusedToken(body []byte) *upstream.Refusal {
+	var r reply
+	if !bytes.Contains(body, []byte("ERR-INVALID-")) || json.Unmarshal(body, &r) != nil || r.Code != "ERR-INVALID-AUTH" && r.Code != "ERR-INVALID-SESSION" {
+		return nil
+	}
+	// Conduit quotes a token that it does not accept.
+	return &upstream.Refusal{Status: http.StatusUnauthorized, Message: r.Code + ": " + strings.ReplaceAll(r.Info, s.config.Token, "***")}
 }
 
 // call runs a Conduit method. Whatever says nothing of the object that was asked
@@ -75,7 +92,6 @@ func (s *Site) call(ctx context.Context, method string, params url.Values, resul
 	if err == nil || errors.Is(err, entity.ErrNotFound) || errors.Is(err, entity.ErrLimit) {
 		return err
 	}
-	// Conduit quotes a token that it does not accept.
 	words := strings.ReplaceAll(err.Error(), s.config.Token, "***")
 	return errs.Outage(fmt.Errorf("%s is unavailable: %s: %.500s", s.url, method, words))
 }
@@ -89,22 +105,17 @@ func (s *Site) post(ctx context.Context, method string, params url.Values, resul
 	}
 	post.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	answer, err := s.client.Do(post)
-	if err != nil {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return entity.Errorf(entity.ErrLimit, "the answer to %s is past the limit of %d MiB", method, maxAnswerBytes>>20)
+	} else if err != nil {
 		return err
 	}
 	defer answer.Body.Close()
 	if answer.StatusCode != http.StatusOK {
 		return fmt.Errorf("it answered %s", answer.Status)
 	}
-	var reply struct {
-		Result json.RawMessage `json:"result"`
-		Code   string          `json:"error_code"`
-		Info   string          `json:"error_info"`
-	}
-	body := &io.LimitedReader{R: answer.Body, N: maxAnswerBytes}
-	switch err := json.NewDecoder(body).Decode(&reply); {
-	case body.N == 0:
-		return entity.Errorf(entity.ErrLimit, "the answer to %s is past the limit of %d MiB", method, maxAnswerBytes>>20)
+	var reply reply
+	switch err := json.NewDecoder(answer.Body).Decode(&reply); {
 	case err != nil:
 		return fmt.Errorf("its answer is not Conduit's: %w", err)
 	case reply.Code == "ERR_NOT_FOUND":

@@ -32,11 +32,16 @@ func newFixture(t *testing.T, trunk gittest.Files) *fixture {
 	f := &fixture{t: t, origin: gittest.NewRemote(t)}
 	f.origin.Write(gittest.Trunk, trunk)
 	f.Server = phabtest.New(t, f.origin)
-	var err error
-	f.site, err = phabricator.New(f.Config())
-	require.NoError(t, err)
+	f.reconnect()
 	f.repo = f.emptyCache()
 	return f
+}
+
+// reconnect replaces the site with one that is not backing off from an earlier failure.
+func (f *fixture) reconnect() {
+	var err error
+	f.site, err = phabricator.New(f.Config())
+	require.NoError(f.t, err)
 }
 
 func (f *fixture) emptyCache() *gitrepo.Repo {
@@ -98,6 +103,7 @@ func TestADiffIsTheSameCommitByEitherRoute(t *testing.T) {
 	f.Stage(name, "")
 	assert.True(t, errs.IsOutage(f.emptyCache().Remake(t.Context(), []entity.Change{change})), "with neither route")
 	f.FailWith(0)
+	f.reconnect()
 
 	f.Work.Write("work", gittest.Files{"unreviewed": "x"})
 	f.Stage(name, "work")
@@ -235,6 +241,7 @@ func TestValidatingTwoHundredRevisionsTakesFourCalls(t *testing.T) {
 
 	for _, failure := range []int{http.StatusTooManyRequests, http.StatusFound, phabtest.Revoked} {
 		f.FailWith(failure)
+		f.reconnect()
 		_, err := f.site.Validator(f.repo).Validate(t.Context(), check)
 		require.True(t, errs.IsOutage(err), "%d: %v", failure, err)
 		assert.NotContains(t, err.Error(), phabtest.Token)

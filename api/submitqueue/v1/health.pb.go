@@ -62,7 +62,8 @@ type HealthResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The worst of the checks' verdicts.
 	Verdict string `protobuf:"bytes,1,opt,name=verdict,proto3" json:"verdict,omitempty"`
-	// Always every check, in a fixed order: causes before what they can cause.
+	// Always every check, in a fixed order: causes before what they can cause. Then one
+	// for each forge and CI that a live node has called.
 	Checks []*Check `protobuf:"bytes,2,rep,name=checks,proto3" json:"checks,omitempty"`
 	// By service, then id. While the database is away, those last known.
 	Nodes  []*NodeHealth `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`

@@ -175,6 +175,17 @@ func TestAnOutageIsSatOut(t *testing.T) {
 	}
 }
 
+func TestAStartThatStaysForbiddenEndsTheBuild(t *testing.T) {
+	onEach(t, func(t *testing.T, c ci) {
+		c.(hub).server.Fail(githubtest.Fault{Match: "dispatches", Status: 403, Message: "Resource not accessible by integration"})
+		r := start(t, c.newRunner(), c.spec(1))
+		assert.False(t, r.endsWithin(50*time.Second))
+		require.True(t, r.endsWithin(2*time.Minute))
+		assert.ErrorContains(t, r.err, "not accessible by integration")
+		assert.True(t, errs.IsPermanent(r.err))
+	}, "actions")
+}
+
 func TestTimeThatRunsOutDuringAnOutageIsNoVerdict(t *testing.T) {
 	onEach(t, func(t *testing.T, c ci) {
 		r := start(t, c.newRunner(), c.spec(1))

@@ -19,6 +19,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
@@ -137,7 +138,7 @@ func (r *Runner) Cancel(ctx context.Context, spec buildrunner.Spec) error {
 	if spec.Branch != "" {
 		return nil // those runs are not the queue's
 	}
-	if err := r.cancelRuns(ctx, spec); !github.IsHidden(err) {
+	if err := r.cancelRuns(upstream.Optional(ctx), spec); !github.IsHidden(err) {
 		return err
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
 )
@@ -73,7 +74,7 @@ func (f *Forge) Protects(ctx context.Context, branch string) (bool, error) {
 
 // DeletesBranch implements [forge.Merger].
 func (f *Forge) DeletesBranch(ctx context.Context, _ int64) (bool, error) {
-	repository, _, err := f.api.Repositories.Get(github.Deferrable(ctx), f.api.Owner, f.api.Repo)
+	repository, _, err := f.api.Repositories.Get(upstream.Deferrable(ctx), f.api.Owner, f.api.Repo)
 	return repository.GetDeleteBranchOnMerge(), errs.Outage(err)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	gh "github.com/google/go-github/v93/github"
 
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
@@ -19,7 +20,7 @@ const marker = "<!-- submitqueue -->\n"
 
 // Comment implements [forge.Forge].
 func (f *Forge) Comment(ctx context.Context, number, id int64, status forge.PullStatus) (int64, error) {
-	ctx = github.Deferrable(ctx)
+	ctx = upstream.Deferrable(ctx)
 	body := gh.IssueCommentRequest{Body: marker + status.Markdown(f.api.WebURL("commit", string(status.Commit)), f.label)}
 	update := func(id int64) error {
 		_, _, err := f.api.Issues.UpdateComment(ctx, f.api.Owner, f.api.Repo, id, body)
@@ -77,7 +78,7 @@ func (f *Forge) SetStatus(ctx context.Context, number, comment int64, status for
 	if status.Cleared {
 		state, description = "success", "Being merged"
 	} else {
-		ctx = github.Deferrable(ctx)
+		ctx = upstream.Deferrable(ctx)
 	}
 	_, _, err := f.api.Repositories.CreateStatus(ctx, f.api.Owner, f.api.Repo, string(status.Head), gh.RepoStatus{
 		Context: new(github.StatusContext), State: &state, Description: &description, TargetURL: &link,
@@ -87,7 +88,7 @@ func (f *Forge) SetStatus(ctx context.Context, number, comment int64, status for
 
 // Release implements [forge.Forge].
 func (f *Forge) Release(ctx context.Context, number int64) error {
-	_, err := f.api.Issues.RemoveLabelForIssue(github.Deferrable(ctx), f.api.Owner, f.api.Repo, int(number), url.PathEscape(f.label))
+	_, err := f.api.Issues.RemoveLabelForIssue(upstream.Deferrable(ctx), f.api.Owner, f.api.Repo, int(number), url.PathEscape(f.label))
 	if github.Status(err) == http.StatusNotFound {
 		return nil
 	}
@@ -96,6 +97,6 @@ func (f *Forge) Release(ctx context.Context, number int64) error {
 
 // Close implements [forge.Forge].
 func (f *Forge) Close(ctx context.Context, number int64) error {
-	_, _, err := f.api.PullRequests.Edit(github.Deferrable(ctx), f.api.Owner, f.api.Repo, int(number), &gh.PullRequest{State: new("closed")})
+	_, _, err := f.api.PullRequests.Edit(upstream.Deferrable(ctx), f.api.Owner, f.api.Repo, int(number), &gh.PullRequest{State: new("closed")})
 	return err
 }

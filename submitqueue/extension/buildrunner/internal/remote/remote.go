@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -95,6 +96,9 @@ func (w *Watch) Until(ctx context.Context, look func(context.Context) (Build, er
 				return build, nil
 			}
 		case ctx.Err() != nil:
+		case upstream.IsLasting(err):
+			// Waiting would hold a worker, and the requests behind this build, for ever.
+			return w.last, errs.Permanent(fmt.Errorf("the CI keeps refusing the queue; run sq doctor: %w", err))
 		case errs.IsOutage(err):
 			if w.outage = err; w.last.URL == "" {
 				w.Spec.ReportWait("the CI to accept it")

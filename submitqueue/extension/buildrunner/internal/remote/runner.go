@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 )
@@ -159,6 +161,9 @@ func (f *follower) start(ctx context.Context, cancelled int) (Build, error) {
 		return Build{}, fmt.Errorf("the CI accepted the build, and %s later does not list it; run sq doctor", listingLag)
 	}
 	build, err := f.ci.Start(ctx, f.spec)
+	if upstream.Status(err) == http.StatusForbidden {
+		return Build{}, err // nothing was started
+	}
 	// The start is recorded even after an error, since only the answer may have been lost.
 	f.id, f.accepted, f.before, f.due = build.ID, err == nil, cancelled, time.Now().Add(listingLag)
 	if err != nil {
