@@ -24,10 +24,7 @@ type GitHub struct {
 	// Exactly one of Token and App is set.
 	Token string     `yaml:"token" is:"secret header"`
 	App   *GitHubApp `yaml:"app"`
-	// WebhookSecret is empty if the queue only polls.
-	WebhookSecret string `yaml:"webhook_secret" is:"secret"`
-	Label         string `yaml:"label"`
-	Approvals     int    `yaml:"approvals" min:"0"`
+	PullRequests
 }
 
 // A GitHubApp is one installation of an App.
@@ -38,18 +35,11 @@ type GitHubApp struct {
 	KeyFile string `yaml:"key" is:"required path"`
 }
 
-func (g *GitHub) setDefaults() { g.Label, g.Approvals = "land", 1 }
-
 func (g *GitHub) check() error {
-	switch {
-	case (g.Token == "") == (g.App == nil):
+	if (g.Token == "") == (g.App == nil) {
 		return errors.New("github needs either token or app")
-	case g.WebhookSecret != "" && len(g.WebhookSecret) < minTokenBytes:
-		return blame("webhook_secret", errors.New("webhook_secret needs at least 16 characters; `openssl rand -hex 24` makes one"))
-	case strings.TrimSpace(g.Label) == "":
-		return blame("label", errors.New("label is empty"))
 	}
-	return nil
+	return g.PullRequests.check()
 }
 
 var repositoryName = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)

@@ -21,11 +21,13 @@ type Forge struct {
 	mu     sync.Mutex
 	pulls  []*pull // numbered from 1
 	orders []forge.Order
+	rules  forge.Rules
 }
 
 type pull struct {
 	forge.Pull
 	reviews []forge.Review
+	checks  []forge.Check
 	status  forge.PullStatus
 }
 
@@ -49,7 +51,21 @@ func (f *Forge) Propose(branch entity.Change, base string) int64 {
 func (f *Forge) Approve(number int64, user string) error {
 	return f.with(number, func(p *pull) {
 		p.reviews = slices.DeleteFunc(p.reviews, func(r forge.Review) bool { return r.By == user })
-		p.reviews = append(p.reviews, forge.Review{By: user, Approves: true, Head: p.Head})
+		p.reviews = append(p.reviews, forge.Review{By: user, Writer: true, Approves: true, Head: p.Head})
+	})
+}
+
+// Protect sets the rules of every branch.
+func (f *Forge) Protect(rules forge.Rules) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.rules = rules
+}
+
+// SetCheck reports a check on a pull request.
+func (f *Forge) SetCheck(number int64, check forge.Check) error {
+	return f.with(number, func(p *pull) {
+		p.checks = append(slices.DeleteFunc(p.checks, func(c forge.Check) bool { return c.Name == check.Name }), check)
 	})
 }
 
@@ -125,10 +141,25 @@ func (f *Forge) Pulls(_ context.Context, filter forge.Filter) iter.Seq2[forge.Pu
 	}
 }
 
-// Reviews implements [forge.Forge].
-func (f *Forge) Reviews(_ context.Context, number int64) (reviews []forge.Review, err error) {
-	err = f.with(number, func(p *pull) { reviews = slices.Clone(p.reviews) })
-	return reviews, err
+// Rules implements [forge.Forge].
+func (f *Forge) Rules(context.Context, string) (forge.Rules, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.rules, nil
+}
+
+// Standings implements [forge.Forge].
+func (f *Forge) Standings(_ context.Context, _ forge.Rules, pulls []forge.Pull) (map[int64]forge.Standing, error) {
+	standings := map[int64]forge.Standing{}
+	for _, wanted := range pulls {
+		err := f.with(wanted.Number, func(p *pull) {
+			standings[p.Number] = forge.Standing{Head: p.Head, Reviews: slices.Clone(p.reviews), Checks: slices.Clone(p.checks)}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return standings, nil
 }
 
 // Access implements [forge.Forge].
@@ -149,8 +180,10 @@ func (f *Forge) Comment(_ context.Context, number, _ int64, status forge.PullSta
 	return number, f.with(number, func(p *pull) { p.status = status })
 }
 
-// SetStatus implements [forge.Forge]. The comment already says as much.
-func (*Forge) SetStatus(context.Context, int64, int64, forge.PullStatus) error { return nil }
+// SetStatus implements [forge.Forge]. The comment already says how the request stands.
+func (f *Forge) SetStatus(_ context.Context, number, _ int64, _ forge.PullStatus) error {
+	return f.SetCheck(number, forge.Check{Name: forge.StatusName})
+}
 
 // Release implements [forge.Forge]. It has no labels to remove.
 func (*Forge) Release(context.Context, int64) error { return nil }

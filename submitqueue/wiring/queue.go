@@ -44,6 +44,8 @@ type Queue struct {
 	Forge forge.Forge
 	// Rules are what pull requests are held to. Nil means the usual ones, with one approval.
 	Rules []pullrequest.Rule
+	// Bots are the logins of accounts on the Forge that count as users who may write.
+	Bots []string
 	// Validators are further checks that a change may land.
 	Validators []validator.Validator
 

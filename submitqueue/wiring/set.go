@@ -111,7 +111,7 @@ func (q *derived) deriveTarget(queues []*derived) {
 	if q.Forge == nil || q.Settings.WatchOnly {
 		return
 	}
-	q.target = &forge.Target{Forge: q.Forge, Source: q.Source}
+	q.target = &forge.Target{Forge: q.Forge, Source: q.Source, Bots: q.Bots}
 	if q.Repo == nil {
 		q.target.Trunks = []forge.Trunk{func(context.Context) (string, error) { return gitrepo.Heads + cmp.Or(q.Branch, "main"), nil }}
 		return

@@ -192,7 +192,7 @@ func TestLifeOnGitHub(t *testing.T) {
 	id := w.land(fmt.Sprint(pulls["patient"].Number))
 	w.untilSays(id, "when the queue is resumed")
 	for _, status := range []int{http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable} {
-		w.hub.Fail(githubtest.Fault{Match: "/reviews", Status: status, Message: "not now", RetryAfter: time.Second, Times: 1})
+		w.hub.Fail(githubtest.Fault{Match: "/graphql", Status: status, Message: "not now", RetryAfter: time.Second, Times: 1})
 	}
 	w.resume()
 	w.landed(repo, pulls["patient"])

@@ -69,7 +69,12 @@ func page[T any](r *request, items []T) []T {
 // with the server locked.
 func (s *Server) handle(pattern string, handler func(*request) reply) {
 	method, path, _ := strings.Cut(pattern, " ")
-	s.mux.HandleFunc(method+" "+apiPrefix+path, func(w http.ResponseWriter, req *http.Request) {
+	if pattern == graphQLPattern {
+		path = "/api" + path
+	} else {
+		path = apiPrefix + path
+	}
+	s.mux.HandleFunc(method+" "+path, func(w http.ResponseWriter, req *http.Request) {
 		body, err := io.ReadAll(req.Body)
 		if err != nil {
 			return

@@ -50,7 +50,7 @@ func (p *Pull) addComment(user, body string) *gh.IssueComment {
 	s, id := p.repo.server, p.repo.server.nextID()
 	p.updated = now()
 	comment := &gh.IssueComment{
-		ID: &id, Body: &body, User: &gh.User{Login: &user}, CreatedAt: &gh.Timestamp{Time: p.updated}, UpdatedAt: &gh.Timestamp{Time: p.updated},
+		ID: &id, NodeID: new(fmt.Sprint("IC_", id)), Body: &body, User: &gh.User{Login: &user}, CreatedAt: &gh.Timestamp{Time: p.updated}, UpdatedAt: &gh.Timestamp{Time: p.updated},
 		IssueURL: new(fmt.Sprintf("%s%s/repos/%s/issues/%d", s.URL, apiPrefix, p.repo.FullName(), p.Number)),
 		HTMLURL:  new(fmt.Sprintf("%s/%s/pull/%d#issuecomment-%d", s.URL, p.repo.FullName(), p.Number, id)),
 	}
@@ -62,12 +62,24 @@ func (p *Pull) has(c *gh.IssueComment) bool {
 	return path.Base(c.GetIssueURL()) == fmt.Sprint(p.Number)
 }
 
-// Replies returns the comments of anyone but [Writer], [Reviewer] and [Outsider].
+func isPerson(login string) bool {
+	return slices.Contains([]string{Writer, Reviewer, Outsider, CodeOwner, Robot}, login)
+}
+
+func (r *Repo) editComment(c *gh.IssueComment, body string) {
+	if r.editedAt == nil {
+		r.editedAt = map[int64]*gh.Timestamp{}
+	}
+	c.Body, c.UpdatedAt = &body, &gh.Timestamp{Time: now()}
+	r.editedAt[c.GetID()] = c.UpdatedAt
+}
+
+// Replies returns the comments of anyone but the model's own users, such as [Writer].
 func (p *Pull) Replies() (bodies []string) {
 	p.repo.server.mu.Lock()
 	defer p.repo.server.mu.Unlock()
 	for _, c := range p.repo.comments {
-		if p.has(c) && !slices.Contains([]string{Writer, Reviewer, Outsider}, c.User.GetLogin()) {
+		if p.has(c) && !isPerson(c.User.GetLogin()) {
 			bodies = append(bodies, c.GetBody())
 		}
 	}
@@ -79,7 +91,7 @@ func (p *Pull) EditComments(line string) {
 	p.act("issue_comment", "edited", func() map[string]any {
 		for _, c := range p.repo.comments {
 			if p.has(c) {
-				c.Body, c.UpdatedAt = new(c.GetBody()+"\n"+line), &gh.Timestamp{Time: now()}
+				p.repo.editComment(c, c.GetBody()+"\n"+line)
 			}
 		}
 		return nil
@@ -150,7 +162,7 @@ func editComment(r *request) reply {
 		return invalid()
 	}
 	comment := r.repo.comments[i]
-	comment.Body, comment.UpdatedAt = &edit.Body, &gh.Timestamp{Time: now()}
+	r.repo.editComment(comment, edit.Body)
 	number, _ := strconv.Atoi(path.Base(comment.GetIssueURL()))
 	r.repo.pulls[number-1].updated = now()
 	return ok(comment)

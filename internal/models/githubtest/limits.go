@@ -15,6 +15,8 @@ const (
 	PointsPerMinute    = 900
 	CreationsPerMinute = 80
 	CreationsPerHour   = 500
+	// QueryPointsPerHour is the limit of GraphQL, which is counted apart.
+	QueryPointsPerHour = 5000
 )
 
 // A Call is a record of one call to the API.
@@ -38,6 +40,8 @@ func (s *Server) Calls() []Call {
 type Usage struct {
 	// Counted leaves out the calls that were answered "not modified".
 	Calls, Counted, Limited int
+	// QueryPoints is what its calls to GraphQL have cost.
+	QueryPoints int
 	// The most that any one minute or hour saw.
 	PointsPerMinute, CreationsPerMinute, CreationsPerHour int
 }
@@ -58,7 +62,7 @@ func (s *Server) Exhaust(login string, left int) {
 
 type account struct {
 	Usage
-	used              int
+	used, queried     int
 	reset             time.Time
 	points, creations []time.Time
 }
@@ -70,7 +74,7 @@ func (s *Server) account(login string) *account {
 		s.accounts[login] = a
 	}
 	if now := time.Now(); !now.Before(a.reset) {
-		a.used, a.reset = 0, now.Add(time.Hour).Truncate(time.Second)
+		a.used, a.queried, a.reset = 0, 0, now.Add(time.Hour).Truncate(time.Second)
 	}
 	return a
 }
@@ -83,6 +87,9 @@ func within(times []time.Time, span time.Duration) int {
 // admit refuses a call that passes a limit.
 func (s *Server) admit(r *request) (refusal reply, limited bool) {
 	a, now := s.account(r.login), time.Now()
+	if isGraphQL(r) {
+		return ok(graphQLAnswer{Errors: []graphQLError{{Type: "RATE_LIMITED", Message: "API rate limit exceeded"}}}), a.queried >= QueryPointsPerHour
+	}
 	if a.used >= CallsPerHour {
 		return refuse(http.StatusForbidden, "API rate limit exceeded"), true
 	}
@@ -109,12 +116,15 @@ func (s *Server) charge(r *request, call Call) {
 	a.Calls++
 	if call.Limited {
 		a.Limited++
-	} else if call.Status != http.StatusNotModified {
+	} else if call.Status != http.StatusNotModified && !isGraphQL(r) {
 		a.Counted++
 		a.used++
 	}
 	r.header.Set("X-RateLimit-Limit", strconv.Itoa(CallsPerHour))
 	r.header.Set("X-RateLimit-Remaining", strconv.Itoa(CallsPerHour-a.used))
+	if isGraphQL(r) {
+		r.header.Set("X-RateLimit-Remaining", strconv.Itoa(max(0, QueryPointsPerHour-a.queried)))
+	}
 	r.header.Set("X-RateLimit-Reset", strconv.FormatInt(a.reset.Unix(), 10))
 }
 

@@ -21,12 +21,18 @@ const (
 	Writer   = "wendy"
 	Reviewer = "ravi"
 	Outsider = "oscar"
+	// CodeOwner may write, and owns every file.
+	CodeOwner = "olga"
+	// Robot is an App that is not the queue's.
+	Robot = "renovate[bot]"
 )
 
 // A conversation is a repository's pull requests and all that is said on them.
 type conversation struct {
 	pulls    []*Pull
 	comments []*gh.IssueComment
+	// editedAt has the comments whose text has been changed.
+	editedAt map[int64]*gh.Timestamp
 	events   []*gh.IssueEvent
 	revoked  []string
 	// trunk is where it was when merged pull requests were last looked for.
@@ -43,13 +49,17 @@ type Pull struct {
 	repo    *Repo
 	state   PullState
 	reviews []*gh.PullRequestReview
-	updated time.Time
+	// threads says of each review thread whether it is resolved.
+	threads []bool
+	// mergeStateOf is the head whose merge state was last asked for.
+	mergeStateOf entity.SHA
+	updated      time.Time
 }
 
 // PullState is a pull request at one moment.
 type PullState struct {
-	Title, Branch, Base string
-	Head                entity.SHA
+	Title, Body, Branch, Base string
+	Head                      entity.SHA
 	// Fork means that Branch is in [Outsider]'s copy of the repository.
 	Fork, Draft, Closed, Merged bool
 	Labels                      []string
@@ -106,6 +116,7 @@ func (p *Pull) Push(files gittest.Files) {
 	p.act("pull_request", "synchronize", func() map[string]any {
 		p.state.Head = head
 		p.writeRef()
+		p.dismissStale()
 		return nil
 	})
 }
@@ -115,6 +126,7 @@ func (p *Pull) ForcePush(head entity.SHA) {
 	p.act("pull_request", "synchronize", func() map[string]any {
 		p.state.Head = head
 		p.writeRef()
+		p.dismissStale()
 		p.addEvent(Outsider, "head_ref_force_pushed", nil)
 		return nil
 	})
@@ -158,6 +170,10 @@ func (r *Repo) Revoke(user string) {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()
 	r.revoked = append(r.revoked, user)
+}
+
+func (r *Repo) mayWrite(user string) bool {
+	return slices.Contains([]string{Writer, Reviewer, CodeOwner}, user) && !slices.Contains(r.revoked, user)
 }
 
 // noticeMerges marks the pull requests into trunk whose heads it has come to hold.
@@ -217,8 +233,10 @@ func (s *Server) routePulls() {
 	})
 	s.handle("GET /repos/{owner}/{repo}/collaborators/{user}/permission", func(r *request) reply {
 		permission, user := "read", r.PathValue("user")
-		if (user == Writer || user == Reviewer || user == r.login) && !slices.Contains(r.repo.revoked, user) {
+		if r.repo.mayWrite(user) || user == r.login {
 			permission = "write"
+		} else if strings.HasSuffix(user, "[bot]") {
+			permission = "none"
 		}
 		return ok(gh.RepositoryPermissionLevel{Permission: &permission})
 	})

@@ -18,6 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
@@ -30,6 +31,7 @@ type Server struct {
 
 	t   testing.TB
 	mux *http.ServeMux
+	tap *forgetest.Tap
 
 	// mu guards all state, that of the repositories included. Handlers run under it.
 	mu       sync.Mutex
@@ -47,7 +49,7 @@ type Server struct {
 // New returns a server with no repository, which does not listen yet.
 func New(t testing.TB) *Server {
 	s := &Server{
-		URL: "http://github.test", t: t, mux: http.NewServeMux(), changed: make(chan struct{}),
+		URL: "http://github.test", t: t, mux: http.NewServeMux(), tap: forgetest.NewTap(topicOf), changed: make(chan struct{}),
 		repos: map[string]*Repo{}, tokens: map[string]grant{}, accounts: map[string]*account{},
 	}
 	s.routeAuth()
@@ -57,12 +59,13 @@ func New(t testing.TB) *Server {
 	s.routeChecks()
 	s.routeActions()
 	s.routeSettings()
+	s.routeGraphQL()
 	return s
 }
 
 // Listen serves on loopback until the test ends, and changes URL to match.
 func (s *Server) Listen() *Server {
-	listener := httptest.NewUnstartedServer(s.mux)
+	listener := httptest.NewUnstartedServer(s.tap.Wrap(s.mux))
 	s.URL = "http://" + listener.Listener.Addr().String()
 	listener.Start()
 	s.t.Cleanup(listener.Close)
@@ -79,7 +82,7 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	recorder := httptest.NewRecorder()
 	served := httptest.NewRequestWithContext(req.Context(), req.Method, req.URL.String(), bytes.NewReader(body))
 	served.Header = req.Header
-	s.mux.ServeHTTP(recorder, served)
+	s.tap.Wrap(s.mux).ServeHTTP(recorder, served)
 	return recorder.Result(), nil
 }
 

@@ -10,13 +10,15 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
-// Settings are what an administrator has set. The API shows them, and nothing
-// enforces them.
+// Settings are what an administrator has set. The API shows them, and says
+// whether a pull request meets them. They do not bind the queue's pushes.
 type Settings struct {
 	// Protection and Rulesets apply to trunk.
 	Protection *gh.Protection
 	Rulesets   []Ruleset
-	Hooks      []*gh.Hook
+	// NoAdministration withholds the permission that reading Protection through GraphQL needs.
+	NoAdministration bool
+	Hooks            []*gh.Hook
 }
 
 // A Ruleset has one rule.
@@ -24,6 +26,8 @@ type Ruleset struct {
 	Name string `json:"name"`
 	// Rule is a type, such as "pull_request".
 	Rule string `json:"-"`
+	// Parameters is a pointer to those of the rule, if it has any.
+	Parameters any `json:"-"`
 	// Bypass is "always", "pull_requests_only" or "never".
 	Bypass string `json:"current_user_can_bypass,omitempty"`
 }
@@ -39,7 +43,7 @@ func (s *Server) routeSettings() {
 	const repo = "/repos/{owner}/{repo}"
 	s.handle("GET "+repo+"/hooks", func(r *request) reply { return ok(page(r, r.repo.settings.Hooks)) })
 	s.handle("GET "+repo+"/branches/{branch}", func(r *request) reply {
-		return ok(map[string]any{"protection": map[string]bool{"enabled": r.repo.settings.Protection != nil}})
+		return ok(r.repo.branchToAPI(r.PathValue("branch")))
 	})
 	s.handle("GET "+repo+"/branches/{branch}/protection", func(r *request) reply {
 		if r.repo.settings.Protection == nil || r.PathValue("branch") != gittest.Trunk {
@@ -51,7 +55,7 @@ func (s *Server) routeSettings() {
 		var rules []map[string]any
 		for i, ruleset := range r.repo.settings.Rulesets {
 			if r.PathValue("branch") == gittest.Trunk {
-				rules = append(rules, map[string]any{"type": ruleset.Rule, "ruleset_id": i + 1})
+				rules = append(rules, map[string]any{"type": ruleset.Rule, "ruleset_id": i + 1, "parameters": ruleset.Parameters})
 			}
 		}
 		return ok(page(r, rules))

@@ -14,6 +14,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/local"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	gitchanges "github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider/git"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	githubforge "github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
@@ -38,13 +39,18 @@ var runners = map[string]func(assembler, config.Queue, config.Build) (buildrunne
 	"github_actions": assembler.gitHubActions,
 }
 
+// useForge gives the queue a forge, with the settings that every forge has.
+func (p *Parts) useForge(site forge.Forge, c config.PullRequests) {
+	p.queue.Forge, p.queue.Rules, p.queue.Bots = site, pullrequest.Usual(c.Approvals), c.Bots
+}
+
 func (a assembler) gitHub(q config.Queue, p *Parts) error {
 	client, err := a.gitHubClient(q.GitHub)
 	if err != nil {
 		return err
 	}
 	site := githubforge.New(githubforge.Config{Client: client, Label: q.GitHub.Label, WebhookSecret: q.GitHub.WebhookSecret})
-	p.queue.Forge, p.queue.Rules = site, pullrequest.Usual(q.GitHub.Approvals)
+	p.useForge(site, q.GitHub.PullRequests)
 	p.Probes = append(p.Probes, site.Probes(p.queue.Settings)...)
 	// No other host may be sent the token.
 	if strings.HasPrefix(strings.ToLower(q.Repo), strings.ToLower(q.GitHub.URL)+"/") {

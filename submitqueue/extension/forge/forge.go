@@ -28,8 +28,13 @@ type Forge interface {
 	Pull(ctx context.Context, number int64) (Pull, error)
 	// Pulls lists pull requests, the most recently updated first.
 	Pulls(ctx context.Context, filter Filter) iter.Seq2[Pull, error]
-	// Reviews returns each reviewer's latest approval or request for changes.
-	Reviews(ctx context.Context, number int64) ([]Review, error)
+	// Rules returns what the repository demands of changes to a branch. If some rules cannot
+	// be read, it returns an error and not the rest.
+	Rules(ctx context.Context, branch string) (Rules, error)
+	// Standings returns the standing of each pull request, by its number. It may leave out
+	// what the rules do not ask about, but never the reviews. Every poll calls it with all
+	// the pull requests that are waiting, so it should make as few calls as the forge allows.
+	Standings(ctx context.Context, rules Rules, pulls []Pull) (map[int64]Standing, error)
 	// Access says what a user may do in the repository.
 	Access(ctx context.Context, user string) (Access, error)
 
@@ -79,15 +84,6 @@ type Filter struct {
 	Base string
 }
 
-// A Review approves a pull request, or else asks for changes.
-type Review struct {
-	// By is a user. Users are written with their forge, as in "github:octocat".
-	By       string
-	Approves bool
-	// Head is the commit that was reviewed.
-	Head entity.SHA
-}
-
 // Access is what a user may do.
 type Access int
 
@@ -114,6 +110,9 @@ type Order struct {
 	// Overtaken is set if the pull request was force-pushed or given another base after the
 	// order. Comparing heads cannot show that, since the author can put the old head back.
 	Overtaken bool
+	// Edited is set for a comment that was changed after it was written. Other users can do
+	// that, so the order may not be its author's.
+	Edited bool
 }
 
 // A PullStatus is what the queue shows on a pull request: the state of its request, or

@@ -17,6 +17,8 @@ type Target struct {
 	Trunks []Trunk
 	Own    int
 	Source sourcecontrol.SourceControl
+	// Bots are the logins of accounts that count as users who may write, whatever the forge says.
+	Bots []string
 }
 
 // A Trunk returns the full name of a branch that a queue lands on.
@@ -26,6 +28,20 @@ type Trunk func(context.Context) (string, error)
 func (t *Target) Branch(ctx context.Context) (string, error) {
 	ref, err := t.Trunks[t.Own](ctx)
 	return strings.TrimPrefix(ref, "refs/heads/"), err
+}
+
+// IsBot reports whether a user of the forge, such as "github:renovate[bot]", is one of the Bots.
+func (t *Target) IsBot(user string) bool {
+	_, login, _ := strings.Cut(user, ":")
+	return slices.ContainsFunc(t.Bots, func(bot string) bool { return strings.EqualFold(bot, login) })
+}
+
+// Access is the forge's answer, except that the Bots may write.
+func (t *Target) Access(ctx context.Context, user string) (Access, error) {
+	if t.IsBot(user) {
+		return Write, nil
+	}
+	return t.Forge.Access(ctx, user)
 }
 
 // NumberOf returns the number of the pull request that c is, or 0.

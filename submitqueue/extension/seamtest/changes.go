@@ -142,9 +142,11 @@ func Forge(t *testing.T, f forge.Forge, propose func(branch string) (number int6
 		assert.Equal(t, want, got, name)
 	}
 
-	reviews := must(f.Reviews(ctx, number))
+	standing := must(f.Standings(ctx, must(f.Rules(ctx, trunk)), []forge.Pull{pull}))[number]
+	assert.Equal(t, head, standing.Head)
+	reviews := standing.Reviews
 	require.Len(t, reviews, 1)
-	assert.Equal(t, forge.Review{By: reviews[0].By, Approves: true, Head: head}, reviews[0])
+	assert.Equal(t, forge.Review{By: reviews[0].By, Writer: true, Approves: true, Head: head}, reviews[0])
 	assert.Equal(t, forge.Write, must(f.Access(ctx, reviews[0].By)))
 
 	orders := must(f.Orders(ctx, began))

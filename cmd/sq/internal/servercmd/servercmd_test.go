@@ -102,7 +102,7 @@ func TestInitRecognisesGitHub(t *testing.T) {
 		t.Setenv("GITHUB_TOKEN", "a-token")
 		cfg, err := config.Load("sq.yaml")
 		require.NoError(t, err)
-		assert.Equal(t, &config.GitHub{URL: site, Repository: "acme/app", Token: "a-token", Label: "land", Approvals: 1}, cfg.Queues[0].GitHub)
+		assert.Equal(t, &config.GitHub{URL: site, Repository: "acme/app", Token: "a-token", PullRequests: config.PullRequests{Label: "land", Approvals: 1}}, cfg.Queues[0].GitHub)
 	}
 	t.Chdir(t.TempDir())
 	assert.Nil(t, initQueue(t, "--repo", "git@github.com:acme/app.git", "--command", "true", "--github=false").GitHub)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -166,24 +165,6 @@ func toPull(p *gh.PullRequest) forge.Pull {
 		pull.Branch = p.GetHead().GetRef()
 	}
 	return pull
-}
-
-// Reviews implements [forge.Forge].
-func (f *Forge) Reviews(ctx context.Context, number int64) ([]forge.Review, error) {
-	standing := map[string]forge.Review{}
-	for review, err := range f.api.PullRequests.ListReviewsIter(ctx, f.api.Owner, f.api.Repo, int(number), &gh.ListOptions{PerPage: fullPage}) {
-		if err != nil {
-			return nil, errs.Outage(err)
-		}
-		// A review that only comments leaves the one before it standing.
-		switch by, state := userPrefix+review.GetUser().GetLogin(), review.GetState(); state {
-		case "APPROVED", "CHANGES_REQUESTED":
-			standing[by] = forge.Review{By: by, Approves: state == "APPROVED", Head: entity.SHA(review.GetCommitID())}
-		case "DISMISSED":
-			delete(standing, by)
-		}
-	}
-	return slices.SortedFunc(maps.Values(standing), func(a, b forge.Review) int { return strings.Compare(a.By, b.By) }), nil
 }
 
 // Access implements [forge.Forge].

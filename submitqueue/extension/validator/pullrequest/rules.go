@@ -62,16 +62,14 @@ func Approved(needed int) Rule {
 		if s.Glance || needed == 0 {
 			return "", nil
 		}
-		reviews, err := s.Target.Reviews(ctx, s.Pull.Number)
+		standings, err := s.Target.Standings(ctx, forge.Rules{}, []forge.Pull{s.Pull})
 		if err != nil {
 			return "", err
 		}
 		var approvals int
-		for _, review := range reviews {
-			switch access, err := s.Target.Access(ctx, review.By); {
-			case err != nil:
-				return "", err
-			case access != forge.Write:
+		for _, review := range standings[s.Pull.Number].Reviews {
+			switch {
+			case !review.Writer:
 			case !review.Approves:
 				return "is not approved: " + review.By + " has asked for changes", nil
 			case s.Pull.Branch != "" || review.Head == s.Change.Head:

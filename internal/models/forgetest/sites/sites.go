@@ -1,0 +1,35 @@
+// Package sites lists the forges that the contract suite and the scenarios run on.
+package sites
+
+import (
+	"testing"
+
+	"github.com/submitqueue/submitqueue/internal/models/forgetest"
+	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+)
+
+// All has a row for each forge's model, and for each real server that the environment names.
+func All() []forgetest.Site {
+	return []forgetest.Site{
+		githubtest.Site,
+	}
+}
+
+// Each runs a parallel subtest on every site.
+func Each(t *testing.T, test func(*testing.T, forgetest.Site)) {
+	for _, site := range All() {
+		t.Run(site.Name, func(t *testing.T) {
+			t.Parallel()
+			test(t, site)
+		})
+	}
+}
+
+// EachModel runs a subtest on every site that can be had in memory.
+func EachModel(t *testing.T, test func(*testing.T, forgetest.Site)) {
+	for _, site := range All() {
+		if site.InMemory != nil {
+			t.Run(site.Name, func(t *testing.T) { test(t, site) })
+		}
+	}
+}
