@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -29,6 +30,8 @@ type Rejection struct {
 	// a hook that prints "try again later" may only be quoting a commit's subject,
 	// and a server under maintenance may deny access to everyone.
 	Doubtful bool
+	// MaxRefs is set if the remote says that a push may update only so many refs.
+	MaxRefs int
 	// Words is the remote's message, on one line.
 	Words string
 }
@@ -45,9 +48,24 @@ func (r *Repo) Swap(ctx context.Context, updates ...Update) error {
 	return r.push(ctx, options, updates)
 }
 
-// Force makes as many of the updates as it can, wherever the refs are.
+// Force makes as many of the updates as it can, wherever the refs are. If the remote limits
+// how many refs one push may update, it makes several pushes.
 func (r *Repo) Force(ctx context.Context, updates ...Update) error {
-	return r.push(ctx, []string{"--force"}, updates)
+	err := r.push(ctx, []string{"--force"}, updates)
+	rejection, ok := errors.AsType[*Rejection](err)
+	if !ok || rejection.MaxRefs == 0 || rejection.MaxRefs >= len(updates) {
+		return err
+	}
+	var rejected error
+	for some := range slices.Chunk(updates, rejection.MaxRefs) {
+		err := r.Force(ctx, some...)
+		if _, ok := errors.AsType[*Rejection](err); ok {
+			rejected = err
+		} else if err != nil {
+			return err
+		}
+	}
+	return rejected
 }
 
 func (r *Repo) push(ctx context.Context, options []string, updates []Update) error {
@@ -81,7 +99,10 @@ var (
 	temporary  = regexp.MustCompile(`(?i)cannot lock ref|failed to (lock|update ref)|unpacker error|unable to migrate|missing necessary objects|` +
 		`transaction failed|internal (server )?error|internal api|error in commit_refs|\(fail(ed|ure)\)|` +
 		`temporarily|try again later|timed out|service unavailable|rate limit|no space left`)
-	denied = regexp.MustCompile(`(?i)does not support --atomic|returned error: 40[13]|HTTP 40[13]|authentication failed|could not read (username|password)|` +
+	// GitHub looks for changes to workflows, which can take too long in a large repository.
+	undecided = regexp.MustCompile(`(?i)unable to determine if workflow can be created`)
+	refLimit  = regexp.MustCompile(`(?i)can ?not update more than (\d{1,6}) branch`)
+	denied    = regexp.MustCompile(`(?i)does not support --atomic|returned error: 40[13]|HTTP 40[13]|authentication failed|could not read (username|password)|` +
 		`permission to .* denied|access denied|not allowed to (push|upload)|service not enabled|read.only|write access .* not granted`)
 )
 
@@ -101,10 +122,15 @@ func classifyPushFailure(report, words string) (string, *Rejection) {
 	}
 	words = strings.TrimSpace(words + " " + strings.Join(reasons, " "))
 	rejection := &Rejection{Sent: sent, Words: truncate(words)}
+	if match := refLimit.FindStringSubmatch(words); match != nil {
+		rejection.MaxRefs, _ = strconv.Atoi(match[1]) // The pattern admits only a number.
+	}
 	switch {
 	case strings.Contains(report, "\t[rejected] (stale info)"), sent && raced.MatchString(words):
 		rejection.Stale = true
 	case sent && permanent.MatchString(words):
+	case undecided.MatchString(words):
+		rejection.Doubtful = true
 	case slices.ContainsFunc(reasons, func(reason string) bool { return strings.HasSuffix(reason, "hook declined)") }):
 		rejection.Doubtful = temporary.MatchString(words)
 	case temporary.MatchString(words), !sent && !denied.MatchString(words):

@@ -17,6 +17,8 @@ func TestJudge(t *testing.T) {
 		{"pre-receive hook declined", "remote: GitLab: Internal API unreachable", doubtful},
 		{"pre-receive hook declined", "remote: no ticket in: Add a rate limit to the API", doubtful},
 		{"", "fatal: the receiving end does not support --atomic push", refused},
+		{"Unable to determine if workflow can be created or updated due to timeout; `workflows` scope may be required.", "", doubtful},
+		{"refusing to allow a GitHub App to create or update workflow `.github/workflows/ci.yml` without `workflows` permission", "", refused},
 		{"Internal Server Error", "", open},
 		{"failure", "remote: fatal error in commit_refs", open},
 		{"unpacker error", "remote: error: insufficient permission for adding an object", refused},

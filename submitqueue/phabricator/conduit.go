@@ -46,10 +46,10 @@ type Config struct {
 
 // A Site is one repository of a Phabricator. It is safe for concurrent use.
 type Site struct {
-	config         Config
-	url            *url.URL
-	client         *http.Client
-	repositoryPHID atomic.Pointer[string]
+	config          Config
+	url             *url.URL
+	client          *http.Client
+	knownRepository atomic.Pointer[object[repositoryFields]]
 }
 
 // New checks c, and does not touch the network.

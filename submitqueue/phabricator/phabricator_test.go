@@ -222,6 +222,11 @@ func TestValidatingTwoHundredRevisionsTakesFourCalls(t *testing.T) {
 		want[name] = reason
 	}
 	want[submit(f.Create("release", phabtest.Diff{Head: "work", Onto: "release"}))] = `meant for the branch "release"`
+	f.Work.Git("branch", "stable-2", "work")
+	want[submit(f.Create("on a permanent ref", phabtest.Diff{Head: "stable-2", Onto: "stable-2"}))] = `meant for the branch "stable-2"`
+	for _, pushed := range []string{"work", "ada/work"} {
+		submit(f.Create("tracks its own copy", phabtest.Diff{Head: "work", Onto: pushed}))
+	}
 	updated := submit(f.Copy(first))
 	f.Update(updated, phabtest.Diff{Head: "work"})
 	want[updated] = "has a new diff"

@@ -140,7 +140,7 @@ func (s *Site) find(ctx context.Context, p pin) (revision object[revisionFields]
 	if err != nil || len(found) == 0 {
 		return revision, diff, cmp.Or(err, entity.Errorf(entity.ErrNotFound, "there is no such revision, or the queue's token may not see it"))
 	}
-	if revision = found[0]; revision.Fields.RepositoryPHID != repository {
+	if revision = found[0]; revision.Fields.RepositoryPHID != repository.PHID {
 		return revision, diff, entity.Errorf(entity.ErrInvalid, "it does not belong to the repository %s; set that on the revision if it should", s.config.Repository)
 	}
 	constraint, key := "phids", revision.Fields.DiffPHID

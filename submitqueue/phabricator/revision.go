@@ -118,21 +118,28 @@ func (s *Site) parse(name string) (pin, error) {
 		"%.300q is not a revision of this queue's Phabricator; write D123, %s/D123 or %s%s/D123/<diff>", name, s.url, scheme, s.url.Host)
 }
 
-// repository returns the PHID of the queue's repository.
-func (s *Site) repository(ctx context.Context) (string, error) {
-	if phid := s.repositoryPHID.Load(); phid != nil {
-		return *phid, nil
+type repositoryFields struct {
+	RefRules struct {
+		// Permanent has names, and patterns written as regexp(/.../). An older server has none.
+		Permanent []string `json:"permanentRefRules"`
+	} `json:"refRules"`
+}
+
+// repository returns the queue's repository. It asks only once.
+func (s *Site) repository(ctx context.Context) (*object[repositoryFields], error) {
+	if known := s.knownRepository.Load(); known != nil {
+		return known, nil
 	}
 	for _, constraint := range []string{"callsigns", "shortNames"} {
-		found, err := search[struct{}](ctx, s, "diffusion.repository", constraint, []string{s.config.Repository})
+		found, err := search[repositoryFields](ctx, s, "diffusion.repository", constraint, []string{s.config.Repository})
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		if len(found) > 0 {
-			s.repositoryPHID.Store(&found[0].PHID)
-			return found[0].PHID, nil
+			s.knownRepository.Store(&found[0])
+			return &found[0], nil
 		}
 	}
-	return "", errs.Outage(fmt.Errorf(
+	return nil, errs.Outage(fmt.Errorf(
 		"%s shows the token no repository with the callsign or short name %q; correct phabricator.repository, or its view policy", s.url, s.config.Repository))
 }

@@ -51,8 +51,9 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 // A snapshot has the current state of some revisions, and the repository and branch that
 // they must be for.
 type snapshot struct {
-	repository, branch string
-	revisions          map[int64]revisionFields
+	repository *object[repositoryFields]
+	branch     string
+	revisions  map[int64]revisionFields
 	// diffs has their current diffs, by PHID.
 	diffs map[string]object[diffFields]
 }
@@ -86,7 +87,7 @@ func (v *Validator) read(ctx context.Context, ids []int64) (s snapshot, err erro
 func (s snapshot) objection(p pin) string {
 	r := s.revisions[p.revision]
 	diff, visible := s.diffs[r.DiffPHID]
-	switch status, onto := r.Status.Value, diff.Fields.ref("onto").Name; {
+	switch status, onto := r.Status.Value, diff.Fields.onto(); {
 	case !visible:
 		return "is gone, or the queue's token may no longer see it"
 	case status == "abandoned":
@@ -97,9 +98,9 @@ func (s snapshot) objection(p pin) string {
 		return fmt.Sprintf("has a new diff: %d, in place of the submitted %d; land it again", diff.ID, p.diff)
 	case status == "draft" || r.IsDraft:
 		return "is a draft; request review of it"
-	case r.RepositoryPHID != s.repository:
+	case r.RepositoryPHID != s.repository.PHID:
 		return "now belongs to another repository"
-	case onto != "" && strings.TrimPrefix(onto, gitrepo.Heads) != s.branch:
+	case onto != "" && onto != s.branch && !s.isWorkBranch(onto):
 		return fmt.Sprintf("is meant for the branch %.255q, and this queue lands on %q", onto, s.branch)
 	case status != "accepted":
 		return fmt.Sprintf("is not accepted: its status is %.64q", status)

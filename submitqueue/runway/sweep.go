@@ -3,6 +3,7 @@ package runway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 )
 
 // sweep removes the branches of builds that have ended. It lists the branches on the
@@ -34,5 +36,10 @@ func (d Deps) sweep(ctx context.Context, in consumer.Delivery, m *pb.SweepOrder)
 	if len(ended) == 0 {
 		return nil
 	}
-	return git.Remove(ctx, ended)
+	err = git.Remove(ctx, ended)
+	if _, refused := errors.AsType[*merger.Refusal](err); refused {
+		// Health shows this, once the stage has been failing for a while.
+		return fmt.Errorf("the branches of ended builds pile up; let the queue delete those under %s: %w", prefix, err)
+	}
+	return err
 }

@@ -38,6 +38,9 @@ func (c *CI) AddWorkflow(file string) { c.edit(func() { c.workflows = append(c.w
 // and has so many listings leave the run out.
 func (c *CI) WithholdRuns(listings int) { c.edit(func() { c.lag = listings }) }
 
+// RefuseRunDetails has a dispatch refuse to be asked for the run's id, as Enterprise Server 3.19 does.
+func (c *CI) RefuseRunDetails() { c.edit(func() { c.refusesDetails = true }) }
+
 // Push starts the run that a push does, with a check for each of its jobs.
 func (c *CI) Push(branch string, commit entity.SHA, jobs ...string) (id int64) {
 	c.edit(func() { id = c.push(branch, commit, jobs).ID })
@@ -137,10 +140,13 @@ func (c *CI) dispatch(r *request) reply {
 	var order struct {
 		Ref     string
 		Inputs  map[string]string
-		Details bool `json:"return_run_details"`
+		Details *bool `json:"return_run_details"`
 	}
 	if !r.decode(&order) || order.Ref == "" || len(r.body) > 65535 {
 		return invalid()
+	}
+	if order.Details != nil && c.refusesDetails {
+		return refuse(http.StatusUnprocessableEntity, "Invalid request.\n\n\"return_run_details\" is not a permitted key.")
 	}
 	head := entity.SHA(strings.TrimSpace(c.repo.Git("for-each-ref", "--format=%(objectname)", "refs/heads/"+order.Ref)))
 	if head == "" {
@@ -150,7 +156,7 @@ func (c *CI) dispatch(r *request) reply {
 		Run:      Run{Branch: order.Ref, Commit: entity.SHA(order.Inputs["commit"]), Inputs: order.Inputs},
 		workflow: r.PathValue("file"), event: "workflow_dispatch", head: head, unlisted: c.lag,
 	})
-	if !order.Details || c.lag > 0 {
+	if order.Details == nil || !*order.Details || c.lag > 0 {
 		return reply{status: http.StatusNoContent}
 	}
 	return ok(gh.WorkflowDispatchRunDetails{WorkflowRunID: &started.ID, HTMLURL: c.runToAPI(started).HTMLURL})

@@ -27,7 +27,8 @@ type CI struct {
 	workflows []string
 	runs      []*run
 	// lag is how many listings leave out a run after a dispatch that gave no id.
-	lag int
+	lag            int
+	refusesDetails bool
 
 	job    func(entity.SHA) string
 	onPush []string

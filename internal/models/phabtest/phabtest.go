@@ -55,7 +55,7 @@ type Revision struct {
 type Diff struct {
 	// Head and Base are revisions in [Server.Work]. Base defaults to Head's parent.
 	Head, Base string
-	// Onto defaults to trunk.
+	// Onto is the remote branch that Head tracks. It defaults to trunk.
 	Onto string
 	// Staged pushes Head to the staging area.
 	Staged bool
@@ -147,7 +147,7 @@ func (s *Server) Update(name string, d Diff) {
 	}
 	if !d.Pasted {
 		head := strings.Split(s.Work.Git("log", "-1", "--format=%H%n%an%n%ae", d.Head, "--"), "\n")
-		made.refs = []fields{{"type": "onto", "name": d.Onto}, {"type": "base", "identifier": s.Work.Git("rev-parse", d.Base)}}
+		made.refs = []fields{{"type": "branch", "name": d.Head}, {"type": "onto", "name": d.Onto}, {"type": "base", "identifier": s.Work.Git("rev-parse", d.Base)}}
 		made.commits = []fields{{"identifier": head[0], "author": fields{"name": head[1], "email": head[2]}}}
 	}
 	s.mu.Lock()

@@ -6,9 +6,13 @@
 package tangotest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"net"
+	"os/exec"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -48,6 +52,8 @@ type Server struct {
 
 	repo  *gittest.Remote
 	fault atomic.Int32
+	// indexes is a directory for the index files of git.
+	indexes string
 }
 
 // New starts a server of repo.
@@ -56,7 +62,7 @@ func New(t testing.TB, repo *gittest.Remote) *Server {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
-	s := &Server{Address: listener.Addr().String(), Stop: server.Stop, repo: repo}
+	s := &Server{Address: listener.Addr().String(), Stop: server.Stop, repo: repo, indexes: t.TempDir()}
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: "uber.tango.Tango",
 		Streams:     []grpc.StreamDesc{{StreamName: "GetChangedTargets", ServerStreams: true, Handler: s.changedTargets}},
@@ -119,16 +125,35 @@ type node struct {
 	deps []string
 }
 
-// graphOf applies at most one change, which must be a pull request.
+// apply returns base's tree with pull requests applied. As in Tango, each is applied as one
+// patch, of all that it has changed since its merge base with base.
+func (s *Server) apply(base string, changes [][]byte) (tree string, _ error) {
+	const script = `git read-tree "$1" && git diff --binary --merge-base "$2" "$3" | git apply --cached && git write-tree`
+	tree = base
+	for _, change := range changes {
+		uri := string(field(change, 1))
+		if !strings.HasPrefix(uri, "github://") {
+			return "", status.Error(codes.InvalidArgument, "unsupported scheme")
+		}
+		cmd := exec.Command("sh", "-c", script, "sh", tree, base, path.Base(uri))
+		cmd.Dir, cmd.Env = s.repo.Dir, append(gittest.Env(), "GIT_INDEX_FILE="+filepath.Join(s.indexes, rand.Text()))
+		out, err := cmd.Output()
+		if err != nil {
+			return "", status.Error(codes.Internal, "the patch does not apply: "+uri)
+		}
+		tree = strings.TrimSpace(string(out))
+	}
+	return tree, nil
+}
+
 func (s *Server) graphOf(description []byte) (graph, error) {
 	revision := string(field(description, 2))
 	if string(field(description, 1)) != Remote || revision == "" || field(description, 4) == nil {
 		return nil, status.Error(codes.InvalidArgument, "a revision needs a known remote, a base and a strategy")
 	}
-	if uri := string(field(field(description, 3), 1)); strings.HasPrefix(uri, "github://") {
-		revision = s.repo.Git("merge-tree", "--write-tree", revision, uri[strings.LastIndex(uri, "/")+1:])
-	} else if uri != "" {
-		return nil, status.Error(codes.InvalidArgument, "unsupported scheme")
+	revision, err := s.apply(revision, fields(description, 3))
+	if err != nil {
+		return nil, err
 	}
 	g := graph{}
 	for line := range strings.Lines(s.repo.Git("ls-tree", "-r", "-t", "--format=%(objecttype) %(objectname) %(path)", revision)) {
@@ -194,15 +219,23 @@ func number(n protowire.Number, value uint64) []byte {
 
 // field returns the content of a message's first field n, or nil.
 func field(message []byte, n protowire.Number) []byte {
+	if all := fields(message, n); len(all) > 0 {
+		return all[0]
+	}
+	return nil
+}
+
+// fields returns the content of each of a message's fields n.
+func fields(message []byte, n protowire.Number) (all [][]byte) {
 	for len(message) > 0 {
 		found, kind, size := protowire.ConsumeField(message)
 		if _, _, tag := protowire.ConsumeTag(message); found == n && kind == protowire.BytesType {
 			content, _ := protowire.ConsumeBytes(message[tag:])
-			return content
+			all = append(all, content)
 		} else if found == n {
-			return message[tag:size]
+			all = append(all, message[tag:size])
 		}
 		message = message[size:]
 	}
-	return nil
+	return all
 }

@@ -51,16 +51,37 @@ func TestAWorkflowThatHasNoCheckYetIsWaitedFor(t *testing.T) {
 	})
 }
 
-func TestACheckThatIsAskedForAgainIsWaitedForButAnOptionalOneIsNot(t *testing.T) {
+func TestACheckThatIsAskedForAgainIsWaitedFor(t *testing.T) {
 	onChecks(t, func(t *testing.T, c checks, model *githubtest.CI, spec buildrunner.Spec) {
-		model.AddCheck(spec.Commit, 900, "lint", "success")
-		model.AddCheck(spec.Commit, 900, "optional", "in_progress")
-		model.SetSuite(spec.Commit, 900, "queued")
-		r := start(t, c.requiring("lint"), spec)
+		c.set(1, "success")
+		model.SetSuite(spec.Commit, model.Runs()[0].ID, "queued")
+		r := start(t, c.newRunner(), spec)
 		assert.False(t, r.endsWithin(15*time.Minute))
-		model.SetSuite(spec.Commit, 900, "in_progress")
+		model.SetSuite(spec.Commit, model.Runs()[0].ID, "completed")
 		assert.True(t, r.verdict(t).Passed)
-		assert.Equal(t, []string{"queued"}, c.states(1), "the rest of a green build runs on")
+	})
+}
+
+func TestAGreenJobDoesNotStandForANamesakeThatHasNotStarted(t *testing.T) {
+	onChecks(t, func(t *testing.T, c checks, model *githubtest.CI, spec buildrunner.Spec) {
+		c.set(1, "success")
+		// Another workflow's job "test" needs its job "compile", and has no check until that ends.
+		compile := model.Push(spec.ID.Branch(), spec.Commit, "compile")
+		r := start(t, c.newRunner(), spec)
+		assert.True(t, r.waits())
+		model.SetRun(compile, "in_progress")
+		assert.False(t, r.endsWithin(15*time.Minute))
+		model.AddCheck(spec.Commit, compile, "test", "failure")
+		assert.Equal(t, `check "test" ended as failure`, r.verdict(t).Summary)
+	})
+}
+
+func TestAnOptionalCheckCannotFailTheBuild(t *testing.T) {
+	onChecks(t, func(t *testing.T, c checks, model *githubtest.CI, spec buildrunner.Spec) {
+		c.set(1, "success")
+		model.AddCheck(spec.Commit, 900, "optional", "failure")
+		model.SetStatus(spec.Commit, "another CI", "pending")
+		assert.True(t, start(t, c.newRunner(), spec).verdict(t).Passed)
 	})
 }
 

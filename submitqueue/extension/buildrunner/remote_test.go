@@ -292,6 +292,17 @@ func TestAWorkflowThatIsListedLateIsDispatchedOnce(t *testing.T) {
 	}, "actions")
 }
 
+func TestAServerThatRefusesToNameTheRunStillBuildsOnce(t *testing.T) {
+	onEach(t, func(t *testing.T, c ci) {
+		c.(hub).repo.CI.RefuseRunDetails()
+		r := start(t, c.newRunner(), c.spec(1))
+		pass(5 * time.Minute)
+		c.set(1, "success")
+		assert.True(t, r.verdict(t).Passed)
+		assert.Len(t, c.states(1), 1)
+	}, "actions")
+}
+
 func TestMoreTargetsThanAWorkflowTakesBecomeEverything(t *testing.T) {
 	onEach(t, func(t *testing.T, c ci) {
 		large := c.spec(2)

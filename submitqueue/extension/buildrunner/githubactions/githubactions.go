@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	gh "github.com/google/go-github/v93/github"
@@ -79,8 +80,13 @@ func (w workflow) latest(ctx context.Context, filter gh.ListWorkflowRunsOptions,
 }
 
 func (w workflow) Start(ctx context.Context, spec buildrunner.Spec) (remote.Build, error) {
-	run, _, err := w.Actions.CreateWorkflowDispatchEventByFileName(ctx, w.Owner, w.Repo, w.file,
-		gh.CreateWorkflowDispatchEventRequest{Ref: remote.Branch(spec), Inputs: inputs(spec), ReturnRunDetails: new(true)})
+	dispatch := gh.CreateWorkflowDispatchEventRequest{Ref: remote.Branch(spec), Inputs: inputs(spec), ReturnRunDetails: new(true)}
+	run, _, err := w.Actions.CreateWorkflowDispatchEventByFileName(ctx, w.Owner, w.Repo, w.file, dispatch)
+	// An older Enterprise server does not know the key. Its run is found in the listing.
+	if github.Status(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), "return_run_details") {
+		dispatch.ReturnRunDetails = nil
+		run, _, err = w.Actions.CreateWorkflowDispatchEventByFileName(ctx, w.Owner, w.Repo, w.file, dispatch)
+	}
 	return remote.Build{ID: run.GetWorkflowRunID(), URL: run.GetHTMLURL(), QueuedFor: aRunner}, err
 }
 

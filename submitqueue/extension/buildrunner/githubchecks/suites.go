@@ -3,6 +3,7 @@ package githubchecks
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	gh "github.com/google/go-github/v93/github"
 
@@ -23,9 +24,9 @@ func (r *Runner) confirm(ctx context.Context, commit entity.SHA) (remote.Build, 
 	}
 	build, _ := judge(r.config.Required, checks)
 	for _, suite := range unfinished {
-		if build.State == remote.Passed && owesCheck(suite, r.config.Required, checks) {
-			build = remote.Build{Summary: fmt.Sprintf("waiting for check suite %d, which is %s", suite.GetID(), suite.GetStatus())}
-			if isHeldBack(suite) {
+		if build.State == remote.Passed && mayOweCheck(suite, r.config.Required, checks) {
+			build = remote.Build{Summary: fmt.Sprintf("waiting for check suite %d, which is %s and may have another job of a required name", suite.GetID(), suite.GetStatus())}
+			if isHeldBack(suite) || onlyQueued(nil, checks) {
 				build.QueuedFor = aMachine
 			}
 		}
@@ -51,19 +52,10 @@ func (r *Runner) unfinishedSuites(ctx context.Context, commit entity.SHA) (unfin
 // app that never reports has it too.
 func isHeldBack(suite *gh.CheckSuite) bool { return suite.GetStatus() == "pending" }
 
-// owesCheck reports whether an unfinished suite shows signs of a required check to
-// come. One that is merely busy with other checks does not, or all would be required.
-func owesCheck(suite *gh.CheckSuite, required []string, checks []check) bool {
-	var sameApp, sameSuite, busy bool
-	for _, c := range checks {
-		busy = busy || c.suite == suite.GetID() && c.result == ""
-		if c.isAmong(required) {
-			sameApp = sameApp || c.app == suite.GetApp().GetID()
-			sameSuite = sameSuite || c.suite == suite.GetID()
-		}
-	}
-	// Asking for a check again queues its suite, and leaves its old result in place.
-	rerequested := sameSuite && suite.GetStatus() == "queued"
-	// GitHub queues a suite for every app that could report, and many never do.
-	return rerequested || sameApp && !busy
+// mayOweCheck reports whether a required check may yet come from an unfinished suite. A job that
+// waits for another has no check, so any suite of an app that reports a required name may
+// hold one more job of that name. The suites of other apps are not waited for, since GitHub
+// queues one for every app that could report, and many never do.
+func mayOweCheck(suite *gh.CheckSuite, required []string, checks []check) bool {
+	return slices.ContainsFunc(checks, func(c check) bool { return c.isAmong(required) && c.app == suite.GetApp().GetID() })
 }

@@ -106,7 +106,11 @@ type findings struct {
 
 func (a *Analyzer) compare(ctx context.Context, diff sourcecontrol.Diff) (findings, error) {
 	var found findings
-	for _, after := range a.statesOf(diff) {
+	states, err := a.statesOf(ctx, diff)
+	if err != nil {
+		return found, err
+	}
+	for _, after := range states {
 		answer, err := a.ask(ctx, &tangopb.Question{Before: a.state(diff.Base), After: after})
 		if err == nil {
 			err = answer.addTo(&found)
@@ -121,18 +125,37 @@ func (a *Analyzer) compare(ctx context.Context, diff sourcecontrol.Diff) (findin
 // statesOf returns what to compare with the diff's base. Tango applies pull
 // requests, and knows nothing of branches. So a branch is compared as the commit
 // that it is, which also counts what trunk has changed since it forked.
-func (a *Analyzer) statesOf(diff sourcecontrol.Diff) (states []*tangopb.State) {
+func (a *Analyzer) statesOf(ctx context.Context, diff sourcecontrol.Diff) (states []*tangopb.State, _ error) {
 	if slices.ContainsFunc(diff.Changes, func(c entity.Change) bool { return !strings.HasPrefix(c.URI, "git://") }) {
+		changes, err := topsOfStacks(ctx, diff)
 		applied := a.state(diff.Base)
-		for _, c := range diff.Changes {
+		for _, c := range changes {
 			applied.Changes = append(applied.Changes, &tangopb.Change{Uri: c.URI})
 		}
-		return []*tangopb.State{applied}
+		return []*tangopb.State{applied}, err
 	}
 	for _, head := range diff.Heads {
 		states = append(states, a.state(head))
 	}
-	return states
+	return states, nil
+}
+
+// topsOfStacks leaves out each pull request whose head a later one contains. Tango applies all
+// that a pull request has changed since it left trunk, so it would apply the lower one twice.
+// A patch is only its own part, and always stays.
+func topsOfStacks(ctx context.Context, diff sourcecontrol.Diff) (tops []entity.Change, err error) {
+	for _, c := range slices.Backward(diff.Changes) {
+		contained := false
+		for i := 0; i < len(tops) && c.Recipe == "" && !contained; i++ {
+			if contained, err = diff.Source.Contains(ctx, tops[i].Head, c.Head); err != nil {
+				return nil, err
+			}
+		}
+		if !contained {
+			tops = slices.Insert(tops, 0, c)
+		}
+	}
+	return tops, nil
 }
 
 func (a *Analyzer) state(commit entity.SHA) *tangopb.State {

@@ -1,6 +1,7 @@
 package tango_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -50,6 +51,18 @@ func TestAPullRequestIsAppliedAndABranchIsCompared(t *testing.T) {
 	assert.Equal(t, planner.Targets{"//old", "//tool"}, conflicttest.Analyze(t, a, diff))
 	diff.Changes = []entity.Change{{URI: "github://github.com/team/app/pull/1/" + string(diff.Heads[0])}}
 	assert.Equal(t, planner.Targets{"//tool"}, conflicttest.Analyze(t, a, diff))
+}
+
+func TestOnlyTheTopOfAStackIsApplied(t *testing.T) {
+	repo, _, a := start(t, time.Hour)
+	diff := repo.Request(gittest.Files{"tool/code": "2"})
+	upper := repo.Commit("upper", gittest.Commit{Base: string(diff.Heads[0]), Files: gittest.Files{"old/code": "2"}})
+	apart := repo.Write("apart", gittest.Files{"app/code": "2"})
+	diff.Heads = append(diff.Heads, upper.Head, apart.Head)
+	for i, head := range diff.Heads {
+		diff.Changes = append(diff.Changes, entity.Change{URI: fmt.Sprintf("github://github.com/team/app/pull/%d/%s", i+1, head), Head: head})
+	}
+	assert.Equal(t, planner.Targets{"//app", "//old", "//tool"}, conflicttest.Analyze(t, a, diff))
 }
 
 func TestAnythingButAWholeAnswerIsAnErrorAndNoOutage(t *testing.T) {

@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -184,6 +185,21 @@ func TestQueuesHaveTicketsOfTheirOwn(t *testing.T) {
 		require.NoError(t, git.New(gittest.Open(t, gitrepo.Config{URL: q.Dir, Queue: name})).Fence(t.Context()))
 	}
 	assert.Len(t, strings.Split(q.Git("for-each-ref", "refs/sq/ticket/*"), "\n"), 3)
+}
+
+func TestBranchesAreRemovedUnderALimitOnTheRefsOfAPush(t *testing.T) {
+	q := newQueue(t)
+	prefix, script := entity.CandidatePrefix("main"), ""
+	for n := range 12 {
+		script += fmt.Sprintf("create refs/heads/%s%d main\n", prefix, n)
+	}
+	q.Pipe(script, "update-ref", "--stdin")
+	q.Hook("pre-receive", `test $(wc -l) -le 5 || { echo "- Pushes can not update more than 5 branches or tags."; exit 1; }`)
+	branches, err := q.merger.Branches(t.Context(), prefix)
+	require.NoError(t, err)
+	require.Len(t, branches, 12)
+	require.NoError(t, q.merger.Remove(t.Context(), branches))
+	assert.Empty(t, q.Git("for-each-ref", "refs/heads/sq/"))
 }
 
 func TestCandidateBranches(t *testing.T) {
