@@ -16,6 +16,10 @@ http:
     - {selector: submitqueue.v1.Gateway.Watch, get: /v1/events, additional_bindings: [{get: "/v1/requests/{id=**}:watch"}]}
     - {selector: submitqueue.v1.Gateway.ListBuilds, get: /v1/builds}
     - {selector: submitqueue.v1.Gateway.Audit, get: /v1/audit}
+    - {selector: submitqueue.v1.Gateway.ListFlakes, get: /v1/flakes}
+    - {selector: submitqueue.v1.Gateway.ListQuarantine, get: /v1/quarantine}
+    - {selector: submitqueue.v1.Gateway.AddQuarantine, post: "/v1/quarantine:add", body: "*"}
+    - {selector: submitqueue.v1.Gateway.RemoveQuarantine, post: "/v1/quarantine:remove", body: "*"}
     - {selector: submitqueue.v1.Gateway.ListQueues, get: /v1/queues}
     - {selector: submitqueue.v1.Gateway.Pause, post: "/v1/queues:pause", body: "*"}
     - {selector: submitqueue.v1.Gateway.Resume, post: "/v1/queues:resume", body: "*"}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/submitqueue/submitqueue/submitqueue/testreport"
 )
 
 // Build says how a queue's candidates are tested.
@@ -25,6 +27,7 @@ type Build struct {
 	Retries  int               `yaml:"retries" min:"0"`
 	Env      map[string]string `yaml:"env"`
 	Sandbox  Sandbox           `yaml:"sandbox"`
+	Reports  []string          `yaml:"reports"`
 
 	Container
 
@@ -79,7 +82,7 @@ func (b *Build) checkAs(key string) error {
 			return blame("env", fmt.Errorf("%q cannot be the name of an environment variable", name))
 		}
 	}
-	return b.checkContainer()
+	return cmp.Or(blame("reports", testreport.Patterns(b.Reports).Check()), b.checkContainer())
 }
 
 // An envRefuser is a runner that cannot pass variables to its builds.

@@ -39,6 +39,8 @@ type Config struct {
 
 	// GateDir is CONSUMER_GATE_DIR.
 	GateDir string
+	// SQ is the path of the sq program, which local builds get on their PATH. It may be empty.
+	SQ string
 
 	// file is the path that was loaded, if any, and dir is what its paths are relative to.
 	file, dir string

@@ -110,7 +110,7 @@ func (c *Config) Settings() queueconfig.Static {
 	for i, q := range c.Queues {
 		settings[i] = queueconfig.Queue{
 			Name: q.Name, Strategy: q.Strategy, FIFO: q.Order == "fifo", MaxBatch: q.MaxBatch,
-			Parallel: q.Build.Parallel, Retries: q.Build.Retries, Timeout: q.Build.Timeout,
+			Parallel: q.Build.Parallel, Retries: q.Build.Retries, Timeout: q.Build.Timeout, Reports: q.Build.Reports,
 			Poll: q.Poll, Recheck: q.Recheck, Keep: q.Keep, Stovepipe: q.stovepipeSettings(), WatchOnly: !q.Lands(),
 			Landing: q.Landing, KeepHeads: !q.UpdateHead,
 		}

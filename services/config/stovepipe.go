@@ -67,7 +67,7 @@ func (q *Queue) stovepipeSettings() *queueconfig.Stovepipe {
 		targets = append(targets, planner.Target(name))
 	}
 	return &queueconfig.Stovepipe{
-		Parallel: s.Parallel, Retries: s.Retries, Timeout: s.Timeout,
+		Parallel: s.Parallel, Retries: s.Retries, Timeout: s.Timeout, Reports: s.Reports,
 		Promote: s.Promote, AutoRevert: s.AutoRevert, Targets: planner.NewTargets(targets...),
 	}
 }

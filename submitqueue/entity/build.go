@@ -81,6 +81,8 @@ type Build struct {
 	// Summary says in one line how a build that ran went wrong.
 	Summary string `json:"summary,omitempty"`
 	Fault   *Fault `json:"fault,omitempty"`
+	// Tests is what the reports of a failed build say. It is not kept for one that passed.
+	Tests *TestResults `json:"tests,omitempty"`
 	// URL is the build's page, if an outside CI runs it.
 	URL string `json:"url,omitempty"`
 	// SameAs is an earlier passing build of the same commits under the same settings,

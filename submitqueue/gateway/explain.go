@@ -9,6 +9,7 @@ import (
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/health"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
@@ -53,7 +54,32 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 	if others := slices.DeleteFunc(slices.Clone(e.Build.Requests), func(id string) bool { return id == r.ID.String() }); len(others) > 0 {
 		addLine(e, "build %d has it together with %s", r.Build, firstFew(others))
 	}
-	return e, nil
+	if b.Status != entity.BuildFailed {
+		return e, nil
+	}
+	return e, s.explainFailure(ctx, b, e)
+}
+
+// An explanation quotes at most this much of the end of a log.
+const logEndLines, logEndBytes = 15, 4 << 10
+
+// explainFailure adds the tests that failed in a build. If none of them made it fail, it adds the end of the log.
+func (s *server) explainFailure(ctx context.Context, b entity.Build, e *pb.Explanation) error {
+	if tests := b.Tests; tests != nil {
+		e.FailedTests = wire.Map(tests.Failed, func(t entity.FailedTest) *pb.FailedTest {
+			return &pb.FailedTest{Test: wire.Text(string(t.Name)), Message: wire.Text(t.Message), PassedOnRerun: t.PassedOnRerun, Quarantined: t.Quarantined}
+		})
+		if e.MoreFailedTests = int32(max(0, tests.Blocking-len(tests.Failed))); tests.Blocking > 0 {
+			return nil
+		}
+	}
+	output, err := s.orchestrator.OutputEnd(ctx, b.ID, logEndBytes)
+	lines := slices.Collect(strings.Lines(string(output)))
+	if len(output) == logEndBytes && len(lines) > 1 {
+		lines = lines[1:] // its start is missing
+	}
+	e.LogEnd = wire.Map(lines[max(0, len(lines)-logEndLines):], safetext.LogLine)
+	return err
 }
 
 // explainWait adds what holds a pending request, and what the planner expects of it.

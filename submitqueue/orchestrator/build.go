@@ -13,6 +13,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/buildrun"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/flakes"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
@@ -46,7 +47,7 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 	}
 	verdict := func(b *entity.Build) {
 		b.Status, b.Summary, b.URL = entity.BuildFailed, wire.Text(result.Summary), cmp.Or(result.URL, b.URL)
-		if result.Passed {
+		if b.Tests = result.Tests; result.Passed {
 			b.Status = entity.BuildPassed
 		}
 	}
@@ -58,7 +59,8 @@ func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (bu
 	cfg, configErr := d.QueueConfig.Get(ctx, b.ID.Queue)
 	runner, runnerErr := d.BuildRunner.For(queue)
 	source, sourceErr := d.SourceControl.For(queue)
-	if err := cmp.Or(configErr, runnerErr, sourceErr); err != nil {
+	quarantined, quarantineErr := flakes.Quarantined(ctx, d.Storage.Gateway(), b.ID.Queue)
+	if err := cmp.Or(configErr, runnerErr, sourceErr, quarantineErr); err != nil {
 		return buildrunner.Result{}, err
 	}
 
@@ -70,6 +72,7 @@ func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (bu
 	defer watched.close(ctx)
 	result, err := buildrun.Run(ctx, d.Runtime(), in.Logger, d.Storage.Orchestrator(), watched, buildrunner.Spec{
 		ID: b.ID, Commit: b.Commit, MayHaveResults: !b.StandIn, Base: b.Base, Targets: targets, Source: source,
+		Reports: cfg.Reports, Quarantined: quarantined,
 		Link:    func(url string) { d.linkBuild(ctx, in, b.ID.Number, url) },
 		Waiting: func(what string) { d.recordWait(ctx, in, b.ID.Number, what) },
 	}, cfg.Timeout)
@@ -105,6 +108,10 @@ func (d Deps) endBuild(ctx context.Context, in consumer.Delivery, number int64, 
 			return err
 		}
 		verdict(&b)
+		b.EndedAt = s.now
+		if err := flakes.Learn(ctx, s.store, d.Storage.Gateway(), &b); err != nil {
+			return err
+		}
 		return s.finishBuild(ctx, b)
 	})
 }
@@ -120,6 +127,11 @@ func (s *step) finishBuild(ctx context.Context, b entity.Build) error {
 	case b.Fault != nil:
 		result.Outcome, result.At = planner.Unbuildable, planner.ChangeID(b.Fault.Request)
 	}
+	neverFlaky, err := flakes.NeverFlaky(ctx, s.store, b)
+	if err != nil {
+		return err
+	}
+	result.SteadyTests = wire.Strings[planner.TestName](neverFlaky)
 	s.tellPlanner(planner.Event{Finished: &result})
 	return s.saveEnded(ctx, b)
 }

@@ -61,6 +61,9 @@ func (d Deps) step(ctx context.Context, in consumer.Delivery, take func(context.
 		if err := s.commit(ctx, in.Publisher); err != nil {
 			return err
 		}
+		if err := announce.AddFailedTests(ctx, s.hookEvents, s.store.Build); err != nil {
+			return err
+		}
 		return announce.Publish(ctx, in.Publisher, topickey.Hook, d.Hooks, s.hookEvents...)
 	})
 }

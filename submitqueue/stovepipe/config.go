@@ -79,7 +79,7 @@ func (d Deps) trunkContains(ctx context.Context, j job, oldTip entity.SHA) (bool
 // tip is then built, so no commit is blamed for failing a check that came after it.
 func (s *step) discardEvidence(ctx context.Context, before storage.Config) error {
 	for _, b := range s.Running {
-		if err := s.endBuild(ctx, b.Number, entity.BuildStopped, ""); err != nil {
+		if err := s.endBuild(ctx, b.Number, entity.BuildStopped, buildrunner.Result{}); err != nil {
 			return err
 		}
 	}

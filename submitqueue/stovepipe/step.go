@@ -8,11 +8,13 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/hook"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/announce"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/flakes"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -23,16 +25,17 @@ import (
 // A step is one transaction on one trunk.
 type step struct {
 	storage.Trunk
-	job   job
-	store storage.Stovepipe
-	now   time.Time
+	job         job
+	store       storage.Stovepipe
+	quarantines storage.Quarantines
+	now         time.Time
 }
 
 // step locks the trunk's state and calls update, perhaps more than once. It then runs the
 // search, and commits the state together with the messages that the search causes.
 func (d Deps) step(ctx context.Context, j job, update func(context.Context, *step) error) error {
 	return d.Storage.InTx(ctx, func(ctx context.Context) (err error) {
-		s := &step{job: j, store: d.Storage.Stovepipe()}
+		s := &step{job: j, store: d.Storage.Stovepipe(), quarantines: d.Storage.Gateway()}
 		if s.Trunk, s.now, err = s.store.Lock(ctx, j.Partition); err != nil {
 			return err
 		}
@@ -53,7 +56,11 @@ func (d Deps) step(ctx context.Context, j job, update func(context.Context, *ste
 		if err := s.store.SaveTrunk(ctx, j.Partition, s.Trunk); err != nil {
 			return err
 		}
-		return announce.Publish(ctx, j.Publisher, topickey.Announce, d.Hooks, s.hookEvents(decision)...)
+		events := s.hookEvents(decision)
+		if err := announce.AddFailedTests(ctx, events, s.store.Build); err != nil {
+			return err
+		}
+		return announce.Publish(ctx, j.Publisher, topickey.Announce, d.Hooks, events...)
 	})
 }
 
@@ -63,7 +70,7 @@ func searchConfig(c *queueconfig.Stovepipe) search.Config {
 
 func (s *step) carryOut(ctx context.Context, decision search.Decision) error {
 	for _, stopped := range decision.Stop {
-		if err := s.endBuild(ctx, stopped.Number, entity.BuildStopped, ""); err != nil {
+		if err := s.endBuild(ctx, stopped.Number, entity.BuildStopped, buildrunner.Result{}); err != nil {
 			return err
 		}
 	}
@@ -97,13 +104,16 @@ func revertKey(c search.Commit) string {
 	return "auto_revert of " + string(c.ID)
 }
 
-func (s *step) endBuild(ctx context.Context, number int64, status entity.BuildStatus, summary string) error {
+func (s *step) endBuild(ctx context.Context, number int64, status entity.BuildStatus, result buildrunner.Result) error {
 	b, err := s.store.Build(ctx, s.job.build(number))
 	if err != nil || !b.Status.Live() {
 		return err
 	}
 	s.BuildWaits.Set(&b, "", s.now)
-	b.Status, b.Summary, b.EndedAt = status, wire.Text(summary), s.now
+	b.Status, b.Summary, b.Tests, b.EndedAt = status, wire.Text(result.Summary), result.Tests, s.now
+	if err := flakes.Learn(ctx, s.store, s.quarantines, &b); err != nil {
+		return err
+	}
 	return s.store.SaveBuild(ctx, b)
 }
 

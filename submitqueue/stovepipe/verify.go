@@ -17,6 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/buildrun"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/flakes"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe/search"
 )
@@ -69,7 +70,8 @@ func (d Deps) trunkBranch(ctx context.Context, j job) (string, error) {
 func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b entity.Build, branch string) (buildrunner.Result, error) {
 	source, sourceErr := d.SourceControl.For(extension.Config{QueueName: j.Partition})
 	analyzer, analyzerErr := d.analyzer(j)
-	err := cmp.Or(sourceErr, analyzerErr)
+	quarantined, quarantineErr := flakes.Quarantined(ctx, d.Storage.Gateway(), j.Partition)
+	err := cmp.Or(sourceErr, analyzerErr, quarantineErr)
 	if err == nil {
 		// A source that has only recent history now fetches it as far as the build's base.
 		_, err = source.Contains(ctx, b.Commit, b.Base)
@@ -83,6 +85,7 @@ func (d Deps) run(ctx context.Context, j job, runner buildrunner.BuildRunner, b 
 	}
 	return buildrun.Run(ctx, d.Runtime(), j.Logger, d.Storage.Stovepipe(), runner, buildrunner.Spec{
 		ID: b.ID, Commit: b.Commit, Branch: branch, MayHaveResults: true, Base: b.Base, Targets: b.Targets, Source: source,
+		Reports: j.queue.Stovepipe.Reports, Quarantined: quarantined,
 		Link:    func(url string) { d.link(ctx, j, b.ID, url) },
 		Waiting: func(what string) { d.recordWait(ctx, j, b.ID, what) },
 	}, j.queue.Stovepipe.Timeout)
@@ -101,13 +104,13 @@ func (d Deps) record(ctx context.Context, j job, number int64, result buildrunne
 		case runErr != nil:
 			s.RetryBlockedAt = cmp.Or(s.RetryBlockedAt, s.now.Add(j.queue.Recheck))
 			s.Finish(number, search.Impossible)
-			return s.endBuild(ctx, number, entity.BuildImpossible, runErr.Error())
+			return s.endBuild(ctx, number, entity.BuildImpossible, buildrunner.Result{Summary: runErr.Error()})
 		case result.Passed:
 			s.Finish(number, search.Passed)
-			return s.endBuild(ctx, number, entity.BuildPassed, "")
+			return s.endBuild(ctx, number, entity.BuildPassed, buildrunner.Result{Tests: result.Tests})
 		default:
 			s.Finish(number, search.Failed)
-			return s.endBuild(ctx, number, entity.BuildFailed, result.Summary)
+			return s.endBuild(ctx, number, entity.BuildFailed, result)
 		}
 	}
 	err := buildrun.Persist(ctx, func() error { return d.step(ctx, j, update) })

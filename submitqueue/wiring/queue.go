@@ -81,7 +81,10 @@ func (q Queue) Problems() []error {
 	report(s.MaxBatch < 1 || s.Parallel < 1, "Settings: MaxBatch and Parallel must be at least 1")
 	report(s.Retries < 0 || s.Keep < 0, "Settings: Retries and Keep cannot be negative")
 	report(min(s.Timeout, s.Poll, s.Recheck) <= 0, "Settings: Timeout, Poll and Recheck must be above zero")
-	problems = append(problems,
+	if s.Stovepipe != nil {
+		problems = append(problems, s.Stovepipe.Reports.Check())
+	}
+	problems = append(problems, s.Reports.Check(),
 		extension.Check("ChangeProvider", q.Changes), extension.Check("Forge", q.Forge), extension.Check("BuildRunner", q.Runner), extension.Check("Scorer", q.Scorer),
 		extension.Check("ConflictAnalyzer", q.Analyzer), extension.Check("SourceControl", q.Source), extension.Check("Merger", q.Merger),
 		extension.Check("stovepipe's BuildRunner", q.Stovepipe.Runner), extension.Check("stovepipe's ConflictAnalyzer", q.Stovepipe.Analyzer),

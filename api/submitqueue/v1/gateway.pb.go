@@ -910,7 +910,12 @@ type Explanation struct {
 	// The build to open.
 	Build *Build `protobuf:"bytes,5,opt,name=build,proto3" json:"build,omitempty"`
 	// Why a pending request has no expected_at, as in "no build has passed yet".
-	NoEstimate    string `protobuf:"bytes,6,opt,name=no_estimate,json=noEstimate,proto3" json:"no_estimate,omitempty"`
+	NoEstimate string `protobuf:"bytes,6,opt,name=no_estimate,json=noEstimate,proto3" json:"no_estimate,omitempty"`
+	// The first of the tests that failed in that build, and how many more did.
+	FailedTests     []*FailedTest `protobuf:"bytes,7,rep,name=failed_tests,json=failedTests,proto3" json:"failed_tests,omitempty"`
+	MoreFailedTests int32         `protobuf:"varint,8,opt,name=more_failed_tests,json=moreFailedTests,proto3" json:"more_failed_tests,omitempty"`
+	// The last lines of that build's log, if it failed and no test is to blame.
+	LogEnd        []string `protobuf:"bytes,9,rep,name=log_end,json=logEnd,proto3" json:"log_end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -985,6 +990,27 @@ func (x *Explanation) GetNoEstimate() string {
 		return x.NoEstimate
 	}
 	return ""
+}
+
+func (x *Explanation) GetFailedTests() []*FailedTest {
+	if x != nil {
+		return x.FailedTests
+	}
+	return nil
+}
+
+func (x *Explanation) GetMoreFailedTests() int32 {
+	if x != nil {
+		return x.MoreFailedTests
+	}
+	return 0
+}
+
+func (x *Explanation) GetLogEnd() []string {
+	if x != nil {
+		return x.LogEnd
+	}
+	return nil
 }
 
 type ListBuildsRequest struct {
@@ -1278,7 +1304,7 @@ var File_submitqueue_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x1csubmitqueue/v1/gateway.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\"\x8e\x03\n" +
+	"\x1csubmitqueue/v1/gateway.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\x1a\x1asubmitqueue/v1/tests.proto\"\x8e\x03\n" +
 	"\vLandRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x18\n" +
 	"\achanges\x18\x02 \x03(\tR\achanges\x12\x1a\n" +
@@ -1338,7 +1364,7 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\x05build\x18\x01 \x01(\v2\x15.submitqueue.v1.BuildR\x05build\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\" \n" +
 	"\x0eExplainRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xf9\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xfd\x02\n" +
 	"\vExplanation\x121\n" +
 	"\arequest\x18\x01 \x01(\v2\x17.submitqueue.v1.RequestR\arequest\x12\x14\n" +
 	"\x05lines\x18\x02 \x03(\tR\x05lines\x12\x16\n" +
@@ -1347,7 +1373,10 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"expectedAt\x12+\n" +
 	"\x05build\x18\x05 \x01(\v2\x15.submitqueue.v1.BuildR\x05build\x12\x1f\n" +
 	"\vno_estimate\x18\x06 \x01(\tR\n" +
-	"noEstimate\"e\n" +
+	"noEstimate\x12=\n" +
+	"\ffailed_tests\x18\a \x03(\v2\x1a.submitqueue.v1.FailedTestR\vfailedTests\x12*\n" +
+	"\x11more_failed_tests\x18\b \x01(\x05R\x0fmoreFailedTests\x12\x17\n" +
+	"\alog_end\x18\t \x03(\tR\x06logEnd\"e\n" +
 	"\x11ListBuildsRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -1407,6 +1436,7 @@ var file_submitqueue_v1_gateway_proto_goTypes = []any{
 	(*Request)(nil),               // 22: submitqueue.v1.Request
 	(*Build)(nil),                 // 23: submitqueue.v1.Build
 	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*FailedTest)(nil),            // 25: submitqueue.v1.FailedTest
 }
 var file_submitqueue_v1_gateway_proto_depIdxs = []int32{
 	21, // 0: submitqueue.v1.LandRequest.expected_heads:type_name -> submitqueue.v1.LandRequest.ExpectedHeadsEntry
@@ -1418,14 +1448,15 @@ var file_submitqueue_v1_gateway_proto_depIdxs = []int32{
 	22, // 6: submitqueue.v1.Explanation.request:type_name -> submitqueue.v1.Request
 	24, // 7: submitqueue.v1.Explanation.expected_at:type_name -> google.protobuf.Timestamp
 	23, // 8: submitqueue.v1.Explanation.build:type_name -> submitqueue.v1.Build
-	23, // 9: submitqueue.v1.ListBuildsResponse.builds:type_name -> submitqueue.v1.Build
-	20, // 10: submitqueue.v1.AuditResponse.outside:type_name -> submitqueue.v1.AuditNote
-	20, // 11: submitqueue.v1.AuditResponse.problems:type_name -> submitqueue.v1.AuditNote
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	25, // 9: submitqueue.v1.Explanation.failed_tests:type_name -> submitqueue.v1.FailedTest
+	23, // 10: submitqueue.v1.ListBuildsResponse.builds:type_name -> submitqueue.v1.Build
+	20, // 11: submitqueue.v1.AuditResponse.outside:type_name -> submitqueue.v1.AuditNote
+	20, // 12: submitqueue.v1.AuditResponse.problems:type_name -> submitqueue.v1.AuditNote
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_submitqueue_v1_gateway_proto_init() }
@@ -1434,6 +1465,7 @@ func file_submitqueue_v1_gateway_proto_init() {
 		return
 	}
 	file_submitqueue_v1_request_proto_init()
+	file_submitqueue_v1_tests_proto_init()
 	file_submitqueue_v1_gateway_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -105,10 +105,10 @@ var File_submitqueue_v1_services_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsubmitqueue/v1/services.proto\x12\x0esubmitqueue.v1\x1a\x1csubmitqueue/v1/gateway.proto\x1a\x1bsubmitqueue/v1/health.proto\x1a\x1fsubmitqueue/v1/operations.proto\x1a\x1csubmitqueue/v1/request.proto\x1a\x1esubmitqueue/v1/stovepipe.proto\"\r\n" +
+	"\x1dsubmitqueue/v1/services.proto\x12\x0esubmitqueue.v1\x1a\x1csubmitqueue/v1/gateway.proto\x1a\x1bsubmitqueue/v1/health.proto\x1a\x1fsubmitqueue/v1/operations.proto\x1a\x1csubmitqueue/v1/request.proto\x1a\x1esubmitqueue/v1/stovepipe.proto\x1a\x1asubmitqueue/v1/tests.proto\"\r\n" +
 	"\vPingRequest\"(\n" +
 	"\fPingResponse\x12\x18\n" +
-	"\aservice\x18\x01 \x01(\tR\aservice2\xe5\f\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice2\xc7\x0f\n" +
 	"\aGateway\x12A\n" +
 	"\x04Ping\x12\x1b.submitqueue.v1.PingRequest\x1a\x1c.submitqueue.v1.PingResponse\x12<\n" +
 	"\x04Land\x12\x1b.submitqueue.v1.LandRequest\x1a\x17.submitqueue.v1.Request\x12G\n" +
@@ -124,6 +124,11 @@ const file_submitqueue_v1_services_proto_rawDesc = "" +
 	"\n" +
 	"ListBuilds\x12!.submitqueue.v1.ListBuildsRequest\x1a\".submitqueue.v1.ListBuildsResponse\x12D\n" +
 	"\x05Audit\x12\x1c.submitqueue.v1.AuditRequest\x1a\x1d.submitqueue.v1.AuditResponse\x12S\n" +
+	"\n" +
+	"ListFlakes\x12!.submitqueue.v1.ListFlakesRequest\x1a\".submitqueue.v1.ListFlakesResponse\x12_\n" +
+	"\x0eListQuarantine\x12%.submitqueue.v1.ListQuarantineRequest\x1a&.submitqueue.v1.ListQuarantineResponse\x12Q\n" +
+	"\rAddQuarantine\x12$.submitqueue.v1.AddQuarantineRequest\x1a\x1a.submitqueue.v1.Quarantine\x12W\n" +
+	"\x10RemoveQuarantine\x12'.submitqueue.v1.RemoveQuarantineRequest\x1a\x1a.submitqueue.v1.Quarantine\x12S\n" +
 	"\n" +
 	"ListQueues\x12!.submitqueue.v1.ListQueuesRequest\x1a\".submitqueue.v1.ListQueuesResponse\x12D\n" +
 	"\x05Pause\x12\x1c.submitqueue.v1.PauseRequest\x1a\x1d.submitqueue.v1.PauseResponse\x12F\n" +
@@ -175,40 +180,47 @@ var file_submitqueue_v1_services_proto_goTypes = []any{
 	(*ExplainRequest)(nil),           // 11: submitqueue.v1.ExplainRequest
 	(*ListBuildsRequest)(nil),        // 12: submitqueue.v1.ListBuildsRequest
 	(*AuditRequest)(nil),             // 13: submitqueue.v1.AuditRequest
-	(*ListQueuesRequest)(nil),        // 14: submitqueue.v1.ListQueuesRequest
-	(*PauseRequest)(nil),             // 15: submitqueue.v1.PauseRequest
-	(*ResumeRequest)(nil),            // 16: submitqueue.v1.ResumeRequest
-	(*CloseGateRequest)(nil),         // 17: submitqueue.v1.CloseGateRequest
-	(*OpenGateRequest)(nil),          // 18: submitqueue.v1.OpenGateRequest
-	(*ListGatesRequest)(nil),         // 19: submitqueue.v1.ListGatesRequest
-	(*ListDeadLettersRequest)(nil),   // 20: submitqueue.v1.ListDeadLettersRequest
-	(*ReplayDeadLetterRequest)(nil),  // 21: submitqueue.v1.ReplayDeadLetterRequest
-	(*HealthRequest)(nil),            // 22: submitqueue.v1.HealthRequest
-	(*StatusRequest)(nil),            // 23: submitqueue.v1.StatusRequest
-	(*IngestRequest)(nil),            // 24: submitqueue.v1.IngestRequest
-	(*GreenRequest)(nil),             // 25: submitqueue.v1.GreenRequest
-	(*TrunkRequest)(nil),             // 26: submitqueue.v1.TrunkRequest
-	(*TrunkLogsRequest)(nil),         // 27: submitqueue.v1.TrunkLogsRequest
-	(*Request)(nil),                  // 28: submitqueue.v1.Request
-	(*CancelResponse)(nil),           // 29: submitqueue.v1.CancelResponse
-	(*ListResponse)(nil),             // 30: submitqueue.v1.ListResponse
-	(*HistoryResponse)(nil),          // 31: submitqueue.v1.HistoryResponse
-	(*Event)(nil),                    // 32: submitqueue.v1.Event
-	(*LogChunk)(nil),                 // 33: submitqueue.v1.LogChunk
-	(*Explanation)(nil),              // 34: submitqueue.v1.Explanation
-	(*ListBuildsResponse)(nil),       // 35: submitqueue.v1.ListBuildsResponse
-	(*AuditResponse)(nil),            // 36: submitqueue.v1.AuditResponse
-	(*ListQueuesResponse)(nil),       // 37: submitqueue.v1.ListQueuesResponse
-	(*PauseResponse)(nil),            // 38: submitqueue.v1.PauseResponse
-	(*GateResponse)(nil),             // 39: submitqueue.v1.GateResponse
-	(*ListGatesResponse)(nil),        // 40: submitqueue.v1.ListGatesResponse
-	(*ListDeadLettersResponse)(nil),  // 41: submitqueue.v1.ListDeadLettersResponse
-	(*ReplayDeadLetterResponse)(nil), // 42: submitqueue.v1.ReplayDeadLetterResponse
-	(*HealthResponse)(nil),           // 43: submitqueue.v1.HealthResponse
-	(*StatusResponse)(nil),           // 44: submitqueue.v1.StatusResponse
-	(*IngestResponse)(nil),           // 45: submitqueue.v1.IngestResponse
-	(*GreenResponse)(nil),            // 46: submitqueue.v1.GreenResponse
-	(*TrunkResponse)(nil),            // 47: submitqueue.v1.TrunkResponse
+	(*ListFlakesRequest)(nil),        // 14: submitqueue.v1.ListFlakesRequest
+	(*ListQuarantineRequest)(nil),    // 15: submitqueue.v1.ListQuarantineRequest
+	(*AddQuarantineRequest)(nil),     // 16: submitqueue.v1.AddQuarantineRequest
+	(*RemoveQuarantineRequest)(nil),  // 17: submitqueue.v1.RemoveQuarantineRequest
+	(*ListQueuesRequest)(nil),        // 18: submitqueue.v1.ListQueuesRequest
+	(*PauseRequest)(nil),             // 19: submitqueue.v1.PauseRequest
+	(*ResumeRequest)(nil),            // 20: submitqueue.v1.ResumeRequest
+	(*CloseGateRequest)(nil),         // 21: submitqueue.v1.CloseGateRequest
+	(*OpenGateRequest)(nil),          // 22: submitqueue.v1.OpenGateRequest
+	(*ListGatesRequest)(nil),         // 23: submitqueue.v1.ListGatesRequest
+	(*ListDeadLettersRequest)(nil),   // 24: submitqueue.v1.ListDeadLettersRequest
+	(*ReplayDeadLetterRequest)(nil),  // 25: submitqueue.v1.ReplayDeadLetterRequest
+	(*HealthRequest)(nil),            // 26: submitqueue.v1.HealthRequest
+	(*StatusRequest)(nil),            // 27: submitqueue.v1.StatusRequest
+	(*IngestRequest)(nil),            // 28: submitqueue.v1.IngestRequest
+	(*GreenRequest)(nil),             // 29: submitqueue.v1.GreenRequest
+	(*TrunkRequest)(nil),             // 30: submitqueue.v1.TrunkRequest
+	(*TrunkLogsRequest)(nil),         // 31: submitqueue.v1.TrunkLogsRequest
+	(*Request)(nil),                  // 32: submitqueue.v1.Request
+	(*CancelResponse)(nil),           // 33: submitqueue.v1.CancelResponse
+	(*ListResponse)(nil),             // 34: submitqueue.v1.ListResponse
+	(*HistoryResponse)(nil),          // 35: submitqueue.v1.HistoryResponse
+	(*Event)(nil),                    // 36: submitqueue.v1.Event
+	(*LogChunk)(nil),                 // 37: submitqueue.v1.LogChunk
+	(*Explanation)(nil),              // 38: submitqueue.v1.Explanation
+	(*ListBuildsResponse)(nil),       // 39: submitqueue.v1.ListBuildsResponse
+	(*AuditResponse)(nil),            // 40: submitqueue.v1.AuditResponse
+	(*ListFlakesResponse)(nil),       // 41: submitqueue.v1.ListFlakesResponse
+	(*ListQuarantineResponse)(nil),   // 42: submitqueue.v1.ListQuarantineResponse
+	(*Quarantine)(nil),               // 43: submitqueue.v1.Quarantine
+	(*ListQueuesResponse)(nil),       // 44: submitqueue.v1.ListQueuesResponse
+	(*PauseResponse)(nil),            // 45: submitqueue.v1.PauseResponse
+	(*GateResponse)(nil),             // 46: submitqueue.v1.GateResponse
+	(*ListGatesResponse)(nil),        // 47: submitqueue.v1.ListGatesResponse
+	(*ListDeadLettersResponse)(nil),  // 48: submitqueue.v1.ListDeadLettersResponse
+	(*ReplayDeadLetterResponse)(nil), // 49: submitqueue.v1.ReplayDeadLetterResponse
+	(*HealthResponse)(nil),           // 50: submitqueue.v1.HealthResponse
+	(*StatusResponse)(nil),           // 51: submitqueue.v1.StatusResponse
+	(*IngestResponse)(nil),           // 52: submitqueue.v1.IngestResponse
+	(*GreenResponse)(nil),            // 53: submitqueue.v1.GreenResponse
+	(*TrunkResponse)(nil),            // 54: submitqueue.v1.TrunkResponse
 }
 var file_submitqueue_v1_services_proto_depIdxs = []int32{
 	0,  // 0: submitqueue.v1.Gateway.Ping:input_type -> submitqueue.v1.PingRequest
@@ -224,55 +236,63 @@ var file_submitqueue_v1_services_proto_depIdxs = []int32{
 	11, // 10: submitqueue.v1.Gateway.Explain:input_type -> submitqueue.v1.ExplainRequest
 	12, // 11: submitqueue.v1.Gateway.ListBuilds:input_type -> submitqueue.v1.ListBuildsRequest
 	13, // 12: submitqueue.v1.Gateway.Audit:input_type -> submitqueue.v1.AuditRequest
-	14, // 13: submitqueue.v1.Gateway.ListQueues:input_type -> submitqueue.v1.ListQueuesRequest
-	15, // 14: submitqueue.v1.Gateway.Pause:input_type -> submitqueue.v1.PauseRequest
-	16, // 15: submitqueue.v1.Gateway.Resume:input_type -> submitqueue.v1.ResumeRequest
-	17, // 16: submitqueue.v1.Gateway.CloseGate:input_type -> submitqueue.v1.CloseGateRequest
-	18, // 17: submitqueue.v1.Gateway.OpenGate:input_type -> submitqueue.v1.OpenGateRequest
-	19, // 18: submitqueue.v1.Gateway.ListGates:input_type -> submitqueue.v1.ListGatesRequest
-	20, // 19: submitqueue.v1.Gateway.ListDeadLetters:input_type -> submitqueue.v1.ListDeadLettersRequest
-	21, // 20: submitqueue.v1.Gateway.ReplayDeadLetter:input_type -> submitqueue.v1.ReplayDeadLetterRequest
-	22, // 21: submitqueue.v1.Gateway.Health:input_type -> submitqueue.v1.HealthRequest
-	23, // 22: submitqueue.v1.Node.Status:input_type -> submitqueue.v1.StatusRequest
-	0,  // 23: submitqueue.v1.Orchestrator.Ping:input_type -> submitqueue.v1.PingRequest
-	0,  // 24: submitqueue.v1.Runway.Ping:input_type -> submitqueue.v1.PingRequest
-	0,  // 25: submitqueue.v1.Stovepipe.Ping:input_type -> submitqueue.v1.PingRequest
-	24, // 26: submitqueue.v1.Stovepipe.Ingest:input_type -> submitqueue.v1.IngestRequest
-	25, // 27: submitqueue.v1.Stovepipe.Green:input_type -> submitqueue.v1.GreenRequest
-	26, // 28: submitqueue.v1.Stovepipe.Trunk:input_type -> submitqueue.v1.TrunkRequest
-	27, // 29: submitqueue.v1.Stovepipe.TrunkLogs:input_type -> submitqueue.v1.TrunkLogsRequest
-	1,  // 30: submitqueue.v1.Gateway.Ping:output_type -> submitqueue.v1.PingResponse
-	28, // 31: submitqueue.v1.Gateway.Land:output_type -> submitqueue.v1.Request
-	29, // 32: submitqueue.v1.Gateway.Cancel:output_type -> submitqueue.v1.CancelResponse
-	28, // 33: submitqueue.v1.Gateway.Retry:output_type -> submitqueue.v1.Request
-	28, // 34: submitqueue.v1.Gateway.Revert:output_type -> submitqueue.v1.Request
-	28, // 35: submitqueue.v1.Gateway.Get:output_type -> submitqueue.v1.Request
-	30, // 36: submitqueue.v1.Gateway.List:output_type -> submitqueue.v1.ListResponse
-	31, // 37: submitqueue.v1.Gateway.History:output_type -> submitqueue.v1.HistoryResponse
-	32, // 38: submitqueue.v1.Gateway.Watch:output_type -> submitqueue.v1.Event
-	33, // 39: submitqueue.v1.Gateway.Logs:output_type -> submitqueue.v1.LogChunk
-	34, // 40: submitqueue.v1.Gateway.Explain:output_type -> submitqueue.v1.Explanation
-	35, // 41: submitqueue.v1.Gateway.ListBuilds:output_type -> submitqueue.v1.ListBuildsResponse
-	36, // 42: submitqueue.v1.Gateway.Audit:output_type -> submitqueue.v1.AuditResponse
-	37, // 43: submitqueue.v1.Gateway.ListQueues:output_type -> submitqueue.v1.ListQueuesResponse
-	38, // 44: submitqueue.v1.Gateway.Pause:output_type -> submitqueue.v1.PauseResponse
-	38, // 45: submitqueue.v1.Gateway.Resume:output_type -> submitqueue.v1.PauseResponse
-	39, // 46: submitqueue.v1.Gateway.CloseGate:output_type -> submitqueue.v1.GateResponse
-	39, // 47: submitqueue.v1.Gateway.OpenGate:output_type -> submitqueue.v1.GateResponse
-	40, // 48: submitqueue.v1.Gateway.ListGates:output_type -> submitqueue.v1.ListGatesResponse
-	41, // 49: submitqueue.v1.Gateway.ListDeadLetters:output_type -> submitqueue.v1.ListDeadLettersResponse
-	42, // 50: submitqueue.v1.Gateway.ReplayDeadLetter:output_type -> submitqueue.v1.ReplayDeadLetterResponse
-	43, // 51: submitqueue.v1.Gateway.Health:output_type -> submitqueue.v1.HealthResponse
-	44, // 52: submitqueue.v1.Node.Status:output_type -> submitqueue.v1.StatusResponse
-	1,  // 53: submitqueue.v1.Orchestrator.Ping:output_type -> submitqueue.v1.PingResponse
-	1,  // 54: submitqueue.v1.Runway.Ping:output_type -> submitqueue.v1.PingResponse
-	1,  // 55: submitqueue.v1.Stovepipe.Ping:output_type -> submitqueue.v1.PingResponse
-	45, // 56: submitqueue.v1.Stovepipe.Ingest:output_type -> submitqueue.v1.IngestResponse
-	46, // 57: submitqueue.v1.Stovepipe.Green:output_type -> submitqueue.v1.GreenResponse
-	47, // 58: submitqueue.v1.Stovepipe.Trunk:output_type -> submitqueue.v1.TrunkResponse
-	33, // 59: submitqueue.v1.Stovepipe.TrunkLogs:output_type -> submitqueue.v1.LogChunk
-	30, // [30:60] is the sub-list for method output_type
-	0,  // [0:30] is the sub-list for method input_type
+	14, // 13: submitqueue.v1.Gateway.ListFlakes:input_type -> submitqueue.v1.ListFlakesRequest
+	15, // 14: submitqueue.v1.Gateway.ListQuarantine:input_type -> submitqueue.v1.ListQuarantineRequest
+	16, // 15: submitqueue.v1.Gateway.AddQuarantine:input_type -> submitqueue.v1.AddQuarantineRequest
+	17, // 16: submitqueue.v1.Gateway.RemoveQuarantine:input_type -> submitqueue.v1.RemoveQuarantineRequest
+	18, // 17: submitqueue.v1.Gateway.ListQueues:input_type -> submitqueue.v1.ListQueuesRequest
+	19, // 18: submitqueue.v1.Gateway.Pause:input_type -> submitqueue.v1.PauseRequest
+	20, // 19: submitqueue.v1.Gateway.Resume:input_type -> submitqueue.v1.ResumeRequest
+	21, // 20: submitqueue.v1.Gateway.CloseGate:input_type -> submitqueue.v1.CloseGateRequest
+	22, // 21: submitqueue.v1.Gateway.OpenGate:input_type -> submitqueue.v1.OpenGateRequest
+	23, // 22: submitqueue.v1.Gateway.ListGates:input_type -> submitqueue.v1.ListGatesRequest
+	24, // 23: submitqueue.v1.Gateway.ListDeadLetters:input_type -> submitqueue.v1.ListDeadLettersRequest
+	25, // 24: submitqueue.v1.Gateway.ReplayDeadLetter:input_type -> submitqueue.v1.ReplayDeadLetterRequest
+	26, // 25: submitqueue.v1.Gateway.Health:input_type -> submitqueue.v1.HealthRequest
+	27, // 26: submitqueue.v1.Node.Status:input_type -> submitqueue.v1.StatusRequest
+	0,  // 27: submitqueue.v1.Orchestrator.Ping:input_type -> submitqueue.v1.PingRequest
+	0,  // 28: submitqueue.v1.Runway.Ping:input_type -> submitqueue.v1.PingRequest
+	0,  // 29: submitqueue.v1.Stovepipe.Ping:input_type -> submitqueue.v1.PingRequest
+	28, // 30: submitqueue.v1.Stovepipe.Ingest:input_type -> submitqueue.v1.IngestRequest
+	29, // 31: submitqueue.v1.Stovepipe.Green:input_type -> submitqueue.v1.GreenRequest
+	30, // 32: submitqueue.v1.Stovepipe.Trunk:input_type -> submitqueue.v1.TrunkRequest
+	31, // 33: submitqueue.v1.Stovepipe.TrunkLogs:input_type -> submitqueue.v1.TrunkLogsRequest
+	1,  // 34: submitqueue.v1.Gateway.Ping:output_type -> submitqueue.v1.PingResponse
+	32, // 35: submitqueue.v1.Gateway.Land:output_type -> submitqueue.v1.Request
+	33, // 36: submitqueue.v1.Gateway.Cancel:output_type -> submitqueue.v1.CancelResponse
+	32, // 37: submitqueue.v1.Gateway.Retry:output_type -> submitqueue.v1.Request
+	32, // 38: submitqueue.v1.Gateway.Revert:output_type -> submitqueue.v1.Request
+	32, // 39: submitqueue.v1.Gateway.Get:output_type -> submitqueue.v1.Request
+	34, // 40: submitqueue.v1.Gateway.List:output_type -> submitqueue.v1.ListResponse
+	35, // 41: submitqueue.v1.Gateway.History:output_type -> submitqueue.v1.HistoryResponse
+	36, // 42: submitqueue.v1.Gateway.Watch:output_type -> submitqueue.v1.Event
+	37, // 43: submitqueue.v1.Gateway.Logs:output_type -> submitqueue.v1.LogChunk
+	38, // 44: submitqueue.v1.Gateway.Explain:output_type -> submitqueue.v1.Explanation
+	39, // 45: submitqueue.v1.Gateway.ListBuilds:output_type -> submitqueue.v1.ListBuildsResponse
+	40, // 46: submitqueue.v1.Gateway.Audit:output_type -> submitqueue.v1.AuditResponse
+	41, // 47: submitqueue.v1.Gateway.ListFlakes:output_type -> submitqueue.v1.ListFlakesResponse
+	42, // 48: submitqueue.v1.Gateway.ListQuarantine:output_type -> submitqueue.v1.ListQuarantineResponse
+	43, // 49: submitqueue.v1.Gateway.AddQuarantine:output_type -> submitqueue.v1.Quarantine
+	43, // 50: submitqueue.v1.Gateway.RemoveQuarantine:output_type -> submitqueue.v1.Quarantine
+	44, // 51: submitqueue.v1.Gateway.ListQueues:output_type -> submitqueue.v1.ListQueuesResponse
+	45, // 52: submitqueue.v1.Gateway.Pause:output_type -> submitqueue.v1.PauseResponse
+	45, // 53: submitqueue.v1.Gateway.Resume:output_type -> submitqueue.v1.PauseResponse
+	46, // 54: submitqueue.v1.Gateway.CloseGate:output_type -> submitqueue.v1.GateResponse
+	46, // 55: submitqueue.v1.Gateway.OpenGate:output_type -> submitqueue.v1.GateResponse
+	47, // 56: submitqueue.v1.Gateway.ListGates:output_type -> submitqueue.v1.ListGatesResponse
+	48, // 57: submitqueue.v1.Gateway.ListDeadLetters:output_type -> submitqueue.v1.ListDeadLettersResponse
+	49, // 58: submitqueue.v1.Gateway.ReplayDeadLetter:output_type -> submitqueue.v1.ReplayDeadLetterResponse
+	50, // 59: submitqueue.v1.Gateway.Health:output_type -> submitqueue.v1.HealthResponse
+	51, // 60: submitqueue.v1.Node.Status:output_type -> submitqueue.v1.StatusResponse
+	1,  // 61: submitqueue.v1.Orchestrator.Ping:output_type -> submitqueue.v1.PingResponse
+	1,  // 62: submitqueue.v1.Runway.Ping:output_type -> submitqueue.v1.PingResponse
+	1,  // 63: submitqueue.v1.Stovepipe.Ping:output_type -> submitqueue.v1.PingResponse
+	52, // 64: submitqueue.v1.Stovepipe.Ingest:output_type -> submitqueue.v1.IngestResponse
+	53, // 65: submitqueue.v1.Stovepipe.Green:output_type -> submitqueue.v1.GreenResponse
+	54, // 66: submitqueue.v1.Stovepipe.Trunk:output_type -> submitqueue.v1.TrunkResponse
+	37, // 67: submitqueue.v1.Stovepipe.TrunkLogs:output_type -> submitqueue.v1.LogChunk
+	34, // [34:68] is the sub-list for method output_type
+	0,  // [0:34] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -288,6 +308,7 @@ func file_submitqueue_v1_services_proto_init() {
 	file_submitqueue_v1_operations_proto_init()
 	file_submitqueue_v1_request_proto_init()
 	file_submitqueue_v1_stovepipe_proto_init()
+	file_submitqueue_v1_tests_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -32,6 +32,10 @@ const (
 	Gateway_Explain_FullMethodName          = "/submitqueue.v1.Gateway/Explain"
 	Gateway_ListBuilds_FullMethodName       = "/submitqueue.v1.Gateway/ListBuilds"
 	Gateway_Audit_FullMethodName            = "/submitqueue.v1.Gateway/Audit"
+	Gateway_ListFlakes_FullMethodName       = "/submitqueue.v1.Gateway/ListFlakes"
+	Gateway_ListQuarantine_FullMethodName   = "/submitqueue.v1.Gateway/ListQuarantine"
+	Gateway_AddQuarantine_FullMethodName    = "/submitqueue.v1.Gateway/AddQuarantine"
+	Gateway_RemoveQuarantine_FullMethodName = "/submitqueue.v1.Gateway/RemoveQuarantine"
 	Gateway_ListQueues_FullMethodName       = "/submitqueue.v1.Gateway/ListQueues"
 	Gateway_Pause_FullMethodName            = "/submitqueue.v1.Gateway/Pause"
 	Gateway_Resume_FullMethodName           = "/submitqueue.v1.Gateway/Resume"
@@ -76,6 +80,14 @@ type GatewayClient interface {
 	ListBuilds(ctx context.Context, in *ListBuildsRequest, opts ...grpc.CallOption) (*ListBuildsResponse, error)
 	// Audit checks trunk's history against the recorded evidence.
 	Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
+	// ListFlakes returns the tests that have both failed and passed on the same content.
+	ListFlakes(ctx context.Context, in *ListFlakesRequest, opts ...grpc.CallOption) (*ListFlakesResponse, error)
+	ListQuarantine(ctx context.Context, in *ListQuarantineRequest, opts ...grpc.CallOption) (*ListQuarantineResponse, error)
+	// AddQuarantine has sq test excuse a test's failures, in the builds that start afterwards.
+	// If the test is in quarantine already, a new reason replaces the old one.
+	AddQuarantine(ctx context.Context, in *AddQuarantineRequest, opts ...grpc.CallOption) (*Quarantine, error)
+	// RemoveQuarantine ends a quarantine, and returns it as it was.
+	RemoveQuarantine(ctx context.Context, in *RemoveQuarantineRequest, opts ...grpc.CallOption) (*Quarantine, error)
 	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
 	// Pause holds back landings. Requests are still accepted and built.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
@@ -247,6 +259,46 @@ func (c *gatewayClient) Audit(ctx context.Context, in *AuditRequest, opts ...grp
 	return out, nil
 }
 
+func (c *gatewayClient) ListFlakes(ctx context.Context, in *ListFlakesRequest, opts ...grpc.CallOption) (*ListFlakesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFlakesResponse)
+	err := c.cc.Invoke(ctx, Gateway_ListFlakes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) ListQuarantine(ctx context.Context, in *ListQuarantineRequest, opts ...grpc.CallOption) (*ListQuarantineResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListQuarantineResponse)
+	err := c.cc.Invoke(ctx, Gateway_ListQuarantine_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) AddQuarantine(ctx context.Context, in *AddQuarantineRequest, opts ...grpc.CallOption) (*Quarantine, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Quarantine)
+	err := c.cc.Invoke(ctx, Gateway_AddQuarantine_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) RemoveQuarantine(ctx context.Context, in *RemoveQuarantineRequest, opts ...grpc.CallOption) (*Quarantine, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Quarantine)
+	err := c.cc.Invoke(ctx, Gateway_RemoveQuarantine_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *gatewayClient) ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListQueuesResponse)
@@ -370,6 +422,14 @@ type GatewayServer interface {
 	ListBuilds(context.Context, *ListBuildsRequest) (*ListBuildsResponse, error)
 	// Audit checks trunk's history against the recorded evidence.
 	Audit(context.Context, *AuditRequest) (*AuditResponse, error)
+	// ListFlakes returns the tests that have both failed and passed on the same content.
+	ListFlakes(context.Context, *ListFlakesRequest) (*ListFlakesResponse, error)
+	ListQuarantine(context.Context, *ListQuarantineRequest) (*ListQuarantineResponse, error)
+	// AddQuarantine has sq test excuse a test's failures, in the builds that start afterwards.
+	// If the test is in quarantine already, a new reason replaces the old one.
+	AddQuarantine(context.Context, *AddQuarantineRequest) (*Quarantine, error)
+	// RemoveQuarantine ends a quarantine, and returns it as it was.
+	RemoveQuarantine(context.Context, *RemoveQuarantineRequest) (*Quarantine, error)
 	ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error)
 	// Pause holds back landings. Requests are still accepted and built.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
@@ -430,6 +490,18 @@ func (UnimplementedGatewayServer) ListBuilds(context.Context, *ListBuildsRequest
 }
 func (UnimplementedGatewayServer) Audit(context.Context, *AuditRequest) (*AuditResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Audit not implemented")
+}
+func (UnimplementedGatewayServer) ListFlakes(context.Context, *ListFlakesRequest) (*ListFlakesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFlakes not implemented")
+}
+func (UnimplementedGatewayServer) ListQuarantine(context.Context, *ListQuarantineRequest) (*ListQuarantineResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListQuarantine not implemented")
+}
+func (UnimplementedGatewayServer) AddQuarantine(context.Context, *AddQuarantineRequest) (*Quarantine, error) {
+	return nil, status.Error(codes.Unimplemented, "method AddQuarantine not implemented")
+}
+func (UnimplementedGatewayServer) RemoveQuarantine(context.Context, *RemoveQuarantineRequest) (*Quarantine, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveQuarantine not implemented")
 }
 func (UnimplementedGatewayServer) ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListQueues not implemented")
@@ -698,6 +770,78 @@ func _Gateway_Audit_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Gateway_ListFlakes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFlakesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).ListFlakes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_ListFlakes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).ListFlakes(ctx, req.(*ListFlakesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Gateway_ListQuarantine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListQuarantineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).ListQuarantine(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_ListQuarantine_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).ListQuarantine(ctx, req.(*ListQuarantineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Gateway_AddQuarantine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AddQuarantineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).AddQuarantine(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_AddQuarantine_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).AddQuarantine(ctx, req.(*AddQuarantineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Gateway_RemoveQuarantine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveQuarantineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).RemoveQuarantine(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_RemoveQuarantine_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).RemoveQuarantine(ctx, req.(*RemoveQuarantineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Gateway_ListQueues_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListQueuesRequest)
 	if err := dec(in); err != nil {
@@ -910,6 +1054,22 @@ var Gateway_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Audit",
 			Handler:    _Gateway_Audit_Handler,
+		},
+		{
+			MethodName: "ListFlakes",
+			Handler:    _Gateway_ListFlakes_Handler,
+		},
+		{
+			MethodName: "ListQuarantine",
+			Handler:    _Gateway_ListQuarantine_Handler,
+		},
+		{
+			MethodName: "AddQuarantine",
+			Handler:    _Gateway_AddQuarantine_Handler,
+		},
+		{
+			MethodName: "RemoveQuarantine",
+			Handler:    _Gateway_RemoveQuarantine_Handler,
 		},
 		{
 			MethodName: "ListQueues",

@@ -39,6 +39,8 @@ func RoleFor(method string) config.Role {
 		pb.Gateway_Explain_FullMethodName,
 		pb.Gateway_ListBuilds_FullMethodName,
 		pb.Gateway_Audit_FullMethodName,
+		pb.Gateway_ListFlakes_FullMethodName,
+		pb.Gateway_ListQuarantine_FullMethodName,
 		pb.Gateway_ListQueues_FullMethodName,
 		pb.Gateway_ListGates_FullMethodName,
 		pb.Gateway_ListDeadLetters_FullMethodName,

@@ -101,7 +101,7 @@ func (a assembler) command(_ config.Queue, b config.Build) (buildrunner.BuildRun
 	opts := []local.Option{
 		local.Command(b.Command), local.Dir(a.dir.Builds()), local.Parallel(b.Parallel), local.Share(a.slots),
 		local.Inherit(os.Environ()), local.Env(b.Variables()), local.Secrets(a.config.SecretsOf(b)...), local.Sandbox(SandboxOf(a.sandbox, b)),
-		local.CandidateBranch(b.CandidateBranch),
+		local.CandidateBranch(b.CandidateBranch), local.SQ(a.config.SQ),
 	}
 	if b.Image != "" {
 		opts = append(opts, local.InContainer(local.Container{Image: b.Image, Engine: b.Engine, Memory: b.MemoryBytes(), CPUs: b.CPUs}))

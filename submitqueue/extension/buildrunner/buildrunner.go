@@ -10,6 +10,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
+	"github.com/submitqueue/submitqueue/submitqueue/testreport"
 )
 
 // A BuildRunner builds commits.
@@ -62,6 +63,11 @@ type Spec struct {
 	Base    entity.SHA
 	Targets planner.Targets
 	Source  sourcecontrol.SourceControl
+	// Reports match the JUnit reports that the build writes. A runner that can get at them
+	// reads them with a [testreport.Collector], and returns its results in [Result].Tests.
+	Reports testreport.Patterns
+	// Quarantined lists the queue's quarantined tests, for that collector and for sq test.
+	Quarantined []entity.TestName
 	// Resumed is set if Run may have been called for this build before, by any
 	// process. That call may have started something that the CI has yet to list.
 	Resumed bool
@@ -88,6 +94,8 @@ type Result struct {
 	Summary string
 	// URL is the build's page, if it has one.
 	URL string
+	// Tests is nil unless the runner looked for reports. It never changes the verdict.
+	Tests *entity.TestResults
 }
 
 // Config says which queue an implementation is wanted for.

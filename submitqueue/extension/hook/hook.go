@@ -60,6 +60,14 @@ type Request struct {
 	Build     int64         `json:"build,omitempty"`
 	Submitter string        `json:"submitter,omitempty"`
 	Changes   []Change      `json:"changes"`
+	// FailedTests are the first of those that failed in the build of a rejected request.
+	FailedTests []FailedTest `json:"failed_tests,omitempty"`
+}
+
+// A FailedTest is a test that made a build fail.
+type FailedTest struct {
+	Test    entity.TestName `json:"test"`
+	Message string          `json:"message"`
 }
 
 // A Change is the public part of an [entity.Change].
@@ -75,6 +83,8 @@ type Trunk struct {
 	Reason string     `json:"reason,omitempty"`
 	// Build is the number, among its source's builds, of one that shows it.
 	Build int64 `json:"build,omitempty"`
+	// FailedTests are the first of those that failed in that build.
+	FailedTests []FailedTest `json:"failed_tests,omitempty"`
 
 	// The rest come from stovepipe. Request is the id of the one that landed the
 	// commit, and Target is "*" for the whole suite.

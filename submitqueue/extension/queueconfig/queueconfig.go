@@ -10,6 +10,7 @@ import (
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
+	"github.com/submitqueue/submitqueue/submitqueue/testreport"
 )
 
 // A Store holds the settings of each queue.
@@ -41,6 +42,8 @@ type Queue struct {
 	Retries int
 	// Timeout is how long a build may run before it counts as failed.
 	Timeout time.Duration
+	// Reports match the JUnit reports that a build writes.
+	Reports testreport.Patterns
 	// Poll is how often a busy queue looks for pushes to trunk and to its changes.
 	Poll time.Duration
 	// Recheck is how often a red trunk is built again, in case the cause lay
@@ -64,12 +67,13 @@ type Locator interface {
 	FindDefault(ctx context.Context, since time.Time) error
 }
 
-// Stovepipe holds how a trunk is validated after landing. Its first three fields
+// Stovepipe holds how a trunk is validated after landing. Its first four fields
 // are like the queue's.
 type Stovepipe struct {
 	Parallel int
 	Retries  int
 	Timeout  time.Duration
+	Reports  testreport.Patterns
 	// Promote is the branch to keep at the newest green commit, or "".
 	Promote string
 	// AutoRevert needs a gateway, and a queue that is not WatchOnly.

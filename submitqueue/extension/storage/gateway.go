@@ -11,6 +11,7 @@ import (
 // of its status.
 type Gateway interface {
 	PullRecords
+	Quarantines
 
 	// Lock holds the queue's log until the transaction ends.
 	Lock(ctx context.Context, queue string) (Log, error)

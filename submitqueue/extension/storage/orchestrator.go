@@ -35,6 +35,7 @@ type OrchestratorReader interface {
 type Orchestrator interface {
 	OrchestratorReader
 	BuildRecords
+	TestRecords
 
 	// Lock holds the queue until the transaction ends, and returns its state and
 	// the time on the database's clock.

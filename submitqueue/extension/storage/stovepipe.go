@@ -12,6 +12,7 @@ import (
 // They are numbered separately from the orchestrator's builds.
 type Stovepipe interface {
 	BuildRecords
+	TestRecords
 
 	// Trunk returns a queue's trunk, which is zero before it has been seen.
 	Trunk(ctx context.Context, queue string) (Trunk, error)

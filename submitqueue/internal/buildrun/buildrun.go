@@ -38,6 +38,8 @@ func Run(
 	clock := startClock(ctx, timeout)
 	spec.Waiting = clock.follow(spec.Waiting, spec.Resumed)
 	result, how, err := supervise(clock, store, runner, spec, timeout, log)
+	result.Summary = summarize(result)
+	logProblem(log, result.Tests)
 	metrics.Builds.In(rt.Scope, rt.Service, spec.ID.Queue, string(how)).Record(timeout - clock.left())
 	if err := log.close(ctx); err != nil && ctx.Err() == nil {
 		logger.Warnw("cannot store the end of a build's output", "build", spec.ID.Number, "error", err)

@@ -35,6 +35,8 @@ type Command struct {
 	Line, Dir string
 	// Env is added to the image's variables.
 	Env []string
+	// Programs, if set, is a directory that is added to the end of the PATH.
+	Programs string
 	// Read and Write are the paths of this machine that the container sees, under the same names.
 	Read, Write []string
 	// Memory is in bytes.
@@ -80,7 +82,7 @@ func (e *Engine) Run(ctx context.Context, c Command) (Exit, error) {
 	if err := cmd.Start(); err != nil {
 		return Exit{}, fault("check its installation", "%s cannot be run: %v", e.Name(), err)
 	}
-	_, _ = io.WriteString(input, exports(c.Env)) // if the container does not read it, what the engine said tells why
+	_, _ = io.WriteString(input, c.exports()) // if the container does not read it, what the engine said tells why
 	_ = cmd.Wait()
 
 	warnings, report, started := strings.Cut(string(said), saysStarted)
@@ -145,12 +147,15 @@ var (
 )
 
 // exports returns the supervisor's line of input. It leaves out what a shell cannot name.
-func exports(env []string) string {
+func (c Command) exports() string {
 	var line strings.Builder
-	for _, variable := range env {
+	for _, variable := range c.Env {
 		if name, value, _ := strings.Cut(variable, "="); shellName.MatchString(name) {
 			fmt.Fprintf(&line, "export %s='%s'; ", name, shellQuote.Replace(value))
 		}
+	}
+	if c.Programs != "" {
+		fmt.Fprintf(&line, `export PATH="$PATH":'%s'; `, shellQuote.Replace(c.Programs))
 	}
 	return line.String() + "\n"
 }

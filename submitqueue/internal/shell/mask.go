@@ -59,6 +59,15 @@ func (s Settings) Mask(to io.Writer) *Masker {
 	return m
 }
 
+// MaskText returns text with the secrets that [Settings.Mask] knows replaced.
+func (s Settings) MaskText(text string) string {
+	var masked strings.Builder
+	m := s.Mask(&masked)
+	_, _ = io.WriteString(m, text) // a Builder does not fail
+	m.Flush()
+	return masked.String()
+}
+
 func (m *Masker) Write(output []byte) (int, error) {
 	if len(m.secrets) == 0 {
 		return m.to.Write(output)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -75,6 +76,15 @@ type Command struct {
 	// rules is nil for no sandbox.
 	rules    *confine.Rules
 	onDenial func(string)
+}
+
+// Offer puts a directory at the start of the command's PATH, and lets it run the program that
+// a link in there leads to. Unlike the rest of the PATH, it opens nothing around the program.
+func (c *Command) Offer(dir, program string) {
+	c.Env = append(slices.Clip(c.Env), "PATH="+dir+string(os.PathListSeparator)+confine.Lookup(c.Env, "PATH"))
+	if c.rules != nil {
+		c.rules.Read = append(c.rules.Read, program)
+	}
 }
 
 // Run runs c until it exits or ctx ends, and then ends all that it started. If a full

@@ -31,7 +31,7 @@ func RequestCommands() []*cobra.Command {
 
 // QueueCommands returns the commands for someone who looks after a queue.
 func QueueCommands() []*cobra.Command {
-	return withClientFlags(health(), queues(), builds(), audit(), trunk(), green(), pause(), resume(), gate(), dlq())
+	return withClientFlags(health(), queues(), builds(), flakes(), quarantine(), audit(), trunk(), green(), pause(), resume(), gate(), dlq())
 }
 
 func withClientFlags(commands ...*cobra.Command) []*cobra.Command {

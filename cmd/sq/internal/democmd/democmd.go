@@ -184,5 +184,6 @@ func serve(ctx context.Context, dir, listen string) (*services.Server, error) {
 	}
 	// Gates that the environment names are some other server'd.
 	cfg.GateDir = ""
+	cfg.SQ, _ = os.Executable() // without it, builds only lack sq test
 	return services.Start(ctx, services.Options{Config: cfg})
 }

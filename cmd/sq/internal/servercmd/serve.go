@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -105,7 +106,11 @@ func configLoader(cmd *cobra.Command) func() (*config.Config, error) {
 	dataDir := cmd.Flags().String("data-dir", "", "the data `directory`, instead of the config's")
 	return func() (*config.Config, error) {
 		cfg, err := config.Load(*path)
-		if err == nil && *dataDir != "" {
+		if err != nil {
+			return nil, err
+		}
+		cfg.SQ, _ = os.Executable() // without it, builds only lack sq test
+		if *dataDir != "" {
 			cfg.DataDir, err = filepath.Abs(*dataDir)
 		}
 		return cfg, err

@@ -69,6 +69,7 @@ func (v View) Explanation(e *pb.Explanation) {
 	} else if why := e.GetNoEstimate(); why != "" {
 		v.Print(v.Wrap("  ", "No landing time can be estimated, since "+safetext.Line(why)+".")...)
 	}
+	v.failure(e)
 	if build := e.GetBuild(); build != nil {
 		v.Hint(fmt.Sprintf("Build %d", build.GetNumber()), cmp.Or(build.GetUrl(), "sq logs "+r.GetId()))
 	}

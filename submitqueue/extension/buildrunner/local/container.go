@@ -118,8 +118,9 @@ func (c *containerRunner) prepare(ctx context.Context, spec buildrunner.Spec, lo
 	return engine, image, err
 }
 
-// run runs the command in the workspace's checkout, with further variables.
-func (c *containerRunner) run(ctx context.Context, spec buildrunner.Spec, space shell.Workspace, variables []string, log io.Writer) (*os.ProcessState, error) {
+// run runs the command in the workspace's checkout, with further variables. sqDir is the
+// directory that has sq, or "".
+func (c *containerRunner) run(ctx context.Context, spec buildrunner.Spec, space shell.Workspace, variables []string, sqDir string, log io.Writer) (*os.ProcessState, error) {
 	engine, image, err := c.prepare(ctx, spec, log)
 	if err != nil {
 		return nil, err
@@ -135,8 +136,11 @@ func (c *containerRunner) run(ctx context.Context, spec buildrunner.Spec, space 
 		Name:  fmt.Sprintf("sq-build-%.16s", entity.DigestOf(machine, space.Name())),
 		Image: image, Line: c.runner.command, Dir: space.Checkout(), Output: io.MultiWriter(watch, log),
 		Env:   slices.Concat([]string{"HOME=" + home, "TMPDIR=" + temp}, settings.PortableEnv(), variables),
-		Read:  append([]string{targetsFile(space)}, settings.Sandbox.Read...),
+		Read:  append([]string{targetsFile(space), quarantineFile(space)}, settings.Sandbox.Read...),
 		Write: append([]string{space.Checkout(), home, temp}, settings.Sandbox.Write...),
+	}
+	if sqDir != "" {
+		command.Programs, command.Read = sqDir, append(command.Read, sqDir)
 	}
 	command.Memory, command.CPUs = c.limits(engine)
 	fmt.Fprintf(log, "sq: running in %s (%.12s)\n", c.Image, strings.TrimPrefix(image, "sha256:"))

@@ -27,6 +27,7 @@ type Runner struct {
 	command  string
 	settings shell.Settings
 	branch   bool
+	sq       string
 	spaces   *shell.Workspaces // nil for a temporary directory each time
 
 	ownSlots, sharedSlots *Slots           // nil for no limit
@@ -100,7 +101,7 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 		return buildrunner.Result{}, err
 	}
 	defer release()
-	state, err := r.build(ctx, spec, log)
+	end, err := r.build(ctx, spec, log)
 	switch {
 	case errors.Is(err, disk.ErrFull): // which may be why it ran out of time
 		return buildrunner.Result{}, err
@@ -110,64 +111,69 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 		return buildrunner.Result{}, context.Cause(ctx)
 	case err != nil:
 		return buildrunner.Result{}, err
-	case state.Success():
-		return buildrunner.Result{Passed: true}, nil
-	case shell.Interrupted(state):
-		return buildrunner.Result{}, fmt.Errorf("%w (%s)", buildrunner.ErrKilled, state)
+	case end.state.Success():
+		return buildrunner.Result{Passed: true, Tests: end.tests}, nil
+	case shell.Interrupted(end.state):
+		return buildrunner.Result{}, fmt.Errorf("%w (%s)", buildrunner.ErrKilled, end.state)
 	default:
-		return buildrunner.Result{Summary: state.String()}, nil
+		return buildrunner.Result{Summary: end.state.String(), Tests: end.tests}, nil
 	}
 }
 
-func (r *Runner) build(ctx context.Context, spec buildrunner.Spec, log io.Writer) (*os.ProcessState, error) {
+func (r *Runner) build(ctx context.Context, spec buildrunner.Spec, log io.Writer) (ending, error) {
 	spaces := r.spaces
 	if spaces == nil {
 		root, err := os.MkdirTemp("", "sq-")
 		if err != nil {
-			return nil, fmt.Errorf("make a directory for the build: %w", err)
+			return ending{}, fmt.Errorf("make a directory for the build: %w", err)
 		}
 		defer disk.RemoveAll(root)
 		spaces = &shell.Workspaces{Root: root, Prefix: workspacePrefix}
 	}
 	space, err := spaces.Claim()
 	if err != nil {
-		return nil, fmt.Errorf("make a directory for the build: %w", err)
+		return ending{}, fmt.Errorf("make a directory for the build: %w", err)
 	}
 	defer space.Release()
 
 	tree := space.Checkout()
-	var targets strings.Builder
-	for _, target := range spec.Targets {
-		targets.WriteString(string(target) + "\n")
-	}
-	if err := os.WriteFile(targetsFile(space), []byte(targets.String()), 0o644); err != nil {
-		return nil, err
-	}
-	if err := os.Mkdir(tree, 0o755); err != nil {
-		return nil, err
+	if err := errors.Join(writeLines(targetsFile(space), spec.Targets), writeLines(quarantineFile(space), spec.Quarantined), os.Mkdir(tree, 0o755)); err != nil {
+		return ending{}, err
 	}
 	recycle, err := checkOut(ctx, spec, tree)
 	if err != nil {
-		return nil, fmt.Errorf("check out %s: %w", spec.Commit.Short(), err)
+		return ending{}, fmt.Errorf("check out %s: %w", spec.Commit.Short(), err)
 	}
 	defer recycle()
+	return r.withReports(ctx, spec, tree, func() (*os.ProcessState, error) { return r.runCommand(ctx, spec, space, log) })
+}
+
+// runCommand runs the command in the workspace's checkout.
+func (r *Runner) runCommand(ctx context.Context, spec buildrunner.Spec, space shell.Workspace, log io.Writer) (*os.ProcessState, error) {
+	sqDir, err := r.provideSQ(space)
+	if err != nil {
+		return nil, fmt.Errorf("put sq on the build's PATH: %w", err)
+	}
 	variables := []string{
 		"SQ_QUEUE=" + spec.ID.Queue,
 		"SQ_BUILD_ID=" + strconv.FormatInt(spec.ID.Number, 10),
 		"SQ_COMMIT=" + string(spec.Commit),
 		"SQ_BASE=" + string(spec.Base),
 		"SQ_TARGETS_FILE=" + targetsFile(space),
+		"SQ_QUARANTINE_FILE=" + quarantineFile(space),
 	}
 	masked := r.settings.Mask(log)
 	defer masked.Flush()
 	if r.container != nil {
-		return r.container.run(ctx, spec, space, variables, masked)
+		return r.container.run(ctx, spec, space, variables, sqDir, masked)
 	}
 	command, err := r.settings.Command(ctx, r.command, space, spec.ID.Queue, variables...)
 	if err != nil {
 		return nil, err
 	}
-	command.Output = masked
+	if command.Output = masked; sqDir != "" {
+		command.Offer(sqDir, r.sq)
+	}
 	return command.Run(ctx)
 }
 

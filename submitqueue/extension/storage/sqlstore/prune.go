@@ -21,6 +21,9 @@ func (s orchestratorStore) PruneRequests(ctx context.Context, queue string, thro
 }
 
 func (s buildTables) PruneBuilds(ctx context.Context, queue string, before time.Time) error {
+	if err := s.exec(ctx, `DELETE FROM `+s.service+`_tests WHERE queue = ? AND updated_at < ?`, queue, before.UnixMicro()); err != nil {
+		return err
+	}
 	for {
 		oldest, err := selectDocs[entity.Build](ctx, s.tables,
 			`SELECT doc FROM `+s.service+`_builds WHERE queue = ? ORDER BY number LIMIT ?`, queue, buildsPerPrune)

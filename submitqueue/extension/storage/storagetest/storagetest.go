@@ -36,6 +36,8 @@ func Run(t *testing.T, open func(*testing.T) storage.Storage) {
 		"output is kept byte for byte":             keepsOutput,
 		"requests are pruned from the oldest":      prunesRequests,
 		"builds are pruned from the oldest":        prunesBuilds,
+		"quarantines are kept":                     keepsQuarantines,
+		"test records are bounded and pruned":      boundsTestRecords,
 		"merges and copies are kept":               keepsMerges,
 		"stovepipe has trunks and builds apart":    keepsTrunks,
 	} {
