@@ -1,0 +1,48 @@
+package forge
+
+import (
+	"strings"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+)
+
+// CommentMarker starts the queue's comment, and does not show. Anyone can write it, so a forge
+// that looks for the comment goes by its author too.
+const CommentMarker = "<!-- submitqueue -->\n"
+
+// ReadCommand reports whether a comment is an order. It takes only a first line that is a command
+// and nothing else, so that neither a quotation nor "/land once this is fixed" is obeyed.
+func ReadCommand(body string) (cancel, isOrder bool) {
+	line, _, _ := strings.Cut(strings.TrimSpace(body), "\n")
+	line = strings.ToLower(strings.TrimSpace(line))
+	return line == "/cancel", line == "/cancel" || line == "/land"
+}
+
+// A StatusState is the state of the queue's commit status. GitHub and Gitea use these very words.
+type StatusState string
+
+// The states.
+const (
+	StatusPending StatusState = "pending"
+	StatusSuccess StatusState = "success"
+	StatusFailure StatusState = "failure"
+	// StatusError means that the request ended through no fault of the change.
+	StatusError StatusState = "error"
+)
+
+// CommitStatus returns the commit status that goes with s.
+func (s PullStatus) CommitStatus() (state StatusState, description string) {
+	switch {
+	case s.Cleared:
+		return StatusSuccess, "Being merged"
+	case s.Status == entity.Landed:
+		return StatusSuccess, "Landed as " + s.Commit.Short()
+	case s.Status == entity.Rejected:
+		return StatusFailure, "Rejected"
+	case s.Status == entity.Cancelled:
+		return StatusError, "Cancelled"
+	case s.Status == entity.Errored:
+		return StatusError, "The queue could not land it"
+	}
+	return StatusPending, "In the queue"
+}
