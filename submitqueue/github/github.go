@@ -8,7 +8,6 @@
 package github
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,20 +56,21 @@ type Account struct {
 	token func(context.Context) (string, error)
 	api   *gh.Client
 	// app calls as the App itself. It is nil for a token.
-	app   *gh.Client
-	login atomic.Pointer[string]
+	app         *gh.Client
+	login       atomic.Pointer[string]
+	fineGrained bool
 }
 
 // NewAccount checks c without calling GitHub.
 func NewAccount(c Config) (*Account, error) {
-	site, err := url.Parse(strings.TrimRight(cmp.Or(c.URL, Public), "/"))
-	if err != nil || site.Host == "" || site.User != nil || site.Scheme != "https" && site.Scheme != "http" {
-		return nil, errors.New("GitHub's address must look like https://github.example.com")
+	site, err := parseSite(c.URL)
+	if err != nil {
+		return nil, err
 	}
 	if (c.Token == "") == (c.App == nil) {
 		return nil, errors.New("GitHub needs either a token or an App")
 	}
-	a := &Account{site: site, token: func(context.Context) (string, error) { return c.Token, nil }}
+	a := &Account{site: site, fineGrained: strings.HasPrefix(c.Token, "github_pat_"), token: func(context.Context) (string, error) { return c.Token, nil }}
 	root, network := apiRoot(site), c.Transport
 	if c.App != nil {
 		// An App's own calls are counted apart from its installation's.

@@ -18,6 +18,24 @@ func IsHidden(err error) bool {
 	return Status(err) == http.StatusForbidden || Status(err) == http.StatusNotFound
 }
 
+const useAnApp = "so use an App, which sq setup github makes"
+
+// HowToReadChecks is the doctor's advice for a credential that may not read check runs.
+func (a *Account) HowToReadChecks() string {
+	if a.fineGrained {
+		return "a fine-grained token cannot call the Checks API, " + useAnApp
+	}
+	return "grant Checks: read and Commit statuses: read"
+}
+
+// HowToReachRepository is the doctor's advice for a credential that cannot see a repository, or write to it.
+func (a *Account) HowToReachRepository() string {
+	if a.fineGrained {
+		return "check that the token is for this repository; a fine-grained token does not serve a user who is only a collaborator there, " + useAnApp
+	}
+	return "check the repository's name, and add it to the token or to the App's installation"
+}
+
 // Call calls a path below the repository's URL, for which go-github has no suitable method.
 func (c *Client) Call(ctx context.Context, method, path string, body, answer any) error {
 	req, err := c.NewRequest(ctx, method, fmt.Sprintf("repos/%s/%s/%s", c.Owner, c.Repo, path), body)

@@ -119,6 +119,9 @@ func (s *Server) dispatch(r *request, handler func(*request) reply) reply {
 		if r.repo = s.repos[owner+"/"+r.PathValue("repo")]; r.repo == nil {
 			return notFound()
 		}
+		if refusal, forbidden := s.forbid(r); forbidden {
+			return refusal
+		}
 	}
 	return handler(r)
 }

@@ -33,6 +33,8 @@ const (
 type grant struct {
 	login   string
 	expires time.Time
+	// resourceOwner is the one account whose repositories a fine-grained token can reach.
+	resourceOwner string
 }
 
 // Token returns a new personal token of login.
@@ -40,7 +42,18 @@ func (s *Server) Token(login string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	token := "ghp_" + rand.Text()
-	s.tokens[token] = grant{login, time.Now().AddDate(1, 0, 0)}
+	s.tokens[token] = grant{login: login, expires: time.Now().AddDate(1, 0, 0)}
+	return token
+}
+
+const fineGrainedPrefix = "github_pat_"
+
+// FineGrainedToken returns a new token of login, for the repositories of one owner.
+func (s *Server) FineGrainedToken(login, resourceOwner string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	token := fineGrainedPrefix + rand.Text()
+	s.tokens[token] = grant{login, time.Now().AddDate(1, 0, 0), resourceOwner}
 	return token
 }
 
@@ -53,19 +66,25 @@ func (s *Server) Tokens() []string {
 
 // App installs the server's one App. Its tokens last an hour.
 func (s *Server) App() *github.App {
-	key, err := rsa.GenerateKey(rand.Reader, 1024) //nolint:gosec // it guards nothing, and is quick to make
-	require.NoError(s.t, err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.appKey = key
-	text := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
-	return &github.App{ID: appID, Installation: installationID, Key: text}
+	return &github.App{ID: appID, Installation: installationID, Key: s.newAppKey()}
+}
+
+func (s *Server) newAppKey() []byte {
+	var err error
+	s.appKey, err = rsa.GenerateKey(rand.Reader, 1024) //nolint:gosec // it guards nothing, and is quick to make
+	require.NoError(s.t, err)
+	return pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(s.appKey)})
 }
 
 // authenticate returns the caller's login, or "".
 func (s *Server) authenticate(req *http.Request) string {
 	_, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	if !strings.HasPrefix(req.URL.Path, apiPrefix+"/app") {
+	switch path := strings.TrimPrefix(req.URL.Path, apiPrefix); {
+	case token == "" && (strings.HasPrefix(path, "/users/") || strings.HasPrefix(path, "/app-manifests/")):
+		return "anonymous"
+	case !strings.HasPrefix(path, "/app") && !strings.HasSuffix(path, "/installation"):
 		return s.holder(token)
 	}
 	var claims jwt.RegisteredClaims
@@ -96,7 +115,7 @@ func (s *Server) routeAuth() {
 			return notFound()
 		}
 		token, expires := "ghs_"+rand.Text(), time.Now().Add(time.Hour)
-		s.tokens[token] = grant{AppBot, expires}
+		s.tokens[token] = grant{login: AppBot, expires: expires}
 		return reply{http.StatusCreated, gh.InstallationToken{Token: &token, ExpiresAt: &gh.Timestamp{Time: expires}}}
 	})
 }
@@ -107,11 +126,19 @@ func (s *Server) routeGit(r *Repo) {
 	s.mux.HandleFunc(prefix+"/", func(w http.ResponseWriter, req *http.Request) {
 		_, token, _ := req.BasicAuth()
 		s.mu.Lock()
-		login := s.holder(token)
+		login, level := s.holder(token), "read"
+		if strings.Contains(req.URL.String(), "git-receive-pack") {
+			level = "write"
+		}
+		allowed := s.appMay(login, "contents", level)
 		s.mu.Unlock()
 		if login == "" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
 			http.Error(w, "Invalid username or token.", http.StatusUnauthorized)
+			return
+		}
+		if !allowed {
+			http.Error(w, "Write access to repository not granted.", http.StatusForbidden)
 			return
 		}
 		git.ServeHTTP(w, req)

@@ -59,6 +59,7 @@ var forbidden = graphQLError{Type: "FORBIDDEN", Message: "Resource not accessibl
 // An execution is the answering of one query.
 type execution struct {
 	server    *Server
+	login     string
 	document  *ast.QueryDocument
 	variables map[string]any
 	errors    []graphQLError
@@ -80,7 +81,7 @@ func (s *Server) routeGraphQL() {
 			s.t.Errorf("%v in %s", err, query.Query)
 			return ok(graphQLAnswer{Errors: []graphQLError{{Message: err.Error()}}})
 		}
-		e := execution{server: s, document: document, variables: query.Variables}
+		e := execution{server: s, login: r.login, document: document, variables: query.Variables}
 		data := e.value(s.queryRoot(), document.Operations[0].SelectionSet, nil)
 		points, a := max(1, int(math.Round(float64(e.pages)/100))), s.account(r.login)
 		a.QueryPoints, a.queried = a.QueryPoints+points, a.queried+points
@@ -140,6 +141,10 @@ func (e *execution) field(o object, f *ast.Field) any {
 	v, known := o[f.Name]
 	if !known {
 		e.server.t.Errorf("the model of GitHub has no field %s", f.Name)
+	}
+	// A check run has a field "status" too, which has no fields of its own.
+	if permission := neededForField[f.Name]; permission != "" && f.SelectionSet != nil && !e.server.appMay(e.login, permission, "read") {
+		return forbidden
 	}
 	if resolve, ok := v.(resolver); ok {
 		v = resolve(e.arguments(f.Arguments))

@@ -34,10 +34,11 @@ type Server struct {
 	tap *forgetest.Tap
 
 	// mu guards all state, that of the repositories included. Handlers run under it.
-	mu       sync.Mutex
-	repos    map[string]*Repo
-	tokens   map[string]grant
-	appKey   *rsa.PrivateKey
+	mu     sync.Mutex
+	repos  map[string]*Repo
+	tokens map[string]grant
+	appKey *rsa.PrivateKey
+	registration
 	accounts map[string]*account
 	faults   []*Fault
 	calls    []Call
@@ -53,6 +54,7 @@ func New(t testing.TB) *Server {
 		repos: map[string]*Repo{}, tokens: map[string]grant{}, accounts: map[string]*account{},
 	}
 	s.routeAuth()
+	s.routeManifests()
 	s.routeRepos()
 	s.routePulls()
 	s.routeIssues()
@@ -119,6 +121,7 @@ type Repo struct {
 	server *Server
 	conversation
 	settings Settings
+	labels   []string
 }
 
 // NewRepo adds a repository whose trunk has one commit.

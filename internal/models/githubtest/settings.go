@@ -28,8 +28,10 @@ type Ruleset struct {
 	Rule string `json:"-"`
 	// Parameters is a pointer to those of the rule, if it has any.
 	Parameters any `json:"-"`
-	// Bypass is "always", "pull_requests_only" or "never".
+	// Bypass is "exempt", "always", "pull_requests_only" or "never".
 	Bypass string `json:"current_user_can_bypass,omitempty"`
+	// Actors is nil if the credential may not edit the ruleset, since GitHub then leaves them out.
+	Actors []gh.BypassActor `json:"bypass_actors,omitzero"`
 }
 
 // Configure replaces the repository's settings.

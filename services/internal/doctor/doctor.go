@@ -93,14 +93,17 @@ func (e exam) examineQueue(ctx context.Context, q config.Queue, parts host.Parts
 	defer remote.close()
 	passed := map[string]bool{probe.GitRead: e.check(ctx, probe.GitRead, remote.read)}
 	if passed[probe.GitRead] {
-		e.check(ctx, "git push", remote.push)
+		// A forge's own probe reads the rules of trunk.
+		if e.check(ctx, "git push", remote.push) && q.Lands() && !parts.HasForge() {
+			e.check(ctx, "trunk's rules", remote.trunkRules)
+		}
 		if checksOut(q) {
 			e.check(ctx, "git lfs", remote.lfs)
 		}
 	}
 	for _, p := range parts.Probes {
 		if !slices.ContainsFunc(p.Needs, func(name string) bool { return !passed[name] }) {
-			trunk := probe.Trunk{Branch: remote.branch, Head: remote.trunk}
+			trunk := probe.Trunk{Branch: remote.branch, Head: remote.trunk, Pusher: remote.pusher}
 			passed[p.Name] = e.check(ctx, p.Name, func(ctx context.Context) probe.Finding { return p.Run(ctx, trunk) })
 		}
 	}

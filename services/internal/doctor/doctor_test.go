@@ -63,7 +63,7 @@ func TestTheServerAndGit(t *testing.T) {
 	refs := remote.Git("for-each-ref")
 	receiver := httptest.NewServer(nil)
 	const hooks = "hooks: [{name: chat, url: %q, secret: 0123456789abcdef}]\n"
-	examine(t, local+hooks, remote.Dir, receiver.URL).is(t, report{"database": "ok", "git push": "ok", "hook chat": "ok"})
+	examine(t, local+hooks, remote.Dir, receiver.URL).is(t, report{"database": "ok", "trunk's rules": "ok", "git push": "ok", "hook chat": "ok"})
 	assert.Equal(t, refs, remote.Git("for-each-ref"))
 
 	examine(t, "queus: []").is(t, report{"config": `fail: line 1: unknown key "queus"`})
@@ -86,11 +86,11 @@ func TestARuleOnCommitsIsToldFromALackOfAccess(t *testing.T) {
 	remote := gittest.NewRemote(t)
 	remote.Write("main", gittest.Files{"a": "a"})
 	remote.CheckCommits(`test "$(git log -1 --format=%ce $commit)" = queue@example.com`)
-	examine(t, local, remote.Dir).is(t, report{"git push": "warn: pushes work.*set the queue's committer"})
+	examine(t, local, remote.Dir).is(t, report{"git push": "warn: pushes work.*set the queue's committer", "trunk's rules": "warn"})
 
 	const config = "queues: [{name: main, repo: %q, build: {command: make}, committer: {email: queue@example.com, signing_key: %q}}]"
 	key := gittest.NewSigningKey(t, "ed25519")
-	examine(t, config, remote.Dir, key.Path).is(t, report{})
+	examine(t, config, remote.Dir, key.Path).is(t, report{"trunk's rules": "warn: .*cannot be tried"})
 	examine(t, config, remote.Dir, key.Path+".pub").is(t, report{"git read": "fail: .*not an SSH private key"})
 	assert.Equal(t, "refs/heads/main", remote.Git("for-each-ref", "--format=%(refname)"))
 }
@@ -159,7 +159,7 @@ func TestGitHub(t *testing.T) {
 	finds := func(token, runner string, want report) {
 		t.Helper()
 		examine(t, "queues: [{name: main, repo: %q, github: {url: %q, repository: acme/app, token: %s, webhook_secret: 0123456789abcdef}, build: {%s}}]",
-			repo.Dir, server.URL, token, runner).is(t, want)
+			repo.CloneURL(), server.URL, token, runner).is(t, want)
 	}
 	hook := func(secret string, answer int) []*gh.Hook {
 		return []*gh.Hook{{
@@ -169,14 +169,16 @@ func TestGitHub(t *testing.T) {
 	}
 	workflow := func(text string) { repo.Write(gittest.Trunk, gittest.Files{".github/workflows/queue.yml": text}) }
 
-	finds("expired", actions, report{"github credentials": "fail: .*401"})
+	finds("expired", actions, report{"git read": "fail", "github credentials": "fail: .*401"})
+	finds(server.FineGrainedToken(githubtest.Bot, githubtest.Bot), actions, report{"github credentials": "fail: .*only a collaborator.*sq setup github"})
+	finds(server.FineGrainedToken(githubtest.Bot, "acme"), checks, report{"webhook": "warn", "github_checks": "fail: .*fine-grained token cannot call the Checks API"})
 	finds(token, actions, report{"webhook": "warn: .*no webhook", "github_actions": "fail: .*sees no workflow"})
 
 	repo.CI.AddWorkflow("queue.yml")
 	workflow(strings.Replace(sampleWorkflow(t), "      base:", "      other:", 1))
 	repo.Configure(githubtest.Settings{Hooks: hook("", 204), Rulesets: []githubtest.Ruleset{{Name: "trunk", Rule: "pull_request", Bypass: "pull_requests_only"}}})
 	finds(token, actions, report{
-		"webhook": "fail: .*no secret", "branch protection": `fail: ruleset "trunk".*bypass list`, "github_actions": `fail: .*input "base"`,
+		"webhook": "fail: .*no secret", "branch protection": `fail: .*ruleset "trunk".*bypass list.*"Exempt"`, "github_actions": `fail: .*input "base"`,
 	})
 
 	repo.Configure(githubtest.Settings{Hooks: hook("********", 401), Protection: &gh.Protection{
@@ -185,7 +187,7 @@ func TestGitHub(t *testing.T) {
 	}})
 	repo.CI.AddCheck(repo.Head(gittest.Trunk), 1, "tests", "success")
 	finds(token, checks, report{
-		"webhook": "fail: .*signature", "branch protection": "fail: .*requires a pull request, requires status checks",
+		"webhook": "fail: .*signature", "branch protection": "fail: .*requires a pull request.*requires status checks",
 		"github_checks": `warn: .*\["test"\].*\["tests"\]`,
 	})
 
@@ -202,7 +204,7 @@ func TestGitHub(t *testing.T) {
 	finds(token, checks, report{"github_checks": "ok"})
 	assert.Empty(t, repo.CI.Runs())
 
-	for _, route := range []string{"POST", "/protection", "/hooks"} {
+	for _, route := range []string{"POST /repos", "/protection", "/hooks"} {
 		server.Fail(githubtest.Fault{Match: route, Status: 403, Message: "Resource not accessible by personal access token"})
 	}
 	finds(token, actions, report{

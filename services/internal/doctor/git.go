@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,7 @@ type remote struct {
 	repo   *gitrepo.Repo
 	branch string
 	trunk  entity.SHA
+	pusher probe.Pusher
 }
 
 func (r *remote) close() {
@@ -50,6 +52,8 @@ func (r *remote) read(ctx context.Context) probe.Finding {
 		return probe.Fail(err.Error(), r.mendAccess(err, "check the queue's repo and branch, and that git ls-remote works on it for this user without a prompt"))
 	}
 	r.branch = strings.TrimPrefix(r.repo.KnownTrunkRef(), gitrepo.Heads)
+	_, email, _ := strings.Cut(strings.TrimSuffix(r.repo.Committer(), ">"), "<")
+	r.pusher = probe.Pusher{Email: email, Signs: r.repo.Signs(), IsForgeAccount: git.Token != nil}
 	return probe.OK("%s is at %s", r.branch, r.trunk.Short())
 }
 
@@ -118,16 +122,32 @@ func (r *remote) pushAndRemove(ctx context.Context, commit entity.SHA, branch, t
 	return pushErr, r.repo.Force(ctx, gitrepo.Update{Ref: branch}, gitrepo.Update{Ref: ticket})
 }
 
-func (r *remote) trunkIsCheckedOut(ctx context.Context) bool {
+// trunkRules is for a remote that has no API. Git sends no push that changes nothing, so a rule
+// that binds trunk alone cannot be tried. Only a path shows whether it could have one.
+func (r *remote) trunkRules(ctx context.Context) probe.Finding {
+	hasHook := func(name string) bool {
+		_, err := exec.LookPath(r.askPath(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks/"+name))
+		return err == nil
+	}
+	if r.askPath(ctx, "rev-parse", "--git-dir") != "" && !slices.ContainsFunc([]string{"pre-receive", "update", "reference-transaction"}, hasHook) {
+		return probe.OK("the repository has no hook that could refuse a push to %s", r.branch)
+	}
+	return probe.Warn("whether "+r.branch+" takes the queue's pushes cannot be tried without moving it",
+		"if it is protected, see that it admits the queue's account, and commits by "+r.repo.Committer()+"; if it wants signatures, set committer.signing_key")
+}
+
+// askPath runs git in a remote that is a path. It returns "" for any other, and if git fails.
+func (r *remote) askPath(ctx context.Context, args ...string) string {
 	dir := strings.TrimPrefix(r.queue.Repo, "file://")
 	if !filepath.IsAbs(dir) {
-		return false
+		return ""
 	}
-	ask := func(args ...string) string {
-		out, _ := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, args...)...).Output() // no answer is no objection
-		return strings.TrimSpace(string(out))
-	}
-	policy := strings.ToLower(ask("config", "--default=refuse", "receive.denyCurrentBranch"))
+	out, _ := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, args...)...).Output()
+	return strings.TrimSpace(string(out))
+}
+
+func (r *remote) trunkIsCheckedOut(ctx context.Context) bool {
+	policy := strings.ToLower(r.askPath(ctx, "config", "--default=refuse", "receive.denyCurrentBranch"))
 	return (policy == "refuse" || policy == "true") &&
-		strings.Contains(ask("worktree", "list", "--porcelain")+"\n", "\nbranch "+gitrepo.Heads+r.branch+"\n")
+		strings.Contains(r.askPath(ctx, "worktree", "list", "--porcelain")+"\n", "\nbranch "+gitrepo.Heads+r.branch+"\n")
 }

@@ -34,6 +34,9 @@ func (p Parts) Runners() (build, stovepipe buildrunner.BuildRunner) {
 	return p.queue.Runner, p.queue.Stovepipe.Runner
 }
 
+// HasForge reports whether the queue lands a forge's pull requests.
+func (p Parts) HasForge() bool { return p.queue.Forge != nil }
+
 // An assembler makes the parts of one config's queues.
 type assembler struct {
 	config *config.Config

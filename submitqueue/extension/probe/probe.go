@@ -24,6 +24,16 @@ const GitRead = "git read"
 type Trunk struct {
 	Branch string
 	Head   entity.SHA
+	Pusher Pusher
+}
+
+// A Pusher is who makes and pushes the queue's commits.
+type Pusher struct {
+	// Email is the committer's address.
+	Email string
+	Signs bool
+	// IsForgeAccount is set if git uses the credential of the queue's forge, and not one of its own.
+	IsForgeAccount bool
 }
 
 // A Status is how a check came out.

@@ -19,7 +19,7 @@ func (c Config) Probe() probe.Probe {
 func (c Config) probe(ctx context.Context, trunk probe.Trunk) probe.Finding {
 	checks, err := list(ctx, c.Client, trunk.Head)
 	if github.IsHidden(err) {
-		return probe.Fail(err.Error(), "grant Checks: read and Commit statuses: read")
+		return probe.Fail(err.Error(), c.Client.Account.HowToReadChecks())
 	} else if err != nil {
 		return probe.Fail(err.Error(), github.TryAgain)
 	}

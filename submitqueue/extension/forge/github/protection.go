@@ -12,101 +12,127 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge/landingprobe"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
 )
 
-// protection looks for what would refuse the queue's push to trunk. That push is
-// of unsigned commits that no pull request holds, and that may have no checks.
-func (g *prober) protection(ctx context.Context, trunk probe.Trunk) probe.Finding {
-	branch := trunk.Branch
-	if f, found := g.rulesets(ctx, branch); found {
-		return f
-	}
-	protection, _, err := g.Repositories.GetBranchProtection(ctx, g.Owner, g.Repo, branch)
-	switch {
-	case errors.Is(err, gh.ErrBranchNotProtected):
-	case github.IsHidden(err):
-		var summary struct{ Protection struct{ Enabled bool } }
-		if err := g.Call(ctx, http.MethodGet, "branches/"+url.PathEscape(branch), nil, &summary); err != nil {
-			return probe.Fail(err.Error(), github.TryAgain)
-		}
-		if summary.Protection.Enabled {
-			return probe.Warn(branch+" has a protection rule that cannot be read without the permission Administration: read",
-				"see that the rule lets "+g.login+" push directly")
-		}
-	case err != nil:
-		return probe.Fail(err.Error(), github.TryAgain)
-	default:
-		if obstacles := g.obstacles(protection); len(obstacles) > 0 {
-			return probe.Fail(fmt.Sprintf("the protection of %s %s", branch, strings.Join(obstacles, ", ")),
-				"move those rules to a ruleset, and put "+g.login+" on its bypass list")
-		}
-	}
-	return probe.OK("no rule keeps %s from pushing to %s", g.login, branch)
+// A survey collects what a repository's settings allow on trunk.
+type survey struct {
+	*prober
+	trunk probe.Trunk
+	landingprobe.Rights
+	// restrictions has a finding for each rule that keeps some people from moving trunk.
+	// It is ok if the rule lets only the queue through.
+	restrictions []probe.Finding
 }
 
-// rulesets reports the first rule of a ruleset that would refuse the queue's push.
-func (g *prober) rulesets(ctx context.Context, branch string) (_ probe.Finding, found bool) {
-	binding := []string{
-		"update", "pull_request", "required_status_checks", "required_signatures", "required_deployments", "merge_queue", "workflows", "code_scanning",
+// rights is a [landingprobe.Reader].
+func (g *prober) rights(ctx context.Context, trunk probe.Trunk, rules forge.Rules) (landingprobe.Rights, error) {
+	s := &survey{prober: g, trunk: trunk}
+	if err := errors.Join(s.readRulesets(ctx), s.readProtection(ctx), s.readChecks(ctx, rules)); err != nil {
+		return s.Rights, err
 	}
-	if g.strategy == entity.Merge {
-		binding = append(binding, "required_linear_history")
+	allowed := map[entity.Strategy]*bool{entity.Merge: g.repo.AllowMergeCommit, entity.Squash: g.repo.AllowSquashMerge, entity.Rebase: g.repo.AllowRebaseMerge}
+	if setting := allowed[g.strategy]; setting != nil && !*setting {
+		s.Merge = append(s.Merge, probe.Fail(fmt.Sprintf("the repository does not allow %s merging", g.strategy), "allow it in the repository's settings, or set another strategy"))
 	}
-	var rules []struct {
-		Type    string
-		Ruleset int64 `json:"ruleset_id"`
+	if rules.Signatures && g.strategy == entity.Rebase {
+		s.Merge = append(s.Merge, probe.Fail(trunk.Branch+" requires signed commits, and GitHub does not sign a rebase", "set strategy: merge"))
 	}
-	// An older server, or a plan without rulesets, has none to show.
-	if err := g.Call(ctx, http.MethodGet, "rules/branches/"+url.PathEscape(branch)+"?per_page=100", nil, &rules); err != nil && !github.IsHidden(err) {
-		return probe.Fail(err.Error(), github.TryAgain), true
-	}
-	for _, rule := range rules {
-		if !slices.Contains(binding, rule.Type) {
-			continue
-		}
-		var ruleset struct {
-			Name   string
-			Bypass string `json:"current_user_can_bypass"`
-		}
-		if err := g.Call(ctx, http.MethodGet, fmt.Sprintf("rulesets/%d?includes_parents=true", rule.Ruleset), nil, &ruleset); err != nil {
-			return probe.Fail(err.Error(), github.TryAgain), true
-		}
-		detail := fmt.Sprintf("ruleset %q has the rule %s on %s", ruleset.Name, rule.Type, branch)
-		switch ruleset.Bypass {
-		case "always", "exempt":
-		case "":
-			return probe.Warn(detail+", and GitHub does not say who may bypass it", "see that "+g.login+" is on its bypass list"), true
-		default:
-			return probe.Fail(detail, "put "+g.login+` on its bypass list, with "Always allow"`), true
-		}
-	}
-	return probe.Finding{}, false
+	s.judgeRestrictions()
+	return s.Rights, nil
 }
 
-// obstacles lists the settings of a classic protection rule that would refuse the queue's push.
-func (g *prober) obstacles(p *gh.Protection) (obstacles []string) {
-	if g.admin && !p.GetEnforceAdmins().GetEnabled() {
+// judgeRestrictions goes by the strictest, since whoever moves trunk must pass them all.
+func (s *survey) judgeRestrictions() {
+	if len(s.restrictions) == 0 {
+		s.restrictions = []probe.Finding{probe.Fail("no rule keeps others from moving "+s.trunk.Branch+", so a merge could land on a base that was not built",
+			`add a ruleset that has only "Restrict updates", with only `+s.login+" on its bypass list")}
+	}
+	order := []probe.Status{probe.StatusOK, probe.StatusWarn, probe.StatusFail}
+	strictest := slices.MinFunc(s.restrictions, func(a, b probe.Finding) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
+	if strictest.Status != probe.StatusOK {
+		s.Others = append(s.Others, strictest)
+	}
+}
+
+// inBoth records what stands in either way of landing.
+func (s *survey) inBoth(f probe.Finding) { s.Push, s.Merge = append(s.Push, f), append(s.Merge, f) }
+
+// readChecks finds out whether the credential can see the required checks pass.
+func (s *survey) readChecks(ctx context.Context, rules forge.Rules) error {
+	if !slices.ContainsFunc(rules.Checks, func(c forge.RequiredCheck) bool { return !strings.EqualFold(c.Name, forge.StatusName) }) {
 		return nil
 	}
-	// A team's members cannot be seen, so any team is given the benefit of the doubt.
-	admits := func(users []*gh.User, teams []*gh.Team, apps []*gh.App) bool {
-		return len(teams) > 0 && !g.Account.IsApp() ||
-			slices.ContainsFunc(users, func(u *gh.User) bool { return u.GetLogin() == g.login }) ||
-			slices.ContainsFunc(apps, func(a *gh.App) bool { return a.GetSlug()+"[bot]" == g.login })
+	_, _, err := s.Checks.ListCheckRunsForRef(ctx, s.Owner, s.Repo, string(s.trunk.Head), nil)
+	if github.IsHidden(err) {
+		s.inBoth(probe.Fail(s.trunk.Branch+" requires checks, which "+s.login+" cannot read", s.Account.HowToReadChecks()))
+		return nil
 	}
-	note := func(applies bool, obstacle string) {
-		if applies {
-			obstacles = append(obstacles, obstacle)
+	return err
+}
+
+// readProtection reads the classic protection rule.
+func (s *survey) readProtection(ctx context.Context) error {
+	branch := s.trunk.Branch
+	p, _, err := s.Repositories.GetBranchProtection(ctx, s.Owner, s.Repo, branch)
+	switch {
+	case errors.Is(err, gh.ErrBranchNotProtected):
+		return nil
+	case github.IsHidden(err):
+		var summary struct{ Protection struct{ Enabled bool } }
+		if err = s.Call(ctx, http.MethodGet, "branches/"+url.PathEscape(branch), nil, &summary); summary.Protection.Enabled {
+			s.inBoth(probe.Warn(branch+" has a protection rule that cannot be read without the permission Administration: read",
+				"grant that, or see that the rule lets "+s.login+" through"))
+		}
+		return err
+	case err != nil:
+		return err
+	}
+	if r := p.Restrictions; r != nil {
+		if len(r.Users)+len(r.Apps) > 1 || len(r.Teams) > 0 {
+			s.restrictions = append(s.restrictions, probe.Fail("the protection of "+branch+" lets others push and merge", "leave only "+s.login+" among those who may push"))
+		} else {
+			s.restrictions = append(s.restrictions, probe.Warn("administrators can still move "+branch,
+				`use a ruleset with "Restrict updates", and only `+s.login+" on its bypass list"))
 		}
 	}
-	bypass := p.GetRequiredPullRequestReviews().GetBypassPullRequestAllowances()
-	note(p.RequiredPullRequestReviews != nil && (bypass == nil || !admits(bypass.Users, bypass.Teams, bypass.Apps)), "requires a pull request")
-	note(len(p.GetRequiredStatusChecks().GetContexts())+len(p.GetRequiredStatusChecks().GetChecks()) > 0, "requires status checks")
-	note(p.Restrictions != nil && !admits(p.Restrictions.Users, p.Restrictions.Teams, p.Restrictions.Apps), "restricts who may push")
-	note(p.GetRequiredSignatures().GetEnabled(), "requires signed commits")
-	note(p.GetLockBranch().GetEnabled(), "locks the branch")
-	note(g.strategy == entity.Merge && p.GetRequireLinearHistory().GetEnabled(), "forbids merge commits")
-	return obstacles
+	if !s.isAdmin() || p.GetEnforceAdmins().GetEnabled() {
+		s.judgeProtection(p)
+	}
+	return nil
+}
+
+// judgeProtection lists the settings that would refuse the queue. Its push is of commits that
+// no pull request holds, and that may have no checks.
+func (s *survey) judgeProtection(p *gh.Protection) {
+	note := func(way *[]probe.Finding, applies bool, obstacle string) {
+		if applies {
+			*way = append(*way, probe.Fail("the protection of "+s.trunk.Branch+" "+obstacle, "move those rules to a ruleset; "+s.howToBypass()))
+		}
+	}
+	// admits warns where only a team is named, since its members cannot be seen.
+	admits := func(users []*gh.User, teams []*gh.Team, apps []*gh.App) bool {
+		named := slices.ContainsFunc(users, func(u *gh.User) bool { return u.GetLogin() == s.login }) ||
+			slices.ContainsFunc(apps, func(a *gh.App) bool { return a.GetSlug()+"[bot]" == s.login })
+		if named || len(teams) == 0 || s.Account.IsApp() {
+			return named
+		}
+		s.Push = append(s.Push, probe.Warn("the protection of "+s.trunk.Branch+" lets a team through, whose members cannot be read", "see that "+s.login+" is one of them"))
+		return true
+	}
+	bypass, checks := p.GetRequiredPullRequestReviews().GetBypassPullRequestAllowances(), p.GetRequiredStatusChecks()
+	note(&s.Push, p.RequiredPullRequestReviews != nil && (bypass == nil || !admits(bypass.Users, bypass.Teams, bypass.Apps)), "requires a pull request")
+	note(&s.Push, len(checks.GetContexts())+len(checks.GetChecks()) > 0, "requires status checks")
+	note(&s.Merge, checks != nil && checks.Strict, "requires branches to be up to date")
+	keptOut := p.Restrictions != nil && !admits(p.Restrictions.Users, p.Restrictions.Teams, p.Restrictions.Apps)
+	note(&s.Push, keptOut, "restricts who may push")
+	note(&s.Merge, keptOut, "restricts who may push")
+}
+
+// howToBypass advises the mode "exempt", since reports differ on whether "always" serves an App.
+func (s *survey) howToBypass() string {
+	return "put " + s.login + ` on the ruleset's bypass list, in the mode "Exempt" (or "Always allow", on a server that lacks it)`
 }

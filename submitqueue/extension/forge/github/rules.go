@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
@@ -123,24 +124,30 @@ func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.R
 type rule struct {
 	Type       string
 	Parameters json.RawMessage
+	Ruleset    int64 `json:"ruleset_id"`
 }
 
 func (f *Forge) addRulesets(ctx context.Context, branch string, rules *forge.Rules) error {
+	listed, err := f.listRules(ctx, branch)
+	for _, r := range listed {
+		if err := r.addTo(rules); err != nil {
+			return fmt.Errorf("rule %s: %w", r.Type, err)
+		}
+	}
+	return err
+}
+
+func (f *Forge) listRules(ctx context.Context, branch string) (all []rule, _ error) {
+	// On a plan without rulesets the answer is 403, which is no trouble to report.
+	ctx = upstream.Optional(ctx)
 	for page := 1; ; page++ {
 		var listed []rule
 		err := f.api.Call(ctx, http.MethodGet, fmt.Sprintf("rules/branches/%s?per_page=%d&page=%d", url.PathEscape(branch), fullPage, page), nil, &listed)
 		if page == 1 && hasNoRulesets(err) {
-			return nil
-		} else if err != nil {
-			return err
+			return nil, nil
 		}
-		for _, r := range listed {
-			if err := r.addTo(rules); err != nil {
-				return fmt.Errorf("rule %s: %w", r.Type, err)
-			}
-		}
-		if len(listed) < fullPage {
-			return nil
+		if all = append(all, listed...); err != nil || len(listed) < fullPage {
+			return all, err
 		}
 	}
 }
