@@ -1,9 +1,12 @@
 package scenario
 
 import (
+	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -11,11 +14,14 @@ import (
 	"testing"
 	"time"
 
+	api "github.com/buildkite/go-buildkite/v4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/internal/models/buildkitetest"
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 func TestHealthNamesEachFaultAndClearsByItself(t *testing.T) {
@@ -74,6 +80,33 @@ func TestHealthNamesEachFaultAndClearsByItself(t *testing.T) {
 	t.Log("a node is stopped, as for a restart")
 	runway.stop()
 	assert.Equal(t, "stopped", w.awaitWell().Nodes[runwayRow].Phase)
+}
+
+func TestHealthKnowsOfCallsThatOtherNodesMake(t *testing.T) {
+	t.Parallel()
+	kite := buildkitetest.New()
+	w := newWorld(t, setup{services: [][]string{}})
+	config := fmt.Sprintf("listen: 127.0.0.1:0\ndatabase: %s\nqueues: [{name: main, repo: %q, build: {buildkite: {url: %q, organization: acme, pipeline: app, token: %s, poll: 50ms}}}]",
+		dbtest.MySQLURL(t), w.host.url, kite.Listen(t), buildkitetest.Token)
+	require.NoError(t, os.WriteFile(w.config, []byte(config), 0o600))
+	w.addProcess("gateway")
+	w.addProcess("orchestrator", "runway")
+	w.Hook("update", `case $3 in *[!0]*) ;; *) echo "Cannot delete this branch"; exit 1 ;; esac`)
+
+	kite.Fail(http.StatusUnauthorized, time.Hour)
+	w.add("a")
+	id := w.land("a")
+	w.awaitAlarm("buildkite", "the credentials are refused (Buildkite answered 401")
+	kite.Fail(0, 0)
+	kite.Await(w.ctx, func(builds []api.Build) bool { return len(builds) == 1 })
+	kite.SetState(1, "passed")
+	w.ends(id, entity.Landed)
+
+	t.Log("the alarm has ended, and a branch that cannot be deleted counts towards another")
+	w.awaitHealth(func(c *assert.CollectT, health *pb.HealthResponse) {
+		assert.True(c, slices.ContainsFunc(health.Checks, func(check *pb.Check) bool { return check.Name == "buildkite" && check.Verdict == "ok" }))
+		assert.True(c, slices.ContainsFunc(health.Stages, func(s *pb.StageHealth) bool { return s.Group == "runway-sweep" && s.Retrying > 0 }))
+	})
 }
 
 // awaitAlarm waits until that check is bad with those words, and no other alarms.

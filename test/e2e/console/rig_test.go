@@ -55,6 +55,16 @@ func TestMain(m *testing.M) {
 }
 
 func newWorld(t *testing.T, moreConfig string) *world {
+	w := newDesk(t)
+	w.Remote = gittest.NewRemote(t)
+	require.NoError(t, os.WriteFile(filepath.Join(w.dir, "sq.yaml"), fmt.Appendf(nil, configText, w.Dir, moreConfig), 0o600))
+	w.start("127.0.0.1:0")
+	t.Cleanup(func() { w.stop(syscall.SIGTERM) })
+	return w
+}
+
+// newDesk returns a world with only the tab and an empty directory.
+func newDesk(t *testing.T) *world {
 	binary := os.Getenv("SQ_BINARY")
 	if err := chromedp.Do(browser); err != nil || binary == "" {
 		const hint = "install Chromium and run make e2e to run this test"
@@ -64,10 +74,9 @@ func newWorld(t *testing.T, moreConfig string) *world {
 	if !filepath.IsAbs(binary) {
 		binary = filepath.Join("../../..", binary)
 	}
-	w := &world{Remote: gittest.NewRemote(t), t: t, binary: binary, dir: t.TempDir()}
-	require.NoError(t, os.WriteFile(filepath.Join(w.dir, "sq.yaml"), fmt.Appendf(nil, configText, w.Dir, moreConfig), 0o600))
-	w.start("127.0.0.1:0")
-	t.Cleanup(func() { w.stop(syscall.SIGTERM) })
+	binary, err := filepath.Abs(binary)
+	require.NoError(t, err)
+	w := &world{t: t, binary: binary, dir: t.TempDir()}
 
 	var closeTab context.CancelFunc
 	w.tab, closeTab = chromedp.NewContext(browser)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -66,9 +67,7 @@ repository's remote. It never replaces a file.`,
 	}
 	var d draft
 	path := configFlag(cmd)
-	cmd.Flags().StringVar(&d.repo, "repo", "", "the git `URL` or path to land on (default: this repository's remote)")
-	cmd.Flags().StringVar(&d.branch, "branch", "", "the `branch` to land on (default: the remote's HEAD)")
-	cmd.Flags().StringVar(&d.command, "command", "", "the shell `command` that tests a commit (default: a guess from the files)")
+	d.addFlags(cmd)
 	cmd.Flags().BoolVar(&d.gitHub, "github", false, "land pull requests (default: if the remote's host is named as GitHub's are)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -84,34 +83,45 @@ repository's remote. It never replaces a file.`,
 		if err := d.write(*path); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s: changes that pass `%s` land on %s of %s.\n",
-			*path, d.command, cmp.Or(d.branch, "the default branch"), d.repo)
-		if d.refusesPushes {
-			fmt.Fprintln(cmd.OutOrStdout(), "That is a work tree. For changes to land while the branch is checked out, run there:\n"+
-				"  git config receive.denyCurrentBranch updateInstead")
-		}
-		if err := sandbox.Available(); err != nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Builds cannot be confined on this machine: %v.\n"+
-				"sq serve will not start until build has an image to run in, or sandbox: off, which gives submitted code all of your rights.\n", err)
-		}
+		d.report(cmd.OutOrStdout(), *path)
 		next := "sq serve"
 		if d.hadCredentials {
 			fmt.Fprintln(cmd.OutOrStdout(), "The credentials in the remote's URL were left out, since the file may be committed.")
 			if d.gitHub {
-				fmt.Fprintln(cmd.OutOrStdout(), "Git will use the github block's GITHUB_TOKEN in their place.")
+				fmt.Fprintln(cmd.OutOrStdout(), "Git will use those of the github block in their place.")
 			} else {
 				fmt.Fprintf(cmd.OutOrStdout(), "To supply them, %s.\n", services.HowToAuthenticate(d.repo))
 				next = "supply them, check them with sq doctor, and run sq serve."
 			}
 		}
 		if d.gitHub {
-			next = "set GITHUB_TOKEN, check it with sq doctor, and run sq serve.\n" +
-				"To land only branches, with no token, delete the github block first."
+			next = "run sq setup github, which makes a GitHub App for the queue and puts it in place of GITHUB_TOKEN.\n" +
+				"To land only branches, with no App, delete the github block first."
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "Next:", next)
 		return nil
 	}
 	return cmd
+}
+
+func (d *draft) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&d.repo, "repo", "", "the git `URL` or path to land on (default: this repository's remote)")
+	cmd.Flags().StringVar(&d.branch, "branch", "", "the `branch` to land on (default: the remote's HEAD)")
+	cmd.Flags().StringVar(&d.command, "command", "", "the shell `command` that tests a commit (default: a guess from the files)")
+}
+
+// report says what was written, and what will keep it from working.
+func (d draft) report(out io.Writer, path string) {
+	fmt.Fprintf(out, "Wrote %s: changes that pass `%s` land on %s of %s.\n",
+		path, d.command, cmp.Or(d.branch, "the default branch"), d.repo)
+	if d.refusesPushes {
+		fmt.Fprintln(out, "That is a work tree. For changes to land while the branch is checked out, run there:\n"+
+			"  git config receive.denyCurrentBranch updateInstead")
+	}
+	if err := sandbox.Available(); err != nil {
+		fmt.Fprintf(out, "Builds cannot be confined on this machine: %v.\n"+
+			"sq serve will not start until build has an image to run in, or sandbox: off, which gives submitted code all of your rights.\n", err)
+	}
 }
 
 func (d draft) write(path string) error {
