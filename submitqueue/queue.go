@@ -115,9 +115,16 @@ func (q QueueBuilder) Validator(v validator.Validator) QueueBuilder {
 }
 
 // PullRequestRules sets what a forge's pull requests are held to. The default is
-// [pullrequest.Usual] with one approval.
+// [pullrequest.Usual] with one approval. The repository's own rules apply in any case.
 func (q QueueBuilder) PullRequestRules(rules ...pullrequest.Rule) QueueBuilder {
 	q.queue.Rules = append([]pullrequest.Rule{}, rules...)
+	return q
+}
+
+// Bots names the accounts on the forge, such as "renovate[bot]", whose orders and approvals
+// count although the forge does not say that they may write.
+func (q QueueBuilder) Bots(logins ...string) QueueBuilder {
+	q.queue.Bots = slices.Clone(logins)
 	return q
 }
 

@@ -16,6 +16,8 @@ type PullRequests struct {
 	Approvals int `yaml:"approvals" min:"0"`
 	// Bots are the logins of accounts that may land, although the forge does not say that they may write.
 	Bots []string `yaml:"bots"`
+	// ReuseChecks lets a pull request's own checks stand in for a build of the same tree.
+	ReuseChecks bool `yaml:"reuse_checks"`
 }
 
 func (p *PullRequests) setDefaults() { p.Label, p.Approvals = "land", 1 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/uber-go/tally/v4"
@@ -42,12 +43,13 @@ func exportMetrics(cfg *config.Config, store *sqlstore.Store, scope tally.Scope,
 func readQueue(ctx context.Context, store storage.Storage, queue string) ([]metrics.Sample, error) {
 	state, stateErr := store.Orchestrator().Queue(ctx, queue)
 	_, active, countErr := store.Gateway().Position(ctx, entity.RequestID{Queue: queue})
-	oldest, oldestErr := store.Gateway().Requests(ctx, queue, false, storage.Page{Limit: 1})
+	oldest, oldestErr := store.Gateway().Requests(ctx, queue, false, storage.Page{Limit: 1 + len(state.Waiting)})
 	if err := cmp.Or(stateErr, countErr, oldestErr); err != nil {
 		return nil, err
 	}
 	var age time.Duration
-	if len(oldest) > 0 {
+	// A request that waits for its reviews is not held up by the queue.
+	if oldest = slices.DeleteFunc(oldest, func(r entity.Request) bool { return r.Status == entity.Waiting }); len(oldest) > 0 {
 		age = max(0, time.Since(oldest[0].AcceptedAt)) // the database's clock may be ahead
 	}
 	return append(metrics.Trunk.IsOneOf(cmp.Or(string(state.Health), "unknown"), queue),

@@ -88,6 +88,8 @@ type Build struct {
 	// SameAs is an earlier passing build of the same commits under the same settings,
 	// which made running this one needless.
 	SameAs int64 `json:"same_as,omitempty"`
+	// Checks are those of its one pull request, if they made running it needless.
+	Checks PassedChecks `json:"checks,omitempty"`
 	// Flaky marks a failure of content that then passed.
 	Flaky bool `json:"flaky,omitempty"`
 	// StartedAt is when the build was ordered, moved later by each [BuildWait] that has ended.
@@ -95,6 +97,9 @@ type Build struct {
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 }
+
+// Reused reports whether the build took its pass from an earlier build or from checks, and did not run.
+func (b Build) Reused() bool { return b.SameAs != 0 || len(b.Checks) > 0 }
 
 // A Fault is why requests could not be combined, built or pushed.
 type Fault struct {

@@ -36,6 +36,8 @@ type Batch struct {
 	Requests []int64 `json:"requests"`
 	// Submitted has the [Submission.Digest] of each of Requests, once they have landed.
 	Submitted []Digest `json:"submitted,omitempty"`
+	// Reverts has those of Requests that are reverts which the queue made, and nobody reviewed.
+	Reverts []int64 `json:"reverts,omitempty"`
 	// Evidence lists the passing builds.
 	Evidence []int64 `json:"evidence"`
 	// Proofs has what an audit needs of those builds once they have been pruned.
@@ -49,16 +51,17 @@ type Batch struct {
 
 // A Proof is what a build showed.
 type Proof struct {
-	Status    BuildStatus `json:"status"`
-	Tree      SHA         `json:"tree"`
-	Requests  []int64     `json:"requests"`
-	Submitted []Digest    `json:"submitted,omitempty"`
-	Settings  Digest      `json:"settings,omitempty"`
+	Status    BuildStatus  `json:"status"`
+	Tree      SHA          `json:"tree"`
+	Requests  []int64      `json:"requests"`
+	Submitted []Digest     `json:"submitted,omitempty"`
+	Settings  Digest       `json:"settings,omitempty"`
+	Checks    PassedChecks `json:"checks,omitempty"`
 }
 
 // Proof returns what the build showed.
 func (b Build) Proof() Proof {
-	return Proof{Status: b.Status, Tree: b.Tree, Requests: b.Requests, Submitted: b.Submitted, Settings: b.Settings}
+	return Proof{Status: b.Status, Tree: b.Tree, Requests: b.Requests, Submitted: b.Submitted, Settings: b.Settings, Checks: b.Checks}
 }
 
 // Requests returns the numbers of the push's requests, in order.

@@ -35,6 +35,8 @@ type Status string
 const (
 	Accepted Status = "accepted"
 	Checking Status = "checking"
+	// Waiting means outside the plan, until a review or a check that the rules ask for has come.
+	Waiting  Status = "waiting"
 	Queued   Status = "queued"
 	Building Status = "building"
 	// Landing means that the push has been handed to runway: it is too late to cancel.

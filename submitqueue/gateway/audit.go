@@ -147,9 +147,25 @@ func (a *audit) checkPush(ctx context.Context, p entity.Push) error {
 			a.problem(batch.Commit, "%s landed without evidence: %s", a.name(batch.Requests), problem)
 		} else {
 			a.report.Verified += int32(len(batch.Requests))
+			a.noteExemptions(batch)
 		}
 	}
 	return nil
+}
+
+// noteExemptions reports the requests of a batch that did without a review or a build.
+func (a *audit) noteExemptions(batch entity.Batch) {
+	note := func(text string) {
+		a.report.Exemptions = append(a.report.Exemptions, &pb.AuditNote{Commit: string(batch.Commit), Text: wire.Text(text)})
+	}
+	for _, number := range batch.Reverts {
+		note(a.name([]int64{number}) + " is a revert that the queue made, and landed without review")
+	}
+	for _, proof := range batch.Proofs {
+		if len(proof.Checks) > 0 {
+			note(a.name(proof.Requests) + " landed with no build of the queue's, on the checks " + proof.Checks.String())
+		}
+	}
 }
 
 // evidenceProblem says what is wrong with the evidence of a batch that landed under

@@ -43,7 +43,7 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 	var buildsHeld bool
 	state, stateErr := s.orchestrator.Queue(ctx, queue)
 	if p := state.Pause; p != nil {
-		waiting := []entity.Status{entity.Accepted, entity.Checking, entity.Queued, entity.Building}
+		waiting := []entity.Status{entity.Accepted, entity.Checking, entity.Waiting, entity.Queued, entity.Building}
 		found = append(found, hold{waiting, byWhomAndWhy("the queue is paused", p.By, p.Reason)})
 	}
 

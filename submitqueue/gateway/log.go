@@ -42,7 +42,7 @@ func (d Deps) record(ctx context.Context, in consumer.Delivery, reports []*pb.Re
 			if moved && r.Status.Terminal() {
 				ended = append(ended, r)
 			}
-			if err := pulls.ReportEnding(ctx, r); err != nil {
+			if err := pulls.ReportProgress(ctx, r); err != nil {
 				return err
 			}
 		}

@@ -47,7 +47,7 @@ func TestAHeadThatIsPutBackHasNoOrderAndNoApproval(t *testing.T) {
 		w.pass(pollInterval)
 		require.Len(t, w.list(true), 1)
 		r := w.list(true)[0].Submission
-		assert.Contains(t, w.objection(r), "only approvals of its head count")
+		assert.Contains(t, w.objection(r), "1 more approval of its head commit")
 		fork.Approve()
 		assert.Empty(t, w.objection(r))
 	})

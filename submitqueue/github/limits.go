@@ -12,13 +12,13 @@ import (
 
 // newTransport returns the transport of one credential. Its calls are conditional, because the
 // hourly limit does not count an answer of "not modified". It stays a little under each of
-// the secondary limits, since GitHub's clock is not ours.
+// the secondary limits, and counts over a little more than a minute, since GitHub's clock is not ours.
 func newTransport(root *url.URL, network http.RoundTripper, token func(context.Context) (string, error)) *upstream.Transport {
 	return upstream.New(upstream.Config{
 		Service: "GitHub", Root: root, Network: network, Token: token, Conditional: true, Quota: quota,
 		Windows: []upstream.Window{
-			{Span: time.Minute, Limit: 850, Cost: points},
-			{Span: time.Minute, Limit: 75, Cost: creations},
+			{Span: 61 * time.Second, Limit: 850, Cost: points},
+			{Span: 61 * time.Second, Limit: 75, Cost: creations},
 			{Span: time.Hour, Limit: 490, Cost: creations},
 		},
 	})

@@ -52,7 +52,7 @@ var (
 	Active = requests.reading(FromQueues, metric.KindGauge, "requests_active",
 		"Requests that have not ended.", queue)
 	OldestActive = requests.reading(FromQueues, metric.KindGauge, "requests_oldest_seconds",
-		"The age of the oldest active request, or 0 with none.", queue)
+		"The age of the oldest active request that is not `waiting`, or 0 with none.", queue)
 	Paused = requests.reading(FromQueues, metric.KindGauge, "queue_paused",
 		"1 while the queue is paused.", queue)
 )

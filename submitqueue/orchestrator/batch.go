@@ -146,7 +146,7 @@ func (s *step) admit(ctx context.Context, e assessment) error {
 		return consumer.Hold(0)
 	}
 	r, err := s.request(ctx, int64(e.change.ID))
-	if err != nil || r.Status.Terminal() || r.Admitted {
+	if err != nil || r.Status.Terminal() || r.Admitted || r.Status == entity.Waiting {
 		return err
 	}
 	below, err := s.below(ctx, r)

@@ -170,7 +170,7 @@ func TestABacklogIsConcludedInSmallSteps(t *testing.T) {
 func TestPrunedWorkDoesNotEndAPoll(t *testing.T) {
 	d, in, _ := started(t, 1)
 	unwanted := []entity.Fault{{Request: 1, Status: entity.Cancelled}}
-	withdraw := func(ctx context.Context, s *step) error { return s.endAll(ctx, unwanted) }
+	withdraw := func(ctx context.Context, s *step) error { return s.applyObstacles(ctx, unwanted) }
 	require.NoError(t, d.step(t.Context(), in, withdraw))
 	require.NoError(t, d.prune(t.Context(), in, &pb.PruneOrder{Through: 1}))
 	_, err := d.Storage.Orchestrator().Request(t.Context(), entity.RequestID{Queue: "main", Number: 1})

@@ -49,7 +49,7 @@ func (d Deps) cancel(ctx context.Context, in consumer.Delivery, m *pb.CancelOrde
 // It reads the gateway's log, because the orchestrator may not
 // have heard of them yet.
 func (d Deps) overlapping(ctx context.Context, r entity.Submission) ([]entity.Request, error) {
-	unchecked := []entity.Status{entity.Accepted, entity.Checking}
+	unchecked := []entity.Status{entity.Accepted, entity.Checking, entity.Waiting}
 	checked := []entity.Status{entity.Queued, entity.Building, entity.Landing}
 	// A request moves from the first group to the second, so this order misses none.
 	queries := []storage.Query{{Statuses: unchecked, Limit: entity.MaxActiveRequests}}

@@ -13,8 +13,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// A candidateKind says what runway must do with the commit of each of a queue's builds.
-type candidateKind struct{ standIn, noBranch bool }
+// A candidateKind says what runway must do with the commit of each of a queue's builds, and
+// whether a pull request's checks may make it needless.
+type candidateKind struct{ standIn, noBranch, reuseChecks bool }
 
 func (d Deps) candidateKind(queue string) (candidateKind, error) {
 	runner, err := d.capabilities(queue)

@@ -32,7 +32,7 @@ func (s *step) discardEvidence(ctx context.Context) error {
 			return nil
 		}
 		s.send(topickey.Batch, &pb.BatchOrder{Request: r.ID.Number, Trunk: string(s.queue.Trunk)})
-		r.Admitted, r.Build = false, 0
+		r.Admitted, r.Build, r.Tested = false, 0, nil
 		r.Status, r.Reason = entity.Queued, "the build settings may have changed, so it is built again"
 		return s.save(ctx, r)
 	})

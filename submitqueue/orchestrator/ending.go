@@ -18,6 +18,7 @@ func (s *step) save(ctx context.Context, r storage.Request) error {
 	r.Version++
 	r.UpdatedAt = s.now
 	r.Reason = wire.Text(r.Reason)
+	s.listIfWaiting(r)
 	if r.Status.Terminal() {
 		s.releasePlace(&r)
 		s.ended = append(s.ended, r.ID.Number)

@@ -17,7 +17,7 @@ func (d Deps) checked(ctx context.Context, in consumer.Delivery, results []*pb.C
 func (s *step) checked(ctx context.Context, m *pb.CheckResult) error {
 	s.sawTrunk(entity.SHA(m.KnownTrunk), entity.SHA(m.Trunk))
 	r, err := s.request(ctx, m.Request)
-	if err != nil || r.Status.Terminal() {
+	if err != nil || r.Status.Terminal() || r.Status == entity.Waiting {
 		return err
 	}
 	if r.Admitted || r.Place != "" {

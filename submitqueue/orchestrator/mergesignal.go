@@ -49,6 +49,9 @@ func (s *step) pushLanded(ctx context.Context, push entity.Push, merged []*pb.Me
 		}
 		landed.Submitted = digests(requests)
 		for _, r := range requests {
+			if r.Changes[0].IsRevert() {
+				landed.Reverts = append(landed.Reverts, r.ID.Number)
+			}
 			landed.Commit = entity.SHA(outcome[r.ID.Number].GetTip())
 			if err := s.land(ctx, r, entity.SHA(outcome[r.ID.Number].GetLast()), landed.Evidence[0]); err != nil {
 				return err
@@ -93,7 +96,7 @@ func (s *step) pushFailed(ctx context.Context, push entity.Push, m *pb.MergeResu
 			return err
 		}
 	}
-	return s.endAll(ctx, cancelled)
+	return s.applyObstacles(ctx, cancelled)
 }
 
 // blameForPush ends the request that caused a push to fail. If that could be any of several,

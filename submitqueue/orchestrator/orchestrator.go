@@ -109,7 +109,7 @@ var table = routing.Table[Deps]{
 
 	{Stage: row{Key: topickey.Cancel, New: stage.Of(Deps.cancel)}},
 	{Stage: row{Key: topickey.Pause, New: stage.Of(Deps.pause)}},
-	{Stage: row{Key: topickey.Watch, New: withStartTime(stage.Of(withCurrentConfig(readsOnly, Deps.watch), needValidator, needSource, needConfig, needRunner)), Coalesce: true}},
+	{Holds: routing.Waiting, Stage: row{Key: topickey.Watch, New: withStartTime(stage.Of(withCurrentConfig(readsOnly, Deps.watch), needValidator, needSource, needConfig, needRunner)), Coalesce: true}},
 	{Stage: row{Key: topickey.Prune, New: stage.Of(Deps.prune)}},
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -32,12 +33,12 @@ func (d Deps) revalidate(ctx context.Context, in consumer.Delivery, m *pb.Revali
 	if err != nil {
 		return err
 	}
-	unwanted, err := d.findObstacles(ctx, in.Partition, queue, requests)
+	unwanted, err := d.findObstacles(ctx, in.Partition, queue, requests, validator.Check{Landing: true})
 	if err != nil {
 		return err
 	}
 	return checked.step(ctx, in, func(ctx context.Context, s *step) error {
-		if err := s.endAll(ctx, unwanted); err != nil || !proposed(s.queue, m.Push) {
+		if err := s.applyObstacles(ctx, unwanted); err != nil || !proposed(s.queue, m.Push) {
 			return err
 		}
 		return s.handOver(ctx)

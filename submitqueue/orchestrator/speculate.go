@@ -72,6 +72,7 @@ func (d Deps) plan(ctx context.Context, s *step, plan *planner.State, cfg queuec
 	if err != nil {
 		return err
 	}
+	kind.reuseChecks = cfg.ReuseChecks
 	if err := s.carryOut(ctx, plan, decision, kind); err != nil {
 		return err
 	}
@@ -187,6 +188,9 @@ func (s *step) startBuild(ctx context.Context, planned planner.Build, overrunAft
 		return err
 	}
 	b.Submitted = digests(requests)
+	if kind.reuseChecks && s.wasTested(b, requests) {
+		return s.passByChecks(ctx, b, requests[0])
+	}
 	s.sendForBuild(topickey.Prepare, b.ID.Number, &pb.PrepareOrder{
 		Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, s.forRunway), StandIn: b.StandIn, NoBranch: b.NoBranch,
 	})

@@ -28,17 +28,51 @@ func (d Deps) validate(ctx context.Context, in consumer.Delivery, orders []*pb.V
 	if err != nil {
 		return err
 	}
-	unwanted, err := d.findObstacles(ctx, in.Partition, queue, requests)
+	return d.letIn(ctx, in, queue, requests)
+}
+
+// letIn validates requests that are outside the plan, and sends on those that have no obstacle.
+func (d Deps) letIn(ctx context.Context, in consumer.Delivery, queue storage.Queue, requests []storage.Request) error {
+	cfg, err := d.QueueConfig.Get(ctx, in.Partition)
+	if err != nil {
+		return err
+	}
+	check, tested := validator.Check{}, map[entity.RequestID]*entity.Tested{}
+	if cfg.ReuseChecks {
+		check.Vouch = func(id entity.RequestID, t entity.Tested) { tested[id] = &t }
+	}
+	obstacles, err := d.findObstacles(ctx, in.Partition, queue, requests, check)
 	if err != nil {
 		return err
 	}
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
-		for _, r := range requests {
-			if !slices.ContainsFunc(unwanted, func(f entity.Fault) bool { return f.Request == r.ID.Number }) {
-				s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: s.forRunway(r), KnownTrunk: string(s.queue.Trunk)})
+		for _, r := range withoutFaulty(requests, obstacles) {
+			if err := s.sendToCheck(ctx, r, tested[r.ID]); err != nil {
+				return err
 			}
 		}
-		return s.endAll(ctx, unwanted)
+		return s.applyObstacles(ctx, obstacles)
+	})
+}
+
+// sendToCheck has runway check a validated request against trunk.
+func (s *step) sendToCheck(ctx context.Context, r storage.Request, tested *entity.Tested) error {
+	s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: s.forRunway(r), KnownTrunk: string(s.queue.Trunk)})
+	if tested == nil && !slices.Contains(s.queue.Waiting, r.ID.Number) {
+		return nil
+	}
+	r, err := s.request(ctx, r.ID.Number)
+	if err != nil || r.Status != entity.Waiting && r.Status != entity.Checking {
+		return err
+	}
+	r.Status, r.Reason, r.Tested = entity.Checking, "it meets the rules; checking that it applies to trunk", tested
+	return s.save(ctx, r)
+}
+
+// withoutFaulty returns the requests that none of the faults is about.
+func withoutFaulty(requests []storage.Request, faults []entity.Fault) []storage.Request {
+	return slices.DeleteFunc(slices.Clone(requests), func(r storage.Request) bool {
+		return slices.ContainsFunc(faults, func(f entity.Fault) bool { return f.Request == r.ID.Number })
 	})
 }
 
@@ -54,25 +88,29 @@ func (d Deps) validator(queue string) (validator.Validator, error) {
 	return samehead.WithDeclared(provider), err
 }
 
-// findObstacles returns a fault for each request that may not land on the queue's trunk.
-func (d Deps) findObstacles(ctx context.Context, name string, q storage.Queue, requests []storage.Request) ([]entity.Fault, error) {
+// findObstacles returns a fault for each request that may not land on the queue's trunk now.
+// It completes check, which says what kind of check this is.
+func (d Deps) findObstacles(ctx context.Context, name string, q storage.Queue, requests []storage.Request, check validator.Check) ([]entity.Fault, error) {
 	misdirected, err := d.findMisdirected(ctx, name, q, requests)
-	rest := slices.DeleteFunc(submissions(requests...), func(r entity.Submission) bool {
-		return slices.ContainsFunc(misdirected, func(f entity.Fault) bool { return f.Request == r.ID.Number })
-	})
-	if err != nil || len(rest) == 0 {
+	if check.Requests = submissions(withoutFaulty(requests, misdirected)...); err != nil || len(check.Requests) == 0 {
 		return misdirected, err
 	}
-	unwanted, err := d.findUnwanted(destination.Expect(ctx, q.Config.Destination), name, validator.Check{Requests: rest})
+	unwanted, err := d.findUnwanted(destination.Expect(ctx, q.Config.Destination), name, check)
 	return append(misdirected, unwanted...), err
 }
 
-// findUnwanted returns a fault for each request that the validator objects to.
+// findUnwanted returns a fault for each request that the validator objects to. Its status is
+// waiting if all of the objections may pass.
 func (d Deps) findUnwanted(ctx context.Context, queue string, check validator.Check) ([]entity.Fault, error) {
 	v, err := d.validator(queue)
 	if err != nil {
 		return nil, err
 	}
+	polled, err := d.Storage.Gateway().PollState(ctx, queue)
+	if err != nil {
+		return nil, err
+	}
+	check.OrdersReadTo = polled.Since
 	objections, err := validator.RequireReview(ctx, v, check)
 	if err != nil || len(objections) == 0 {
 		return nil, err
@@ -88,20 +126,33 @@ func (d Deps) findUnwanted(ctx context.Context, queue string, check validator.Ch
 	}
 	var unwanted []entity.Fault
 	for _, o := range objections {
-		if slices.ContainsFunc(unwanted, func(f entity.Fault) bool { return f.Request == o.Request.Number }) {
+		i := slices.IndexFunc(unwanted, func(f entity.Fault) bool { return f.Request == o.Request.Number })
+		if i >= 0 && unwanted[i].Status != entity.Waiting {
 			continue
 		}
 		// A change that is on trunk, by hand or by an earlier request, cannot be kept
 		// off it. That it has since been closed is no reason to drop the rest of a stack.
-		merged, err := d.hasLanded(ctx, source, queue, trunk, o.Change.Head)
-		if err == nil && !merged {
-			merged, err = source.Contains(ctx, trunk, o.Change.Head)
+		// A request that was already waiting is not looked for again at every poll.
+		var merged bool
+		if !o.Waits || !check.Glance {
+			if merged, err = d.hasLanded(ctx, source, queue, trunk, o.Change.Head); err == nil && !merged {
+				merged, err = source.Contains(ctx, trunk, o.Change.Head)
+			}
 		}
-		if err != nil {
+		fault := entity.Fault{Request: o.Request.Number, Status: entity.Cancelled, Reason: o.Reason}
+		if o.Waits {
+			fault.Status = entity.Waiting
+		}
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if !merged {
-			unwanted = append(unwanted, entity.Fault{Request: o.Request.Number, Status: entity.Cancelled, Reason: o.Reason})
+		case merged:
+		case i < 0:
+			unwanted = append(unwanted, fault)
+		case o.Waits:
+			unwanted[i].Reason += "; " + o.Reason
+		default:
+			unwanted[i] = fault
 		}
 	}
 	return unwanted, nil
@@ -109,13 +160,4 @@ func (d Deps) findUnwanted(ctx context.Context, queue string, check validator.Ch
 
 func submissions(requests ...storage.Request) []entity.Submission {
 	return wire.Map(requests, func(r storage.Request) entity.Submission { return r.Submission })
-}
-
-func (s *step) endAll(ctx context.Context, faults []entity.Fault) error {
-	for _, f := range faults {
-		if err := s.end(ctx, f.Request, endingOf(&f)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

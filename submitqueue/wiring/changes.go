@@ -34,6 +34,7 @@ func (q *derived) deriveChanges() {
 		} else {
 			q.provider = q.target.Provider(q.provider)
 		}
+		q.target.PushesUnsigned = q.Settings.Landing != entity.ByForge && q.Repo != nil && !q.Repo.Signs()
 		if q.Rules == nil {
 			q.Rules = pullrequest.Usual(1)
 		}

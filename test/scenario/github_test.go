@@ -168,7 +168,7 @@ func TestLifeOnGitHub(t *testing.T) {
 		{"draft", "is a draft", func(p *githubtest.Pull) { p.Edit(func(s *githubtest.PullState) { s.Draft = true }) }},
 		{"retargeted", `targets "release"`, func(p *githubtest.Pull) { p.Edit(func(s *githubtest.PullState) { s.Base = "release" }) }},
 		{"pushed", "has a new head", func(p *githubtest.Pull) { p.Push(gittest.Files{"more": "1"}) }},
-		{"dismissed", "is not approved", (*githubtest.Pull).Dismiss},
+		{"dismissed", "is not approved", func(p *githubtest.Pull) { p.Review(githubtest.Reviewer, "CHANGES_REQUESTED") }},
 		{"revoked", "may not write", func(*githubtest.Pull) { repo.Revoke(githubtest.Writer) }},
 	}
 	for _, m := range mishaps {

@@ -1178,7 +1178,10 @@ type AuditResponse struct {
 	// Commits that reached trunk without the queue.
 	Outside []*AuditNote `protobuf:"bytes,4,rep,name=outside,proto3" json:"outside,omitempty"`
 	// Landings without evidence. The audit passes if there are none.
-	Problems      []*AuditNote `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []*AuditNote `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	// Verified landings that were exempt from a step: a revert that needed no review, and
+	// a pull request whose own checks stood in for a build.
+	Exemptions    []*AuditNote `protobuf:"bytes,6,rep,name=exemptions,proto3" json:"exemptions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1244,6 +1247,13 @@ func (x *AuditResponse) GetOutside() []*AuditNote {
 func (x *AuditResponse) GetProblems() []*AuditNote {
 	if x != nil {
 		return x.Problems
+	}
+	return nil
+}
+
+func (x *AuditResponse) GetExemptions() []*AuditNote {
+	if x != nil {
+		return x.Exemptions
 	}
 	return nil
 }
@@ -1386,13 +1396,16 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\x06builds\x18\x01 \x03(\v2\x15.submitqueue.v1.BuildR\x06builds\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"$\n" +
 	"\fAuditRequest\x12\x14\n" +
-	"\x05queue\x18\x01 \x01(\tR\x05queue\"\xc3\x01\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\"\xfe\x01\n" +
 	"\rAuditResponse\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x14\n" +
 	"\x05trunk\x18\x02 \x01(\tR\x05trunk\x12\x1a\n" +
 	"\bverified\x18\x03 \x01(\x05R\bverified\x123\n" +
 	"\aoutside\x18\x04 \x03(\v2\x19.submitqueue.v1.AuditNoteR\aoutside\x125\n" +
-	"\bproblems\x18\x05 \x03(\v2\x19.submitqueue.v1.AuditNoteR\bproblems\"7\n" +
+	"\bproblems\x18\x05 \x03(\v2\x19.submitqueue.v1.AuditNoteR\bproblems\x129\n" +
+	"\n" +
+	"exemptions\x18\x06 \x03(\v2\x19.submitqueue.v1.AuditNoteR\n" +
+	"exemptions\"7\n" +
 	"\tAuditNote\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04textBGZEgithub.com/submitqueue/submitqueue/api/submitqueue/v1;submitqueuev1b\x06proto3"
@@ -1452,11 +1465,12 @@ var file_submitqueue_v1_gateway_proto_depIdxs = []int32{
 	23, // 10: submitqueue.v1.ListBuildsResponse.builds:type_name -> submitqueue.v1.Build
 	20, // 11: submitqueue.v1.AuditResponse.outside:type_name -> submitqueue.v1.AuditNote
 	20, // 12: submitqueue.v1.AuditResponse.problems:type_name -> submitqueue.v1.AuditNote
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	20, // 13: submitqueue.v1.AuditResponse.exemptions:type_name -> submitqueue.v1.AuditNote
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_submitqueue_v1_gateway_proto_init() }

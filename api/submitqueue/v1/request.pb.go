@@ -28,7 +28,7 @@ type Request struct {
 	// The queue's name, a slash and a number: "main/42".
 	Id    string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Queue string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
-	// accepted, checking, queued, building or landing; then for good one of
+	// accepted, checking, waiting, queued, building or landing; then for good one of
 	// landed, rejected, cancelled and error.
 	Status string `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
 	// What the request waits for, or why it did not land.

@@ -27,7 +27,7 @@ func (s *Server) queryRoot() object {
 		"node": resolver(func(arguments map[string]any) any {
 			for _, r := range s.repos {
 				if i := slices.IndexFunc(r.comments, func(c *gh.IssueComment) bool { return c.GetNodeID() == arguments["id"] }); i >= 0 {
-					return object{"__typename": "IssueComment", "body": r.comments[i].GetBody(), "lastEditedAt": r.editedAt[r.comments[i].GetID()]}
+					return object{"__typename": "IssueComment", "lastEditedAt": r.editedAt[r.comments[i].GetID()]}
 				}
 			}
 			return unresolved("node")
@@ -59,7 +59,7 @@ func (r *Repo) protectionToGraph(p *gh.Protection) object {
 		"requiresCodeOwnerReviews": reviews.GetRequireCodeOwnerReviews(), "requireLastPushApproval": reviews.GetRequireLastPushApproval(),
 		"requiresConversationResolution": p.GetRequiredConversationResolution().GetEnabled(), "requiresLinearHistory": p.GetRequireLinearHistory().GetEnabled(),
 		"requiresCommitSignatures": p.GetRequiredSignatures().GetEnabled(), "requiresSignatures": p.GetRequiredSignatures().GetEnabled(),
-		"requiresDeployments": false, "restrictsPushes": p.Restrictions != nil, "lockBranch": p.GetLockBranch().GetEnabled(),
+		"dismissesStaleReviews": reviews.GetDismissStaleReviews(), "requiresDeployments": false, "restrictsPushes": p.Restrictions != nil, "lockBranch": p.GetLockBranch().GetEnabled(),
 	}
 	if r.settings.NoAdministration {
 		return object{"branchProtectionRule": forbidden, "refUpdateRule": rule}

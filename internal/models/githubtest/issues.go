@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"time"
 
 	gh "github.com/google/go-github/v93/github"
 	"github.com/stretchr/testify/require"
@@ -53,6 +54,10 @@ func (p *Pull) addComment(user, body string) *gh.IssueComment {
 		ID: &id, NodeID: new(fmt.Sprint("IC_", id)), Body: &body, User: &gh.User{Login: &user}, CreatedAt: &gh.Timestamp{Time: p.updated}, UpdatedAt: &gh.Timestamp{Time: p.updated},
 		IssueURL: new(fmt.Sprintf("%s%s/repos/%s/issues/%d", s.URL, apiPrefix, p.repo.FullName(), p.Number)),
 		HTMLURL:  new(fmt.Sprintf("%s/%s/pull/%d#issuecomment-%d", s.URL, p.repo.FullName(), p.Number, id)),
+	}
+	if len(p.repo.comments)%2 == 0 {
+		// Users have reported that a comment which nobody edited can be stamped so.
+		comment.UpdatedAt = &gh.Timestamp{Time: p.updated.Add(time.Second)}
 	}
 	p.repo.comments = append(p.repo.comments, comment)
 	return comment

@@ -35,6 +35,7 @@ type conversation struct {
 	editedAt map[int64]*gh.Timestamp
 	events   []*gh.IssueEvent
 	revoked  []string
+	deployed bool
 	// trunk is where it was when merged pull requests were last looked for.
 	trunk string
 

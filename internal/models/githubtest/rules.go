@@ -76,7 +76,7 @@ type demands struct {
 	approvals                                   int
 	codeOwners, dismissStale, lastPush, threads bool
 	checks                                      []*gh.RuleStatusCheck
-	// blocked is set by a rule that no pull request of the model can meet.
+	// blocked is set by a rule that does not depend on the pull request.
 	blocked bool
 }
 
@@ -103,10 +103,13 @@ func (r *Repo) demandsOn(branch string) (d demands) {
 		case *gh.RequiredStatusChecksRuleParameters:
 			d.checks = append(d.checks, p.RequiredStatusChecks...)
 		}
-		d.blocked = d.blocked || ruleset.Rule == "required_deployments"
+		d.blocked = d.blocked || ruleset.Rule == "required_deployments" && !r.deployed
 	}
 	return d
 }
+
+// Deploy meets the rule required_deployments, for every pull request.
+func (r *Repo) Deploy() { r.CI.edit(func() { r.deployed = true }) }
 
 // OpenThread starts a review thread.
 func (p *Pull) OpenThread() {

@@ -15,7 +15,7 @@ import (
 const resultsPerPage = 50
 
 var (
-	activeStatuses = []entity.Status{entity.Accepted, entity.Checking, entity.Queued, entity.Building, entity.Landing}
+	activeStatuses = []entity.Status{entity.Accepted, entity.Checking, entity.Waiting, entity.Queued, entity.Building, entity.Landing}
 	endedStatuses  = []entity.Status{entity.Landed, entity.Rejected, entity.Cancelled, entity.Errored}
 )
 

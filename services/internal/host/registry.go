@@ -42,6 +42,7 @@ var runners = map[string]func(assembler, config.Queue, config.Build) (buildrunne
 // useForge gives the queue a forge, with the settings that every forge has.
 func (p *Parts) useForge(site forge.Forge, c config.PullRequests) {
 	p.queue.Forge, p.queue.Rules, p.queue.Bots = site, pullrequest.Usual(c.Approvals), c.Bots
+	p.queue.Settings.ReuseChecks = c.ReuseChecks
 }
 
 func (a assembler) gitHub(q config.Queue, p *Parts) error {

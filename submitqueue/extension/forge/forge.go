@@ -133,6 +133,8 @@ type PullStatus struct {
 	Above    int
 	Build    int64
 	BuildURL string
+	// CIEdits lists the CI definitions that a fork's pull request changes.
+	CIEdits string
 	// Cleared is set when the queue is about to call [Merger.Merge]. The commit status must then
 	// be green, since the repository may require it. That status has no comment to link to.
 	Cleared bool

@@ -27,11 +27,16 @@ func (s PullStatus) Markdown(commitURL, label string) string {
 		parts = append(parts, fmt.Sprintf("**Cancelled.** This was %s.", subject))
 	case s.Status == entity.Errored:
 		parts = append(parts, fmt.Sprintf("**Not landed**, through no fault of the change. This was %s.", subject))
+	case s.Status == entity.Waiting:
+		parts = append(parts, fmt.Sprintf("**Waiting.** It joins the queue by itself when nothing is missing. This is %s.", subject))
 	default:
 		parts = append(parts, fmt.Sprintf("**In the queue**, at position %d. This is %s.", s.Position, subject))
 	}
 	if s.Reason != "" {
 		parts = append(parts, verbatim(s.Reason))
+	}
+	if s.CIEdits != "" {
+		parts = append(parts, "**This fork edits CI definitions.** The queue's build may run them with the repository's secrets.", verbatim(s.CIEdits))
 	}
 	if link := linkTo(s.BuildURL); link != "" {
 		parts = append(parts, fmt.Sprintf("[Open build %d](%s)", s.Build, link))

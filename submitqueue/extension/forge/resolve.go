@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
@@ -41,8 +42,9 @@ func lookUp(ctx context.Context, f Forge, name string) (Pull, error) {
 	return pull, err
 }
 
-// Provider resolves pull requests, and leaves other names to others. A stacked pull
-// request comes with those below it, since its commits cannot land without theirs.
+// Provider resolves pull requests, and leaves other names to others. A branch that has a pull
+// request into the queue's trunk stands for it. A stacked pull request comes with those below
+// it, since its commits cannot land without theirs.
 func (t *Target) Provider(others Resolver) Resolver { return provider{t, others} }
 
 type provider struct {
@@ -76,8 +78,41 @@ func (p provider) resolve(ctx context.Context, name string) ([]entity.Change, er
 	if err != nil {
 		return nil, err
 	}
-	if pull.Number == 0 {
-		return p.others.Resolve(ctx, []string{name})
+	if pull.Number != 0 {
+		return p.Stack(ctx, pull)
 	}
-	return p.Stack(ctx, pull)
+	changes, err := p.others.Resolve(ctx, []string{name})
+	if err != nil || len(changes) != 1 || !strings.HasPrefix(changes[0].Ref, "refs/heads/") {
+		return changes, err
+	}
+	return p.throughPull(ctx, changes[0])
+}
+
+// throughPull returns the stack of a branch's pull request, or the branch itself if it has none
+// and needs none.
+func (t *Target) throughPull(ctx context.Context, branch entity.Change) ([]entity.Change, error) {
+	for pull, err := range t.Pulls(ctx, Filter{OpenOnly: true, Branch: strings.TrimPrefix(branch.Ref, "refs/heads/")}) {
+		if err != nil {
+			return nil, err
+		}
+		switch _, queue, err := t.descend(ctx, pull); {
+		case err != nil:
+			return nil, err
+		case queue != t.Own:
+		case pull.Head != branch.Head:
+			return nil, entity.Errorf(entity.ErrInvalid, "%q was named at %s, and its pull request %s is at %s; if it was just pushed, try again in a moment",
+				branch.Name, branch.Head.Short(), t.Change(pull.Number, pull.Head).Name, pull.Head.Short())
+		default:
+			return t.Stack(ctx, pull)
+		}
+	}
+	trunk, err := t.Branch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// This only refuses sooner than the validator, which also says if the rules cannot be read.
+	if rules, err := t.Rules(ctx, trunk); err == nil && rules.NeedPull() {
+		return nil, NoPull(branch, trunk)
+	}
+	return []entity.Change{branch}, nil
 }

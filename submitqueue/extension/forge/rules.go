@@ -1,6 +1,13 @@
 package forge
 
-import "github.com/submitqueue/submitqueue/submitqueue/entity"
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+)
 
 // StatusName names the status that the queue sets on a pull request.
 const StatusName = "submitqueue"
@@ -17,6 +24,9 @@ type Rules struct {
 	// FreshApprovals is set if an approval counts only for the commit that it was given to.
 	// A forge that has dismissed stale approvals by the time it shows a new head need not set it.
 	FreshApprovals bool
+	// DismissesStale is set if the forge dismisses approvals when a pull request into this branch
+	// is pushed to. A stacked pull request has another base, so its approvals must be fresh.
+	DismissesStale bool
 	// ResolvedThreads is set if every review thread must be resolved.
 	ResolvedThreads bool
 	// Checks must pass on a pull request's head. They may include [StatusName].
@@ -33,6 +43,24 @@ type Rules struct {
 	ReviewRules, Others []string
 }
 
+// OtherChecks returns the required checks without the queue's own status. To wait for that
+// would be to wait for ever.
+func (r Rules) OtherChecks() []RequiredCheck {
+	return slices.DeleteFunc(slices.Clone(r.Checks), func(c RequiredCheck) bool {
+		return strings.EqualFold(c.Name, StatusName) || c.Glob && strings.EqualFold(strings.Trim(c.Name, "*"), StatusName)
+	})
+}
+
+// NeedPull reports whether only a pull request can meet the rules.
+func (r Rules) NeedPull() bool {
+	return r.Protected || r.Approvals > 0 || r.ResolvedThreads || len(r.OtherChecks())+len(r.ReviewRules)+len(r.Others) > 0
+}
+
+// NoPull returns the refusal of a change that has no pull request, where the rules need one.
+func NoPull(c entity.Change, trunk string) error {
+	return entity.Errorf(entity.ErrInvalid, "the rules of %q apply through a pull request, and %q has none into it; open one, and land that", trunk, c.Name)
+}
+
 // A RequiredCheck names checks of which there must be at least one, and which must all pass.
 type RequiredCheck struct {
 	// Name is compared in any letter case.
@@ -41,6 +69,16 @@ type RequiredCheck struct {
 	Glob bool
 	// App, if it is not 0, is the only [Check.App] that counts.
 	App int64
+}
+
+// Among returns the checks that r names. The queue's own status is never one of them.
+func (r RequiredCheck) Among(checks []Check) []Check {
+	// A slash has no special meaning in the name of a check.
+	plain := func(name string) string { return strings.ReplaceAll(strings.ToLower(name), "/", "\x00") }
+	return slices.DeleteFunc(slices.Clone(checks), func(c Check) bool {
+		named := plain(r.Name) == plain(c.Name) || r.Glob && doublestar.MatchUnvalidated(plain(r.Name), plain(c.Name))
+		return !named || r.App != 0 && r.App != c.App || strings.EqualFold(c.Name, StatusName)
+	})
 }
 
 // A Standing is how far a pull request has come towards meeting the rules.

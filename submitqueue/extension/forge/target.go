@@ -19,6 +19,8 @@ type Target struct {
 	Source sourcecontrol.SourceControl
 	// Bots are the logins of accounts that count as users who may write, whatever the forge says.
 	Bots []string
+	// PushesUnsigned is set if the queue pushes commits of its own to trunk, and has no key to sign them.
+	PushesUnsigned bool
 }
 
 // A Trunk returns the full name of a branch that a queue lands on.

@@ -32,6 +32,9 @@ type Queue struct {
 	Landing entity.LandingMethod
 	// KeepHeads forbids the queue to move a pull request's head to the commit that lands.
 	KeepHeads bool
+	// ReuseChecks lets the required checks of a pull request stand in for its build, if it
+	// has all of trunk and nothing is ahead of it.
+	ReuseChecks bool
 	// FIFO makes conflicting changes land in arrival order.
 	FIFO bool
 	// MaxBatch is how many requests may land on shared evidence.

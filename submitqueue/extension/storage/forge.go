@@ -44,6 +44,10 @@ type Reported struct {
 	// Request is the one that the comment was last written for, and At is when.
 	Request int64     `json:"request,omitempty"`
 	At      time.Time `json:"at,omitzero"`
+	// Waiting is set if the comment says that the request is waiting.
+	Waiting bool `json:"waiting,omitempty"`
+	// CIEdits is what the comment says of the CI definitions that a fork edits.
+	CIEdits string `json:"ci_edits,omitempty"`
 	// Content is a digest of the comment, and Status is one of the commit status.
 	Content string `json:"story,omitempty"`
 	Status  string `json:"status,omitempty"`

@@ -100,6 +100,9 @@ type Queue struct {
 	// Watched is set while a message on "watch" keeps polling the remote.
 	Watched bool `json:"watched,omitempty"`
 
+	// Waiting has the requests whose status is waiting, in the order in which polls ask about them.
+	Waiting []int64 `json:"waiting,omitempty"`
+
 	// BuildWaits has the live builds that wait for a machine.
 	BuildWaits entity.BuildWaits `json:"build_waits,omitempty"`
 
@@ -164,6 +167,8 @@ type Request struct {
 	// failing builds rejected it. The learned scorer is trained on the two.
 	Prior  float64 `json:"prior,omitempty"`
 	Broken bool    `json:"broken,omitempty"`
+	// Tested is set if its own checks may stand in for its first build.
+	Tested *entity.Tested `json:"tested,omitempty"`
 	// CancelReason is the reason of a cancel that came during a push. It takes effect if the
 	// push fails after all.
 	CancelReason string `json:"cancel_reason,omitempty"`

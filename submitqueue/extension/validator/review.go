@@ -8,8 +8,9 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
-// needsReview goes by the change's URI, which no wrapper of a provider can hide.
-func needsReview(c entity.Change) bool {
+// NeedsReview reports whether a change is of a kind that is reviewed. It goes by the change's
+// URI, which no wrapper of a provider can hide.
+func NeedsReview(c entity.Change) bool {
 	scheme, _, _ := strings.Cut(c.URI, "://")
 	return scheme == "github" || scheme == "phab" || strings.HasSuffix(scheme, "+review")
 }
@@ -33,7 +34,7 @@ func RequireReview(ctx context.Context, v Validator, check Check) ([]Objection, 
 		return objections, err
 	}
 	unreviewed, err := check.Objections(func(c entity.Change) (string, error) {
-		if _, covered := check.covered.Load(c.URI); covered || !needsReview(c) {
+		if _, covered := check.covered.Load(c.URI); covered || !NeedsReview(c) {
 			return "", nil
 		}
 		return "the queue has no validator for the reviews of " + c.Name +

@@ -4,7 +4,9 @@ package validator
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
@@ -21,12 +23,26 @@ type Validator interface {
 // A Check asks whether requests are still wanted.
 type Check struct {
 	Requests []entity.Submission
-	// Glance is set for the frequent checks of requests that are waiting. A validator may
+	// Glance is set for the frequent checks of pending requests. A validator may
 	// then skip whatever costs a call for each change, since a full check precedes landing.
 	Glance bool
+	// Waiting has those of Requests that are outside the plan because of an objection that Waits.
+	// A glance that no longer finds the objection is followed by a full check.
+	Waiting []entity.RequestID
+	// Landing is set for the last check before a push.
+	Landing bool
+	// OrdersReadTo is the time before which the gateway has carried out all of a forge's orders.
+	OrdersReadTo time.Time
+	// Vouch, if it is set, may be told of a request whose own checks make its first build needless.
+	Vouch func(entity.RequestID, entity.Tested)
 
 	// covered has the URIs that were given to [Check.Covers].
 	covered *sync.Map
+}
+
+// Thorough reports whether a validator should look for what a request has to wait for.
+func (c Check) Thorough(r entity.Submission) bool {
+	return !c.Glance || slices.Contains(c.Waiting, r.ID)
 }
 
 // Objections calls object with each change of each request, and collects the reasons that
@@ -57,6 +73,9 @@ type Objection struct {
 	Request entity.RequestID
 	Change  entity.Change
 	Reason  string
+	// Waits is set if the request only lacks something that may still come, such as an approval.
+	// It then waits outside the plan, with this reason, until the objection is no longer raised.
+	Waits bool
 }
 
 // All is a [Validator] that raises the objections of each of its members.

@@ -81,7 +81,7 @@ func Learn(ctx context.Context, store Store, quarantines storage.Quarantines, b 
 func failuresBefore(pass entity.Build, recent []entity.Build) (failures []entity.Build) {
 	var lastPass time.Time
 	for _, b := range recent {
-		if b.Status == entity.BuildPassed && b.SameAs == 0 && repeats(pass, b) && b.EndedAt.After(lastPass) {
+		if b.Status == entity.BuildPassed && !b.Reused() && repeats(pass, b) && b.EndedAt.After(lastPass) {
 			lastPass = b.EndedAt
 		}
 	}

@@ -87,11 +87,11 @@ func (h Handler) AddRequest(ctx context.Context, r entity.Request) error {
 	return h.askForReports(ctx, r.ID.Queue, pulls...)
 }
 
-// ReportEnding has the pull requests of a request updated at once, if the request has
-// ended.
-func (h Handler) ReportEnding(ctx context.Context, r entity.Request) error {
+// ReportProgress has the pull requests of a request updated at once, if the request has
+// ended or is waiting.
+func (h Handler) ReportProgress(ctx context.Context, r entity.Request) error {
 	pulls, err := h.pullsOf(r)
-	if err != nil || !r.Status.Terminal() {
+	if err != nil || !r.Status.Terminal() && r.Status != entity.Waiting {
 		return err
 	}
 	return h.askForReports(ctx, r.ID.Queue, pulls...)

@@ -119,6 +119,9 @@ func (q queueHandler) requestUpdate(ctx context.Context, pull int64, record stor
 	}
 	var active int
 	u.Position, active, err = q.Requests.Position(ctx, r.ID)
+	if r.Status == entity.Waiting {
+		u.Position = 0 // It has none, and a change of it must not cause an edit.
+	}
 	u.interval = max(q.cfg.Poll, time.Duration(active-1)*intervalPerRequest)
 	return u, err
 }
@@ -139,13 +142,15 @@ func requestToReport(requests []entity.Request) entity.Request {
 // a retry does not repeat it.
 func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *storage.Reported) error {
 	ended := u.Status.Terminal()
-	due := ended || reported.Request != u.Request.Number || time.Since(reported.At).Abs() >= u.interval
+	waiting := u.Status == entity.Waiting
+	due := ended || reported.Request != u.Request.Number || reported.Waiting != waiting || time.Since(reported.At).Abs() >= u.interval
 	if content := digest(u.PullStatus); due && reported.Content != content {
-		comment, err := q.forge.Comment(ctx, u.pull, reported.Comment, u.PullStatus)
+		comment, err := q.comment(ctx, u, reported)
 		if err != nil {
 			return err
 		}
 		reported.Comment, reported.Content, reported.Request, reported.At = comment, content, u.Request.Number, time.Now().UTC()
+		reported.Waiting = waiting
 	}
 
 	// A forge keeps every status that is set, so the queue sets one only at a request's
@@ -178,6 +183,23 @@ func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *stora
 		reported.Ended = u.Request.Number
 	}
 	return statusErr
+}
+
+// comment writes the comment. Until its request ends, a fork's names the CI definitions that it edits.
+func (q queueHandler) comment(ctx context.Context, u update, reported *storage.Reported) (int64, error) {
+	if u.Status.Terminal() {
+		reported.CIEdits = ""
+	} else if reported.Request != u.Request.Number {
+		pull, err := q.forge.Pull(ctx, u.pull)
+		if reported.CIEdits = ""; err == nil && pull.Branch == "" {
+			reported.CIEdits, err = q.forge.CIEdits(ctx, u.Head)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	u.CIEdits = reported.CIEdits
+	return q.forge.Comment(ctx, u.pull, reported.Comment, u.PullStatus)
 }
 
 // finishPull closes the pull request if it has landed. It then removes the label, so

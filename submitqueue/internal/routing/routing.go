@@ -11,12 +11,13 @@ import (
 var (
 	Accepted = []entity.Status{entity.Accepted}
 	Checking = []entity.Status{entity.Checking}
+	Waiting  = []entity.Status{entity.Waiting}
 	// Planned has the statuses of a request that is in the plan.
 	Planned           = []entity.Status{entity.Queued, entity.Building}
 	CheckingOrPlanned = []entity.Status{entity.Checking, entity.Queued, entity.Building}
 	PlannedOrLanding  = []entity.Status{entity.Queued, entity.Building, entity.Landing}
 	// Pending has every status of a request that has not ended.
-	Pending = []entity.Status{entity.Accepted, entity.Checking, entity.Queued, entity.Building, entity.Landing}
+	Pending = []entity.Status{entity.Accepted, entity.Checking, entity.Waiting, entity.Queued, entity.Building, entity.Landing}
 )
 
 // A Table is a service's stages. Holds has the statuses of the requests that wait while

@@ -72,6 +72,9 @@ func (v View) Audit(a *pb.AuditResponse) {
 	for _, note := range a.GetOutside() {
 		v.Print(joined("  ", "outside", Short(note.GetCommit()), note.GetText()))
 	}
+	for _, note := range a.GetExemptions() {
+		v.Print(joined("  ", "exempt ", Short(note.GetCommit()), note.GetText()))
+	}
 	for _, note := range a.GetProblems() {
 		v.Print(v.Paint(screen.Red, "problem") + "  " + joined("  ", Short(note.GetCommit()), note.GetText()))
 	}

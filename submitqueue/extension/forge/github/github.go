@@ -158,7 +158,7 @@ func toPull(p *gh.PullRequest) forge.Pull {
 		Title: p.GetTitle(), Description: p.GetBody(),
 	}
 	// Until then, merge_commit_sha is a trial merge. Lists have merged_at, but not merged.
-	if p.MergedAt != nil {
+	if !p.GetMergedAt().IsZero() {
 		pull.MergedAs = entity.SHA(p.GetMergeCommitSHA())
 	}
 	if p.GetHead().GetRepo().GetFullName() == p.GetBase().GetRepo().GetFullName() {

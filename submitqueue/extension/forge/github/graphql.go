@@ -15,22 +15,20 @@ import (
 // variables are those of a GraphQL query.
 type variables map[string]any
 
-// query runs a GraphQL query that takes $owner and $name, and decodes its field "repository".
+// query runs a GraphQL query, and decodes its data.
 //
 // GitHub answers 200 to a query that failed in part, and leaves those fields null. That is an
 // error here, unless the field is one of the optional ones and the credential may not read it.
-func (f *Forge) query(ctx context.Context, text string, more variables, repository any, optional ...string) error {
-	all := variables{"owner": f.api.Owner, "name": f.api.Repo}
-	maps.Copy(all, more)
+func (f *Forge) query(ctx context.Context, text string, v variables, data any, optional ...string) error {
 	address := strings.TrimSuffix(f.api.BaseURL(), "v3/") + "graphql"
-	req, err := f.api.NewRequest(ctx, http.MethodPost, address, map[string]any{"query": text, "variables": all})
+	req, err := f.api.NewRequest(ctx, http.MethodPost, address, map[string]any{"query": text, "variables": v})
 	if err != nil {
 		return err
 	}
 	// Older Enterprise servers have mergeStateStatus only as a preview.
 	req.Header.Set("Accept", "application/vnd.github.merge-info-preview+json")
 	var answer struct {
-		Data   struct{ Repository *json.RawMessage }
+		Data   json.RawMessage
 		Errors []struct {
 			Type, Message string
 			Path          []any
@@ -50,10 +48,14 @@ func (f *Forge) query(ctx context.Context, text string, more variables, reposito
 			return errs.Outage(fmt.Errorf("GitHub did not answer for %s: %.300s", strings.TrimSpace(f.fullName()+" "+field), e.Message))
 		}
 	}
-	if answer.Data.Repository == nil {
-		return errs.Outage(fmt.Errorf("the credential cannot see %s", f.fullName()))
-	}
-	return errs.Outage(json.Unmarshal(*answer.Data.Repository, repository))
+	return errs.Outage(json.Unmarshal(answer.Data, data))
+}
+
+// queryRepository runs a query that takes $owner and $name, and decodes its field "repository".
+func (f *Forge) queryRepository(ctx context.Context, text string, more variables, repository any, optional ...string) error {
+	all := variables{"owner": f.api.Owner, "name": f.api.Repo}
+	maps.Copy(all, more)
+	return f.query(ctx, text, all, &struct{ Repository any }{repository}, optional...)
 }
 
 // A connection is one page of a list.

@@ -43,15 +43,32 @@ func (f *Forge) commentOrders(ctx context.Context, since time.Time) (orders []fo
 		cancel, isOrder := readCommand(c.GetBody())
 		number, _ := strconv.ParseInt(path.Base(c.GetIssueURL()), 10, 64)
 		onPull := path.Base(path.Dir(c.GetHTMLURL())) == "pull"
-		// Other users can edit a comment, so an edited /land may not be its author's.
-		// An edited /cancel counts, since cancelling is safe whoever asked.
-		if isOrder && onPull && (cancel || c.GetUpdatedAt().Equal(c.GetCreatedAt())) {
-			orders = append(orders, forge.Order{
-				ID: fmt.Sprint("comment ", c.GetID()), Pull: number, By: userPrefix + c.GetUser().GetLogin(), At: c.GetCreatedAt().Time, Cancel: cancel,
-			})
+		if !isOrder || !onPull {
+			continue
 		}
+		order := forge.Order{ID: fmt.Sprint("comment ", c.GetID()), Pull: number, By: userPrefix + c.GetUser().GetLogin(), At: c.GetCreatedAt().Time, Cancel: cancel}
+		if order.Edited, err = f.wasEdited(ctx, c); err != nil {
+			return nil, err
+		}
+		orders = append(orders, order)
 	}
 	return orders, nil
+}
+
+const editedQuery = `query($id: ID!) { node(id: $id) { ... on IssueComment { lastEditedAt } } }`
+
+// wasEdited reports whether a comment's text has been changed. GitHub may stamp a new comment
+// as updated a moment after it was created, and only GraphQL tells that from a quick edit.
+func (f *Forge) wasEdited(ctx context.Context, c *gh.IssueComment) (bool, error) {
+	const moment = 10 * time.Second
+	if lag := c.GetUpdatedAt().Sub(c.GetCreatedAt().Time); lag == 0 || lag > moment {
+		return lag != 0, nil
+	}
+	var found struct {
+		Node struct{ LastEditedAt *time.Time }
+	}
+	err := f.query(ctx, editedQuery, variables{"id": c.GetNodeID()}, &found)
+	return found.Node.LastEditedAt != nil, err
 }
 
 // readCommand takes only a first line that is a command and nothing else, so that

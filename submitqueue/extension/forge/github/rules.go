@@ -48,7 +48,7 @@ const protectionQuery = `query($owner: String!, $name: String!, $ref: String!) {
 	repository(owner: $owner, name: $name) {
 		ref(qualifiedName: $ref) {
 			branchProtectionRule {
-				requiresApprovingReviews requiredApprovingReviewCount requiresCodeOwnerReviews requireLastPushApproval
+				requiresApprovingReviews requiredApprovingReviewCount requiresCodeOwnerReviews requireLastPushApproval dismissesStaleReviews
 				requiresConversationResolution requiresLinearHistory requiresSignatures: requiresCommitSignatures
 				requiresDeployments restrictsPushes lockBranch
 			}
@@ -62,6 +62,7 @@ const protectionQuery = `query($owner: String!, $name: String!, $ref: String!) {
 // A protectionRule is a classic rule, or the part of it that GitHub shows to anyone.
 type protectionRule struct {
 	RequiredApprovingReviewCount int
+	DismissesStaleReviews        bool
 
 	RequiresApprovingReviews, RequiresCodeOwnerReviews, RequireLastPushApproval, RequiresConversationResolution bool
 	RequiresLinearHistory, RequiresSignatures, RequiresDeployments, RestrictsPushes, LockBranch                 bool
@@ -97,7 +98,7 @@ func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.R
 	var found struct {
 		Ref struct{ BranchProtectionRule, RefUpdateRule *protectionRule }
 	}
-	if err := f.query(ctx, protectionQuery, variables{"ref": "refs/heads/" + branch}, &found, "branchProtectionRule"); err != nil {
+	if err := f.queryRepository(ctx, protectionQuery, variables{"ref": "refs/heads/" + branch}, &found, "branchProtectionRule"); err != nil {
 		return err
 	}
 	p := found.Ref.BranchProtectionRule
@@ -105,13 +106,13 @@ func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.R
 		if p = found.Ref.RefUpdateRule; p == nil {
 			return fmt.Errorf("%s has a protection rule that GitHub does not show; grant the permission Administration: read", branch)
 		}
-		// This part does not say whether a pull request is required.
-		p.RequiresApprovingReviews = true
+		// This part does not say whether these two hold.
+		p.RequiresApprovingReviews, p.DismissesStaleReviews = true, true
 	}
 	rules.Protected, rules.Locked = p.RequiresApprovingReviews || p.RestrictsPushes, p.LockBranch
 	rules.ResolvedThreads, rules.Signatures = p.RequiresConversationResolution, p.RequiresSignatures
 	if p.RequiresApprovingReviews {
-		rules.Approvals = p.RequiredApprovingReviewCount
+		rules.Approvals, rules.DismissesStale = p.RequiredApprovingReviewCount, p.DismissesStaleReviews
 		addIf(p.RequiresCodeOwnerReviews, &rules.ReviewRules, codeOwners)
 		addIf(p.RequireLastPushApproval, &rules.ReviewRules, lastPush)
 	}
@@ -130,7 +131,7 @@ type rule struct {
 func (f *Forge) addRulesets(ctx context.Context, branch string, rules *forge.Rules) error {
 	listed, err := f.listRules(ctx, branch)
 	for _, r := range listed {
-		if err := r.addTo(rules); err != nil {
+		if err := f.addRule(ctx, r, rules); err != nil {
 			return fmt.Errorf("rule %s: %w", r.Type, err)
 		}
 	}
@@ -142,7 +143,8 @@ func (f *Forge) listRules(ctx context.Context, branch string) (all []rule, _ err
 	ctx = upstream.Optional(ctx)
 	for page := 1; ; page++ {
 		var listed []rule
-		err := f.api.Call(ctx, http.MethodGet, fmt.Sprintf("rules/branches/%s?per_page=%d&page=%d", url.PathEscape(branch), fullPage, page), nil, &listed)
+		path := fmt.Sprintf("rules/branches/%s?per_page=%d&page=%d", url.PathEscape(branch), fullPage, page)
+		err := f.api.Call(ctx, http.MethodGet, path, nil, &listed)
 		if page == 1 && hasNoRulesets(err) {
 			return nil, nil
 		}
@@ -157,7 +159,7 @@ func hasNoRulesets(err error) bool {
 	return github.Status(err) == http.StatusNotFound || github.Status(err) == http.StatusForbidden && strings.Contains(err.Error(), "Upgrade to GitHub")
 }
 
-func (r rule) addTo(rules *forge.Rules) error {
+func (f *Forge) addRule(ctx context.Context, r rule, rules *forge.Rules) error {
 	switch r.Type {
 	case "creation", "deletion", "non_fast_forward", "branch_name_pattern", "copilot_code_review":
 		// These forbid nothing that a landing does.
@@ -183,7 +185,14 @@ func (r rule) addTo(rules *forge.Rules) error {
 			addIf(true, &rules.Checks, forge.RequiredCheck{Name: c.Context, App: c.App})
 		}
 	default:
-		addIf(true, &rules.Others, "the rule "+r.Type)
+		// GitHub itself refuses what breaks a rule, unless the queue may bypass it.
+		var ruleset struct {
+			Bypass string `json:"current_user_can_bypass"`
+		}
+		if err := f.api.Call(ctx, http.MethodGet, fmt.Sprintf("rulesets/%d?includes_parents=true", r.Ruleset), nil, &ruleset); err != nil {
+			return err
+		}
+		addIf(ruleset.Bypass != "never", &rules.Others, "the rule "+r.Type)
 	}
 	return nil
 }
@@ -192,6 +201,7 @@ func (r rule) addReviewsTo(rules *forge.Rules) error {
 	var p struct {
 		Approvals  int               `json:"required_approving_review_count"`
 		CodeOwners bool              `json:"require_code_owner_review"`
+		Dismisses  bool              `json:"dismiss_stale_reviews_on_push"`
 		LastPush   bool              `json:"require_last_push_approval"`
 		Threads    bool              `json:"required_review_thread_resolution"`
 		Methods    []entity.Strategy `json:"allowed_merge_methods"`
@@ -203,6 +213,7 @@ func (r rule) addReviewsTo(rules *forge.Rules) error {
 		return err
 	}
 	rules.Protected, rules.Approvals, rules.ResolvedThreads = true, max(rules.Approvals, p.Approvals), rules.ResolvedThreads || p.Threads
+	rules.DismissesStale = rules.DismissesStale || p.Dismisses
 	addIf(p.CodeOwners, &rules.ReviewRules, codeOwners)
 	addIf(p.LastPush, &rules.ReviewRules, lastPush)
 	for _, team := range p.Teams {

@@ -108,7 +108,7 @@ func (f *Forge) Standings(ctx context.Context, rules forge.Rules, pulls []forge.
 func wantedFor(rules forge.Rules) variables {
 	return variables{
 		"withThreads":    rules.ResolvedThreads,
-		"withRuns":       slices.ContainsFunc(rules.Checks, func(c forge.RequiredCheck) bool { return c.Name != forge.StatusName }),
+		"withRuns":       len(rules.OtherChecks()) > 0,
 		"withMergeState": len(rules.ReviewRules)+len(rules.Others) > 0,
 	}
 }
@@ -118,7 +118,7 @@ func (f *Forge) standingPages(ctx context.Context, v variables, pulls ...forge.P
 	for _, pull := range pulls {
 		fmt.Fprintf(&fields, "pull%d: pullRequest(number: %[1]d) { ...standing } ", pull.Number)
 	}
-	err := f.query(ctx, fmt.Sprintf(standingsQuery, &fields), v, &pages, "workflowRun")
+	err := f.queryRepository(ctx, fmt.Sprintf(standingsQuery, &fields), v, &pages, "workflowRun")
 	return pages, err
 }
 

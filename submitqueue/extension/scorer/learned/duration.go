@@ -19,7 +19,7 @@ func estimate(builds []entity.Build, targets planner.Targets) time.Duration {
 		durations []time.Duration
 	)
 	for _, b := range builds {
-		if b.Status != entity.BuildPassed || b.SameAs != 0 {
+		if b.Status != entity.BuildPassed || b.Reused() {
 			continue
 		}
 		like := likeness(b.Targets, targets)

@@ -72,7 +72,7 @@ func (s orchestratorStore) Builds(ctx context.Context, queue string, page storag
 
 func (s orchestratorStore) SaveBuild(ctx context.Context, b entity.Build) error {
 	var passedTree string
-	if b.Status == entity.BuildPassed && b.Targets.All() && b.SameAs == 0 {
+	if b.Status == entity.BuildPassed && b.Targets.All() && !b.Reused() {
 		passedTree = string(b.Tree)
 	}
 	if !b.Status.Live() {

@@ -25,7 +25,7 @@ func (s gatewayStore) SavePollState(ctx context.Context, queue string, b storage
 }
 
 func (s gatewayStore) Position(ctx context.Context, id entity.RequestID) (position, active int, err error) {
-	err = s.db.QueryRow(ctx, `SELECT COUNT(CASE WHEN number <= ? THEN 1 END), COUNT(*) FROM gateway_requests WHERE queue = ? AND active = TRUE`,
-		id.Number, id.Queue).Scan(&position, &active)
+	err = s.db.QueryRow(ctx, `SELECT COUNT(CASE WHEN number <= ? AND (status IS NULL OR status <> ?) THEN 1 END), COUNT(*)
+		FROM gateway_requests WHERE queue = ? AND active = TRUE`, id.Number, string(entity.Waiting), id.Queue).Scan(&position, &active)
 	return position, active, err
 }

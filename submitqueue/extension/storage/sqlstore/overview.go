@@ -41,7 +41,7 @@ func buildEnding(b entity.Build) (endedAt int64, flaky sql.Null[bool]) {
 	if b.EndedAt.IsZero() {
 		return 0, flaky
 	}
-	return b.EndedAt.UnixMicro(), sql.Null[bool]{V: b.Flaky, Valid: b.Commit != "" && b.SameAs == 0 && b.Status != entity.BuildImpossible}
+	return b.EndedAt.UnixMicro(), sql.Null[bool]{V: b.Flaky, Valid: b.Commit != "" && !b.Reused() && b.Status != entity.BuildImpossible}
 }
 
 const rowsPerSearch = 64

@@ -1,19 +1,24 @@
-// Package pullrequest withdraws a pull request that breaks any of a list of rules.
+// Package pullrequest decides, for every forge, whether a pull request may land: now, later
+// or never. It applies the queue's own list of rules, and then the repository's.
 package pullrequest
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 )
 
-// A Rule returns why a pull request may not land, or "".
+// A Rule returns why a pull request can never land as it is, or "". If the pull request only
+// lacks something that may still come, the rule calls [Subject.WaitFor] and returns "".
 type Rule func(context.Context, Subject) (string, error)
 
 // A Subject is one pull request of a request.
@@ -26,14 +31,22 @@ type Subject struct {
 	Below []forge.Pull
 	// Request is the one that holds Change.
 	Request entity.Submission
-	// Orders returns the repository's orders, from a little before Request was accepted
-	// at the latest. The subjects of one check share one reading.
+	// Orders returns the repository's orders, from a little before Request was accepted or
+	// from where the gateway has read to. The subjects of one check share one reading.
 	Orders func() ([]forge.Order, error)
 	// Glance asks the rule to make no call.
 	Glance bool
+	// Standing has the reviews and checks of the submitted head. It is nil if they are not
+	// known, as in most glances. The pull request does not land on such a check.
+	Standing *forge.Standing
+
+	lacks *lacks
 }
 
-// A Validator holds a queue's pull requests to its rules.
+// WaitFor keeps the request waiting outside the plan for something, such as "a green preview".
+func (s Subject) WaitFor(what string) { s.lacks.others = append(s.lacks.others, what) }
+
+// A Validator holds a queue's changes to its rules and to the repository's.
 type Validator struct {
 	target *forge.Target
 	rules  []Rule
@@ -41,33 +54,33 @@ type Validator struct {
 
 var _ validator.Validator = (*Validator)(nil)
 
-// New returns a validator that gives the first of the rules' objections.
+// New returns a validator that gives the first of the rules' objections. The repository's own
+// rules always follow them.
 func New(target *forge.Target, rules ...Rule) *Validator {
 	return &Validator{target: target, rules: rules}
 }
 
 // Validate implements [validator.Validator]. A glance reads the forge's list of pull
-// requests, which may be out of date. So an objection that it finds is confirmed by a full check.
+// requests, which may be out of date. So it ends a request only if a full check agrees.
 func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]validator.Objection, error) {
-	var (
-		listed map[int64]forge.Pull
-		all    []validator.Objection
-		err    error
-	)
-	if check.Glance {
-		if listed, err = v.list(ctx, check.Changes()); err != nil {
-			return nil, err
-		}
+	if len(check.Requests) == 0 {
+		return nil, nil
 	}
-	orders := sync.OnceValues(func() ([]forge.Order, error) {
-		oldest := slices.MinFunc(check.Requests, func(a, b entity.Submission) int { return a.AcceptedAt.Compare(b.AcceptedAt) })
-		return v.target.Orders(ctx, oldest.AcceptedAt.Add(-orderLead))
-	})
+	seen, err := v.read(ctx, check)
+	if err != nil {
+		return nil, err
+	}
+	var all []validator.Objection
 	for _, r := range check.Requests {
-		s := Subject{Target: v.target, Request: r, Orders: orders}
-		objections, err := v.judge(ctx, check, s, listed)
-		if len(objections) > 0 && check.Glance {
-			objections, err = v.judge(ctx, check, s, nil)
+		objections, err := v.judge(ctx, check, seen, r)
+		if check.Glance && slices.ContainsFunc(objections, func(o validator.Objection) bool { return !o.Waits }) {
+			full := check
+			full.Requests, full.Glance = []entity.Submission{r}, false
+			objections, err = v.Validate(ctx, full)
+		}
+		if upstream.IsLasting(err) {
+			// Trying again would hold up the other requests for as long as the forge refuses.
+			objections, err = []validator.Objection{unreadable(r, err)}, nil
 		}
 		if err != nil {
 			return nil, err
@@ -77,66 +90,175 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 	return all, nil
 }
 
+// A reading is what one check has read from the forge for all of its requests.
+type reading struct {
+	// pulls lacks those that no longer exist, and those that the forge keeps refusing to show.
+	pulls   map[int64]forge.Pull
+	refused map[int64]error
+	orders  func() ([]forge.Order, error)
+
+	trunk     string
+	rules     forge.Rules
+	standings map[int64]forge.Standing
+	// unreadable says why there are no rules or no standings.
+	unreadable error
+}
+
 // orderLead is how long before a request its order is looked for. It covers the
 // wait for a poll, and the difference between the forge's clock and the queue's.
 const orderLead = 5 * time.Minute
+
+func (v *Validator) read(ctx context.Context, check validator.Check) (*reading, error) {
+	seen := &reading{orders: sync.OnceValues(func() ([]forge.Order, error) {
+		oldest := slices.MinFunc(check.Requests, func(a, b entity.Submission) int { return a.AcceptedAt.Compare(b.AcceptedAt) })
+		return v.target.Orders(ctx, slices.MaxFunc([]time.Time{oldest.AcceptedAt.Add(-orderLead), check.OrdersReadTo}, time.Time.Compare))
+	})}
+	err := v.readPulls(ctx, seen, check)
+	if err != nil {
+		return nil, err
+	}
+	requests := slices.DeleteFunc(slices.Clone(check.Requests), func(r entity.Submission) bool { return !check.Thorough(r) })
+	if len(requests) == 0 {
+		return seen, nil
+	}
+	if seen.trunk, err = v.target.Branch(ctx); err != nil {
+		return nil, err
+	}
+	if err := v.readRules(ctx, seen, requests); err != nil {
+		seen.unreadable = fmt.Errorf("the repository's rules cannot be checked, and nothing lands until they can: %w", err)
+	}
+	// A request that has passed its build keeps its place while the forge is down.
+	if seen.unreadable != nil && check.Landing {
+		return nil, errs.Outage(seen.unreadable)
+	}
+	return seen, ctx.Err()
+}
+
+func (v *Validator) readRules(ctx context.Context, seen *reading, requests []entity.Submission) (err error) {
+	if seen.rules, err = v.target.Rules(ctx, seen.trunk); err != nil {
+		return err
+	}
+	var (
+		pulls  []forge.Pull
+		wanted = seen.rules
+	)
+	for _, r := range requests {
+		if applied := rulesFor(seen.rules, r.Strategy); len(applied.Others) > len(wanted.Others) {
+			wanted.Others = applied.Others
+		}
+		for _, c := range r.Changes {
+			pull := seen.pulls[v.target.NumberOf(c)]
+			if pull.Open && !slices.ContainsFunc(pulls, func(p forge.Pull) bool { return p.Number == pull.Number }) {
+				pulls = append(pulls, pull)
+			}
+		}
+	}
+	if slices.ContainsFunc(pulls, isFork) {
+		wanted.Checks = append(slices.Clip(wanted.Checks), forge.RequiredCheck{Name: forge.StatusName})
+	}
+	if len(pulls) > 0 {
+		seen.standings, err = v.target.Standings(ctx, wanted, pulls)
+	}
+	return err
+}
 
 // listedForEach is how many pull requests one call lists. Reading more than that for each
 // one that is wanted would cost more than asking for it directly.
 const listedForEach = 100
 
-// list reads open pull requests until it has those of the changes, or until it would
-// be cheaper to ask for the rest one by one.
-func (v *Validator) list(ctx context.Context, changes []entity.Change) (map[int64]forge.Pull, error) {
-	listed, wanted := map[int64]forge.Pull{}, map[int64]bool{}
-	for _, c := range changes {
+// readPulls reads the pull requests of a check. A glance reads the list of open ones until it
+// has them all, or until it would be cheaper to ask for the rest one by one.
+func (v *Validator) readPulls(ctx context.Context, seen *reading, check validator.Check) error {
+	seen.pulls, seen.refused = map[int64]forge.Pull{}, map[int64]error{}
+	wanted := map[int64]bool{}
+	for _, c := range check.Changes() {
 		wanted[v.target.NumberOf(c)] = true
 	}
-	if delete(wanted, 0); len(wanted) == 0 {
-		return listed, nil
-	}
-	for pull, err := range v.target.Pulls(ctx, forge.Filter{OpenOnly: true}) {
-		if err != nil {
-			return nil, err
+	if delete(wanted, 0); len(wanted) > 0 && check.Glance {
+		for pull, err := range v.target.Pulls(ctx, forge.Filter{OpenOnly: true}) {
+			if err != nil {
+				return err
+			}
+			seen.pulls[pull.Number] = pull
+			if delete(wanted, pull.Number); len(seen.pulls) >= len(wanted)*listedForEach {
+				break
+			}
 		}
-		listed[pull.Number] = pull
-		if delete(wanted, pull.Number); len(listed) >= len(wanted)*listedForEach {
-			break
+	}
+	for number := range wanted {
+		switch pull, err := v.target.Pull(ctx, number); {
+		case err == nil:
+			seen.pulls[number] = pull
+		case upstream.IsLasting(err):
+			seen.refused[number] = err
+		case !errors.Is(err, entity.ErrNotFound):
+			return err
 		}
 	}
-	return listed, nil
+	return nil
 }
 
-// judge applies the rules to each pull request of s.Request. Given a list, it takes the
-// pull requests from there, and asks the rules to make no call.
-func (v *Validator) judge(ctx context.Context, check validator.Check, s Subject, listed map[int64]forge.Pull) (objections []validator.Objection, _ error) {
-	s.Glance = listed != nil
-	for _, s.Change = range s.Request.Changes {
-		number := v.target.NumberOf(s.Change)
-		if number == 0 {
-			continue
+func unreadable(r entity.Submission, err error) validator.Objection {
+	return validator.Objection{Request: r.ID, Change: r.Changes[len(r.Changes)-1], Reason: err.Error(), Waits: true}
+}
+
+// judge returns the objections to each change of a request.
+func (v *Validator) judge(ctx context.Context, check validator.Check, seen *reading, r entity.Submission) (objections []validator.Objection, _ error) {
+	s := Subject{Target: v.target, Request: r, Orders: seen.orders, Glance: check.Glance}
+	hasRules := check.Thorough(r) && seen.unreadable == nil
+	for _, s.Change = range r.Changes {
+		o, number := validator.Objection{Request: r.ID, Change: s.Change}, v.target.NumberOf(s.Change)
+		if number != 0 {
+			check.Covers(s.Change)
+			s.Pull = seen.pulls[number]
+			var err error
+			if o.Reason, o.Waits, err = v.judgePull(ctx, check, seen, s); err != nil {
+				return nil, err
+			}
+			s.Below = append(s.Below, s.Pull)
+		} else if hasRules {
+			o.Reason = seen.judgeOther(s.Change)
 		}
-		check.Covers(s.Change)
-		var (
-			reason string
-			err    error
-		)
-		if s.Pull = listed[number]; s.Pull.Number == 0 {
-			s.Pull, err = v.target.Pull(ctx, number)
+		if o.Reason != "" {
+			objections = append(objections, o)
 		}
-		if errors.Is(err, entity.ErrNotFound) {
-			reason, err = "no longer exists", nil
-		}
-		for i := 0; i < len(v.rules) && reason == "" && err == nil; i++ {
-			reason, err = v.rules[i](ctx, s)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if reason != "" {
-			objections = append(objections, validator.Objection{Request: s.Request.ID, Change: s.Change, Reason: "pull request " + s.Change.Name + " " + reason})
-		}
-		s.Below = append(s.Below, s.Pull)
 	}
-	return objections, nil
+	if check.Thorough(r) && !hasRules {
+		return append(objections, unreadable(r, seen.unreadable)), nil
+	}
+	if reason, waits := seen.judgeRequest(v.target, r); hasRules && reason != "" {
+		objections = append(objections, validator.Objection{Request: r.ID, Change: r.Changes[len(r.Changes)-1], Reason: reason, Waits: waits})
+	}
+	if len(objections) > 0 || !hasRules {
+		return objections, nil
+	}
+	return nil, v.vouch(ctx, check, seen, r)
+}
+
+// judgePull returns why a pull request may not land, and whether that may change.
+func (v *Validator) judgePull(ctx context.Context, check validator.Check, seen *reading, s Subject) (reason string, waits bool, err error) {
+	name := "pull request " + s.Change.Name + " "
+	if s.Pull.Number == 0 {
+		return name + "no longer exists", false, seen.refused[v.target.NumberOf(s.Change)]
+	}
+	rules, wantsStanding := v.rules, check.Thorough(s.Request) && seen.unreadable == nil
+	if standing := seen.standings[s.Pull.Number]; wantsStanding && standing.Head == s.Change.Head {
+		s.Standing, rules = &standing, append(slices.Clip(rules), repository{rulesFor(seen.rules, s.Request.Strategy), seen.trunk}.judge)
+	}
+	s.lacks = new(lacks)
+	for _, rule := range rules {
+		if reason, err := rule(ctx, s); reason != "" || err != nil {
+			return name + reason, false, err
+		}
+	}
+	if wantsStanding && s.Standing == nil {
+		if check.Landing {
+			return "", false, errs.Outage(fmt.Errorf("the forge does not yet show the reviews and checks of %s at %s", s.Change.Name, s.Change.Head.Short()))
+		}
+		s.WaitFor("the forge to show the reviews and checks of " + s.Change.Head.Short())
+	}
+	if awaited := s.lacks.String(); awaited != "" {
+		return name + "waits for " + awaited, true, nil
+	}
+	return "", false, nil
 }

@@ -54,33 +54,15 @@ func AskerMayWrite(ctx context.Context, s Subject) (string, error) {
 	return unless(access != forge.ReadOnly, "was asked for by %s, who may not write to the repository", s.Request.Submitter), err
 }
 
-// Approved objects unless that many reviewers approve, and none asks for changes.
-// Only those who may write count. A fork's owner need not be one of them, so there
-// an approval counts only for its own commit. With 0, reviews are not looked at.
+// Approved waits until that many reviewers approve, and objects if one asks for changes. Only
+// those who may write count, and the queue's bots. A fork's owner need not be one of them, so
+// there an approval counts only for its own commit. With 0, this rule looks at no review.
 func Approved(needed int) Rule {
-	return func(ctx context.Context, s Subject) (string, error) {
-		if s.Glance || needed == 0 {
+	return func(_ context.Context, s Subject) (string, error) {
+		if s.Standing == nil || needed == 0 {
 			return "", nil
 		}
-		standings, err := s.Target.Standings(ctx, forge.Rules{}, []forge.Pull{s.Pull})
-		if err != nil {
-			return "", err
-		}
-		var approvals int
-		for _, review := range standings[s.Pull.Number].Reviews {
-			switch {
-			case !review.Writer:
-			case !review.Approves:
-				return "is not approved: " + review.By + " has asked for changes", nil
-			case s.Pull.Branch != "" || review.Head == s.Change.Head:
-				approvals++
-			}
-		}
-		reason := unless(approvals >= needed, "is not approved: it has %d of the %d approvals that it needs from people who may write", approvals, needed)
-		if reason != "" && s.Pull.Branch == "" {
-			reason += "; from a fork, only approvals of its head count"
-		}
-		return reason, nil
+		return s.needApprovals(needed, isFork(s.Pull), s.isTrusted), nil
 	}
 }
 
@@ -111,7 +93,7 @@ func NotCancelled(ctx context.Context, s Subject) (string, error) {
 func sinceAsked(s Subject, orders []forge.Order) []forge.Order {
 	top := s.Target.NumberOf(s.Request.Changes[len(s.Request.Changes)-1])
 	for i, order := range slices.Backward(orders) {
-		if !order.Cancel && order.Pull == top && order.By == s.Request.Submitter {
+		if !order.Cancel && !order.Edited && order.Pull == top && order.By == s.Request.Submitter {
 			return orders[i+1:]
 		}
 	}
