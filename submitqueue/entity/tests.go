@@ -48,6 +48,9 @@ type TestResults struct {
 	QuarantinedPassed map[TestName]bool `json:"-"`
 }
 
+// Unlisted counts the blocking failures that Failed has no room for.
+func (r TestResults) Unlisted() int { return max(0, r.Blocking-len(r.Failed)) }
+
 // A FailedTest is a test that failed at least once in a build.
 type FailedTest struct {
 	Name    TestName `json:"name"`

@@ -69,7 +69,7 @@ func (s *server) explainFailure(ctx context.Context, b entity.Build, e *pb.Expla
 		e.FailedTests = wire.Map(tests.Failed, func(t entity.FailedTest) *pb.FailedTest {
 			return &pb.FailedTest{Test: wire.Text(string(t.Name)), Message: wire.Text(t.Message), PassedOnRerun: t.PassedOnRerun, Quarantined: t.Quarantined}
 		})
-		if e.MoreFailedTests = int32(max(0, tests.Blocking-len(tests.Failed))); tests.Blocking > 0 {
+		if e.MoreFailedTests = int32(tests.Unlisted()); tests.Blocking > 0 {
 			return nil
 		}
 	}

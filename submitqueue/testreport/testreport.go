@@ -108,6 +108,9 @@ func (c *Collector) add(name entity.TestName, outcome Outcome, message string) {
 	c.tests[name] = outcome
 }
 
+// Files returns how many reports the collector has been given.
+func (c *Collector) Files() int { return c.files }
+
 // Problemf notes why the results may not show all that failed. Only the first problem is kept.
 func (c *Collector) Problemf(format string, args ...any) {
 	c.problem = cmp.Or(c.problem, fmt.Sprintf(format, args...))

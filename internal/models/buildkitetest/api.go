@@ -32,6 +32,7 @@ func (s *Server) route() {
 	s.handle("POST "+pipeline+"/builds", "write_builds", s.create)
 	s.handle("GET "+pipeline+"/builds/{number}", "read_builds", s.withBuild(func(b *api.Build) (int, any) { return http.StatusOK, b }))
 	s.handle("PUT "+pipeline+"/builds/{number}/cancel", "write_builds", s.withBuild(cancel))
+	s.routeArtifacts(pipeline)
 	s.handle("/", "", func(http.Header, *http.Request) (int, any) { return refuse(http.StatusNotFound, "Not Found") })
 }
 

@@ -26,12 +26,13 @@ type Server struct {
 	mux    *http.ServeMux
 	agents sync.WaitGroup
 
-	mu       sync.Mutex
-	changed  chan struct{}
-	builds   []*api.Build
-	pipeline api.Pipeline
-	scopes   []string
-	agent    func(api.Build) string
+	mu        sync.Mutex
+	changed   chan struct{}
+	builds    []*api.Build
+	artifacts []artifact
+	pipeline  api.Pipeline
+	scopes    []string
+	agent     func(api.Build) string
 
 	calls     []Call
 	perMinute int

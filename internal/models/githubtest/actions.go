@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	gh "github.com/google/go-github/v93/github"
 
@@ -26,6 +27,9 @@ type run struct {
 	workflow, event string
 	head            entity.SHA
 	checks          []*gh.CheckRun
+	jobs            []*gh.WorkflowJob
+	artifacts       []*gh.Artifact
+	started         time.Time
 	// unlisted is how many more listings leave it out.
 	unlisted int
 }
@@ -56,7 +60,7 @@ func (c *CI) push(branch string, commit entity.SHA, jobs []string) *run {
 }
 
 func (c *CI) start(r *run) *run {
-	r.ID, r.State = c.repo.server.nextID(), "queued"
+	r.ID, r.State, r.started = c.repo.server.nextID(), "queued", time.Now()
 	c.runs = append(c.runs, r)
 	if job := c.job; job != nil {
 		c.jobs.Go(func() { c.SetRun(r.ID, job(r.Commit)) })
@@ -100,11 +104,13 @@ func (c *CI) runToAPI(r *run) *gh.WorkflowRun {
 		HTMLURL: new(fmt.Sprintf("%s/%s/actions/runs/%d", c.repo.server.URL, c.repo.FullName(), r.ID)),
 	}
 	out.Status, out.Conclusion = splitState(r.State)
+	out.RunStartedAt = &gh.Timestamp{Time: r.started}
 	return out
 }
 
 func (s *Server) routeActions() {
 	const actions = "/repos/{owner}/{repo}/actions"
+	s.routeArtifacts(actions)
 	workflow := func(handler func(*CI, *request) reply) func(*request) reply {
 		return func(r *request) reply {
 			if !slices.Contains(r.repo.CI.workflows, r.PathValue("file")) {

@@ -115,6 +115,7 @@ func (a assembler) buildkite(_ config.Queue, b config.Build) (buildrunner.BuildR
 	access := buildkite.ClientConfig{Token: b.Buildkite.Token, URL: b.Buildkite.URL}
 	client, err := sharedClient(a, access, func() (*api.Client, error) { return buildkite.NewClient(access) })
 	c := buildkite.Config{Client: client, Organization: b.Buildkite.Organization, Pipeline: b.Buildkite.Pipeline, Env: b.Env, Poll: b.Buildkite.Poll}
+	c.Secrets = a.config.SecretsOf(b)
 	return buildkite.New(c), c.Probe(), err
 }
 

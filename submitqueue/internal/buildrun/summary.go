@@ -34,7 +34,7 @@ func summarize(result buildrunner.Result) string {
 	if more := tests.Blocking - summaryTests; more > 0 {
 		parts = append(parts, english.Plural(more, "more test", "")+" failed")
 	}
-	if len(tests.Failed) == 0 && tests.Problem == "" {
+	if len(tests.Failed) == 0 && tests.Ran > 0 && tests.Problem == "" {
 		parts = append(parts, "no test failed")
 	}
 	return strings.Join(parts, "; ")

@@ -26,6 +26,8 @@ type Config struct {
 	Organization, Pipeline string
 	// Env is added to the environment of each build.
 	Env map[string]string
+	// Secrets are values to mask in test reports, besides those of Env whose names suggest a secret.
+	Secrets []string
 	// Poll is how often to ask about the builds. The default is 10 s.
 	Poll time.Duration
 }

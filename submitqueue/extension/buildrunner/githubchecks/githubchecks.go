@@ -129,7 +129,10 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 	if build.State == remote.Cancelled {
 		err = buildrunner.ErrSpent
 	}
-	return build.Result(), err
+	if err != nil {
+		return build.Result(), err
+	}
+	return remote.Inspect(ctx, build, spec, r.inspect), nil
 }
 
 // Cancel implements [buildrunner.Canceller]. It can stop only GitHub Actions, and

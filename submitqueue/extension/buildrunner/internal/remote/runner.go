@@ -14,6 +14,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
+	"github.com/submitqueue/submitqueue/submitqueue/testreport"
 )
 
 // A CI starts builds when it is asked to. It marks the errors that waiting may
@@ -29,6 +30,8 @@ type CI interface {
 	Get(ctx context.Context, id int64) (Build, error)
 	// Cancel cancels a build. It is no error if the build has already ended.
 	Cancel(ctx context.Context, id int64) error
+	// Inspect is an [Inspector].
+	Inspect(ctx context.Context, build Build, spec buildrunner.Spec, reports *testreport.Collector) (failedJobs []string, _ error)
 	// Check says what is missing from the set-up.
 	Check() error
 	// Fingerprint covers the settings that can change a result.
@@ -64,7 +67,10 @@ func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) 
 	f := follower{Runner: r, spec: spec, resuming: spec.Resumed}
 	watch := Watch{Spec: spec, Log: log, Poll: r.poll}
 	build, err := watch.Until(ctx, f.look, f.cancel)
-	return build.Result(), err
+	if err != nil || build.ID == 0 { // a build that was cancelled too often has no id
+		return build.Result(), err
+	}
+	return Inspect(ctx, build, spec, r.ci.Inspect), nil
 }
 
 // Cancel implements [buildrunner.Canceller].
