@@ -34,6 +34,7 @@ func (c *console) actions() map[string]action {
 	return map[string]action{
 		"land": c.land, "cancel": c.cancel, "retry": c.retry,
 		"pause": c.pause, "resume": c.resume, "close-gate": c.closeGate, "open-gate": c.openGate, "replay": c.replay,
+		"add-quarantine": c.addQuarantine, "remove-quarantine": c.removeQuarantine,
 	}
 }
 

@@ -87,6 +87,7 @@ func (c *console) views() map[string]view {
 		"/builds/{name...}":       {"queue", ofBuild, c.buildPage(c.queueBuilds())},
 		"/trunk/{name...}":        {"trunk", ofQueue, c.trunkPage},
 		"/trunk-builds/{name...}": {"trunk", ofBuild, c.buildPage(c.trunkBuilds())},
+		"/flakes/{name...}":       {"flakes", ofQueue, c.flakesPage},
 		"/operations":             {"operations", ofFleet, c.operationsPage},
 		"/nodes":                  {"nodes", ofFleet, c.fleetPage("nodes", "Nodes")},
 		"/stages":                 {"stages", ofFleet, c.fleetPage("stages", "Stages")},

@@ -68,13 +68,13 @@ func percent(part, whole float64) string {
 // tone is the colour of a status or a verdict. One that is not known is never green.
 func tone(word string) string {
 	switch word {
-	case "landed", "passed", "green", "ok", "serving":
+	case "landed", "passed", "green", "ok", "serving", "steady":
 		return "good"
 	case "rejected", "error", "failed", "red", "bad":
 		return "bad"
 	case "building", "landing", "running", "preparing", "starting":
 		return "busy"
-	case "doubted", "impossible", "conflict", "flaky", "watch", "draining":
+	case "doubted", "impossible", "conflict", "flaky", "quarantined", "watch", "draining":
 		return "warn"
 	default:
 		return "idle"
