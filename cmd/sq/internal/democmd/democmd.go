@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -31,21 +32,29 @@ queues:
   - name: main
     repo: repo.git
     build:
-      command: sh test.sh
-      parallel: 4%[2]s
+      command: sq test --reports junit.xml -- sh test.sh
+      reports: [junit.xml]
+      env: {PRINTER: %[2]q}
+      parallel: 4
+      sandbox: %[3]s
     stovepipe:
       command: sh slow.sh
       promote: verified/main
-      auto_revert: true%[2]s
+      auto_revert: true
+      sandbox: %[3]s
 `
 
+// printerDir is where the sample's printer keeps its state from one build to the next.
+const printerDir = "printer"
+
 // configText turns the sandbox off on a machine that has none. The sample's code is our own.
-func configText(listen string) []byte {
-	var unconfined string
+func configText(dir, listen string) []byte {
+	confinement := "{write: [" + printerDir + "]}"
 	if sandbox.Available() != nil {
-		unconfined = "\n      sandbox: off  # this machine has none, and the sample is harmless"
+		confinement = "off  # this machine has none, and the sample is harmless"
 	}
-	return fmt.Appendf(nil, configTemplate, listen, unconfined)
+	printer := strings.ReplaceAll(filepath.Join(dir, printerDir), "${", "$${")
+	return fmt.Appendf(nil, configTemplate, listen, printer, confinement)
 }
 
 // The server would wait out an outage for ever, so the demo sets limits of its own.
@@ -67,8 +76,8 @@ func Command() *cobra.Command {
 		Long: `Makes a small project, starts the server on it, and submits good changes, a
 stack, a broken change, a text conflict, and two changes that pass alone and
 fail together. Stovepipe then catches a change that slips through, and has it
-reverted. The demo keeps serving, for you to open the console and try the other
-commands.`,
+reverted, and a flaky test is caught. The demo keeps serving, for you to open the
+console and try the other commands.`,
 		Args: cobra.NoArgs,
 	}
 	var opts options
@@ -103,7 +112,7 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 		defer os.RemoveAll(dir)
 	}
 	sample := repo(filepath.Join(dir, "repo.git"))
-	if err := sample.create(ctx); err != nil {
+	if err := errors.Join(sample.create(ctx), os.Mkdir(filepath.Join(dir, printerDir), 0o755)); err != nil {
 		return err
 	}
 	server, err := serve(ctx, dir, opts.listen)
@@ -120,7 +129,7 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 		err = errors.Join(err, server.Stop(ctx))
 	}()
 	configFile := filepath.Join(dir, "sq.yaml")
-	if err := os.WriteFile(configFile, configText(server.Addr()), 0o644); err != nil {
+	if err := os.WriteFile(configFile, configText(dir, server.Addr()), 0o644); err != nil {
 		return err
 	}
 	gateway, err := client.New(client.Config{Server: server.Addr()})
@@ -139,6 +148,9 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 	}
 	if err == nil {
 		err = d.showStovepipe(playing)
+	}
+	if err == nil {
+		err = d.showFlake(playing)
 	}
 	switch {
 	case err != nil && playing.Err() != nil:
@@ -178,12 +190,14 @@ func emptyDirectory(dir string) (_ string, err error) {
 }
 
 func serve(ctx context.Context, dir, listen string) (*services.Server, error) {
-	cfg, err := config.Parse(configText(listen), dir)
+	cfg, err := config.Parse(configText(dir, listen), dir)
 	if err != nil {
 		return nil, err
 	}
-	// Gates that the environment names are some other server'd.
+	// Gates that the environment names are some other server's.
 	cfg.GateDir = ""
-	cfg.SQ, _ = os.Executable() // without it, builds only lack sq test
+	if cfg.SQ, err = os.Executable(); err != nil {
+		return nil, err
+	}
 	return services.Start(ctx, services.Options{Config: cfg})
 }

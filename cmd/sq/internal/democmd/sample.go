@@ -20,8 +20,10 @@ const (
 	trunk = "main"
 	// branchForUser is one that the demo leaves for the user to land.
 	branchForUser = "add-split"
-	// branchForStovepipe passes the queue's build and fails stovepipe'd.
+	// branchForStovepipe passes the queue's build and fails stovepipe's.
 	branchForStovepipe = "add-cocoa"
+	// branchForFlake adds a test that fails the first time that it runs.
+	branchForFlake = "add-printer"
 )
 
 // commits gives each branch one commit. A parent comes before its children.
@@ -37,6 +39,7 @@ var commits = []struct{ branch, parent, subject string }{
 	{"add-refill", trunk, "Sell refills at half price"},
 	{"add-hours", trunk, "Post the opening hours"},
 	{branchForStovepipe, trunk, "Put cocoa on the board"},
+	{branchForFlake, trunk, "Print on paper"},
 	{branchForUser, trunk, "Split a bill"},
 }
 

@@ -101,8 +101,8 @@ func (d demo) conclude(ctx context.Context, requests []*pb.Request) error {
 	}
 	for i, line := range screen.Columns(rows) {
 		d.view.Print("  " + line)
-		if err := d.explain(ctx, requests[i]); err != nil {
-			return err
+		if reason := requests[i].GetReason(); reason != "" {
+			d.view.Print(d.view.Wrap("      ", safetext.Line(reason))...)
 		}
 	}
 
@@ -136,26 +136,6 @@ func (d demo) conclude(ctx context.Context, requests []*pb.Request) error {
 	default:
 		return nil
 	}
-}
-
-// explain shows why r did not land, with the tests that failed.
-func (d demo) explain(ctx context.Context, r *pb.Request) error {
-	const indent = "      "
-	if r.GetReason() != "" {
-		d.view.Print(d.view.Wrap(indent, safetext.Line(r.GetReason()))...)
-	}
-	if !failedBuild(r) {
-		return nil
-	}
-	log, err := d.gateway.OpenLog(ctx, &pb.LogsRequest{Id: r.GetId()})
-	if err != nil {
-		return err
-	}
-	return log.Lines(func(line string) {
-		if strings.HasPrefix(line, "FAIL") {
-			d.view.Excerpt(indent, []string{line})
-		}
-	})
 }
 
 func (d demo) heading(text string) { d.view.Print("", d.view.Paint(screen.Bold, text)) }

@@ -32,7 +32,7 @@ func (d demo) suggestNow(requests []*pb.Request) {
 			tip{"sq explain " + requests[i].GetId(), "ask why it was turned away"},
 			tip{"sq logs " + requests[i].GetId(), "read its build's output"})
 	}
-	d.suggest(append(tips, tip{"sq builds", "see what was built on top of what"}, tip{"sq green", "print the commit to deploy"})...)
+	d.suggest(append(tips, tip{"sq builds", "see what was built on top of what"}, tip{"sq quarantine add till.printer_status", "stop that test from failing builds"}, tip{"sq green", "print the commit to deploy"})...)
 	d.suggest(tip{"git clone " + quote(string(d.repo)), "then push a branch of your own"}) // too long to align
 	d.view.Print("")
 }
