@@ -8,9 +8,7 @@
 package githubtest
 
 import (
-	"bytes"
 	"crypto/rsa"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -76,16 +74,7 @@ func (s *Server) Listen() *Server {
 
 // RoundTrip answers a request in memory.
 func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
-	var body []byte
-	if req.Body != nil {
-		body, _ = io.ReadAll(req.Body) // A short body is refused as malformed.
-		req.Body.Close()
-	}
-	recorder := httptest.NewRecorder()
-	served := httptest.NewRequestWithContext(req.Context(), req.Method, req.URL.String(), bytes.NewReader(body))
-	served.Header = req.Header
-	s.tap.Wrap(s.mux).ServeHTTP(recorder, served)
-	return recorder.Result(), nil
+	return forgetest.InMemory{Handler: s.tap.Wrap(s.mux)}.RoundTrip(req)
 }
 
 // Await returns once done does, asking it again after each call to the server.

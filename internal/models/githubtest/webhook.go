@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 )
 
 // A Delivery is one event of a webhook.
@@ -66,10 +68,6 @@ func (p *Pull) act(event, action string, change func() map[string]any) {
 		return Delivery{event, body}.Request(r.hookURL, r.hookSecret)
 	}()
 	if req != nil {
-		req.Close = true
-		resp, err := http.DefaultClient.Do(req)
-		require.NoError(s.t, err)
-		resp.Body.Close()
-		require.Equal(s.t, http.StatusNoContent, resp.StatusCode)
+		forgetest.Deliver(s.t, req)
 	}
 }
