@@ -21,6 +21,10 @@ const (
 // descends from it. So a commit that descends from an indexed one, and is not indexed
 // itself, is not on trunk.
 type forkIndex struct {
+	// updating is held for the whole of an update, while git lists commits. Its holder may read
+	// the other fields without mu.
+	updating sync.Mutex
+	// mu is never held while git runs, so a slow listing holds up no question about what is indexed.
 	mu sync.Mutex
 	// tip is the newest version of trunk. Each version descends from the one before.
 	tip entity.SHA
@@ -35,39 +39,55 @@ type lister func(from, tip entity.SHA) ([][]entity.SHA, error)
 
 // follow makes base the newest version of trunk, unless trunk has it already. If base does
 // not descend from the last version, as after a force push, the index starts again.
-func (x *forkIndex) follow(base entity.SHA, list lister) error {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if _, indexed := x.since[base]; indexed {
+func (x *forkIndex) follow(base entity.SHA, list lister) (err error) {
+	if x.has(base) {
 		return nil
 	}
+	x.updating.Lock()
+	defer x.updating.Unlock()
+	if x.has(base) {
+		return nil
+	}
+	var rows [][]entity.SHA
 	if x.tip != "" && len(x.since) < maxIndexed {
-		rows, err := list(x.tip, base)
-		if err != nil {
+		if rows, err = list(x.tip, base); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(rows, func(row []entity.SHA) bool { return slices.Contains(row[1:], x.tip) }) {
-			x.tip, x.versions[base] = base, len(x.versions)
-			x.addDescendants(rows)
-			return nil
-		}
 	}
-	x.tip, x.versions, x.since = base, map[entity.SHA]int{base: 0}, map[entity.SHA]int{base: 0}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if slices.ContainsFunc(rows, func(row []entity.SHA) bool { return slices.Contains(row[1:], x.tip) }) {
+		x.tip, x.versions[base] = base, len(x.versions)
+		x.addDescendants(rows)
+	} else {
+		x.tip, x.versions, x.since = base, map[entity.SHA]int{base: 0}, map[entity.SHA]int{base: 0}
+	}
 	return nil
+}
+
+func (x *forkIndex) has(commit entity.SHA) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	_, indexed := x.since[commit]
+	return indexed
 }
 
 // addFork indexes a commit that base contains, and its descendants on trunk.
 func (x *forkIndex) addFork(base, fork entity.SHA, list lister) error {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	_, indexed := x.since[fork]
-	if _, onTrunk := x.since[base]; indexed || !onTrunk {
+	if x.has(fork) {
+		return nil
+	}
+	x.updating.Lock()
+	defer x.updating.Unlock()
+	if x.has(fork) || !x.has(base) {
 		return nil
 	}
 	rows, err := list(fork, x.tip)
 	if err != nil {
 		return err
 	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	x.since[fork] = x.versions[x.tip]
 	x.addDescendants(rows)
 	// A commit came no later than the first of its children.
@@ -111,19 +131,32 @@ func (x *forkIndex) contains(base, commit entity.SHA, parentsOf func(entity.SHA)
 // ownCommits returns the commits of head that base does not contain, parents first. It knows
 // the answer only if base has been the tip, and if they lead without a merge to an indexed commit.
 func (x *forkIndex) ownCommits(base, head entity.SHA, parentsOf func(entity.SHA) []entity.SHA) (own []entity.SHA, known bool) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	version, wasTip := x.versions[base]
-	for wasTip && len(own) <= maxWalk {
-		if since, indexed := x.since[head]; indexed && since <= version {
-			slices.Reverse(own)
-			return own, true
+	for chain := []entity.SHA{head}; len(chain) <= maxWalk+1; {
+		// The whole chain is looked at each time, since the index may have grown while a parent was read.
+		fork, wasTip := x.firstIn(base, chain)
+		if !wasTip {
+			break
 		}
-		parents := parentsOf(head)
+		if fork >= 0 {
+			slices.Reverse(chain[:fork])
+			return chain[:fork], true
+		}
+		parents := parentsOf(chain[len(chain)-1])
 		if len(parents) != 1 {
 			break
 		}
-		own, head = append(own, head), parents[0]
+		chain = append(chain, parents[0])
 	}
 	return nil, false
+}
+
+// firstIn returns the position of the first commit that is indexed as part of base, or -1.
+func (x *forkIndex) firstIn(base entity.SHA, commits []entity.SHA) (position int, wasTip bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	version, wasTip := x.versions[base]
+	return slices.IndexFunc(commits, func(id entity.SHA) bool {
+		since, indexed := x.since[id]
+		return indexed && since <= version
+	}), wasTip
 }

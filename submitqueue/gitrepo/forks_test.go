@@ -104,3 +104,27 @@ func TestTheForkIndexListsEachLandedCommitOnce(t *testing.T) {
 	}
 	require.Equal(t, 2*landed, listed)
 }
+
+// Each callback here stands for git, and asks the index what another goroutine would ask meanwhile.
+func TestTheForkIndexAnswersWhileGitRuns(t *testing.T) {
+	h := history{"old": {"root"}, "one": {"old"}, "two": {"one"}, "change": {"old"}}
+	list := h.lister([]entity.SHA{"root", "old", "one", "two"}, func() bool { return false })
+	var x forkIndex
+	asking := func(from, tip entity.SHA) ([][]entity.SHA, error) {
+		require.NoError(t, x.follow("one", nil))
+		contained, known := x.contains("one", "one", h.parents)
+		require.True(t, contained && known)
+		return list(from, tip)
+	}
+	require.NoError(t, x.follow("one", nil))
+	require.NoError(t, x.follow("two", asking))
+
+	own, known := x.ownCommits("two", "change", func(id entity.SHA) []entity.SHA {
+		if id == "old" {
+			require.NoError(t, x.addFork("two", "root", asking))
+		}
+		return h[id]
+	})
+	require.True(t, known)
+	require.Equal(t, []entity.SHA{"change"}, own, "old was indexed after the walk had passed it")
+}
