@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -152,6 +153,31 @@ func TestABuildWhoseWorkerDiesIsRunAgain(t *testing.T) {
 	second.proceed()
 	w.ends(id, entity.Landed)
 	w.trunkHas("a")
+}
+
+func TestABuildThatCanNeverRunEndsItsRequestAndItsReplayChangesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{})
+	// With a file in its place, no build can be given a HOME.
+	obstacle := filepath.Join(w.processes[0].dataDir, "builds", "home")
+	require.NoError(t, os.MkdirAll(filepath.Dir(obstacle), 0o755))
+	require.NoError(t, os.WriteFile(obstacle, nil, 0o600))
+	w.add("a")
+	id := w.land("a")
+	w.ends(id, entity.Errored, "could not run build", "not a directory")
+
+	require.NoError(t, os.Remove(obstacle))
+	w.eventually("the build is a dead letter", func() bool { return len(w.deadLetters()) > 0 })
+	for _, letter := range w.deadLetters() {
+		assert.Equal(t, "build", letter.Topic)
+		out, code := w.sq("dlq", "replay", fmt.Sprint(letter.Id))
+		assert.Zero(t, code, out)
+	}
+	w.add("b")
+	w.ends(w.land("b"), entity.Landed)
+	w.ends(id, entity.Errored)
+	w.trunkHas("b")
+	assert.Empty(t, w.deadLetters())
 }
 
 func TestABuildThatNeverEndsTimesOut(t *testing.T) {

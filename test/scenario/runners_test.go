@@ -139,19 +139,6 @@ func TestChecksJudgeOnlyTheCandidate(t *testing.T) {
 	w.trunkHas("a")
 }
 
-func TestATimeoutNamesTheCheckThatIsAbsent(t *testing.T) {
-	t.Parallel()
-	w := newRemoteWorld(t, func(w *world) string {
-		_, keys := w.onGitHub()
-		return keys + ", build: {timeout: 1s, github_checks: {required: [lint], poll: 100ms}}"
-	})
-	w.add("a")
-	w.land("a")
-	w.eventually("a build times out", func() bool {
-		return slices.ContainsFunc(w.listBuilds(), func(b *pb.Build) bool { return b.Summary == `timed out after 1s: check "lint" did not report yet` })
-	})
-}
-
 func TestTimeInTheCIsQueueIsExplainedAndRaisesAnAlarmButIsNotCounted(t *testing.T) {
 	t.Parallel()
 	kite := buildkitetest.New()

@@ -1,7 +1,9 @@
 package buildrunner_test
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"testing"
 	"time"
 
@@ -114,6 +116,16 @@ func TestACheckThatNeverReportsIsNamed(t *testing.T) {
 		c.set(1, "success")
 		assert.False(t, r.endsWithin(9*time.Minute+30*time.Second))
 		assert.Equal(t, `check "lint" did not report within 10m0s`, r.verdict(t).Summary)
+	})
+}
+
+func TestATimeoutNamesTheCheckThatIsAbsent(t *testing.T) {
+	onChecks(t, func(t *testing.T, c checks, _ *githubtest.CI, spec buildrunner.Spec) {
+		ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Second, buildrunner.ErrUnwanted)
+		defer cancel()
+		result, err := c.requiring("lint").Run(ctx, spec, io.Discard)
+		require.ErrorIs(t, err, buildrunner.ErrUnwanted)
+		assert.Equal(t, `check "lint" did not report yet`, result.Summary)
 	})
 }
 

@@ -20,7 +20,7 @@ type runnerFunc func(context.Context, buildrunner.Spec)
 
 func (f runnerFunc) Run(ctx context.Context, spec buildrunner.Spec, _ io.Writer) (buildrunner.Result, error) {
 	f(ctx, spec)
-	return buildrunner.Result{}, ctx.Err()
+	return buildrunner.Result{Summary: "lint is absent"}, ctx.Err()
 }
 
 // timeOut runs a build that has ten minutes, and returns the waits that were recorded.
@@ -28,7 +28,7 @@ func timeOut(t *testing.T, runner runnerFunc) (recorded []string) {
 	spec := buildrunner.Spec{Waiting: func(what string) { recorded = append(recorded, what) }}
 	result, err := buildrun.Run(t.Context(), pipeline.Runtime{}, zap.NewNop().Sugar(), &shakyStore{}, runner, spec, 10*time.Minute)
 	require.NoError(t, err)
-	assert.Equal(t, "timed out after 10m0s", result.Summary)
+	assert.Equal(t, "timed out after 10m0s: lint is absent", result.Summary)
 	return recorded
 }
 

@@ -47,6 +47,9 @@ func inClone(t *testing.T, files gittest.Files) *gittest.Remote {
 	remote.Git("clone", "--quiet", remote.Dir, clone)
 	t.Chdir(clone)
 	t.Setenv("SQ_CONFIG", "")
+	// A server in a clone puts its checkouts in the user's cache directory, which macOS finds by HOME.
+	t.Setenv("XDG_CACHE_HOME", "")
+	t.Setenv("HOME", t.TempDir())
 	return remote
 }
 
