@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/submitqueue/submitqueue/submitqueue/internal/environ"
 )
 
 // remoteName is unusual, so that nothing that the user set for "origin" applies.
@@ -69,7 +71,7 @@ func networkEnv(env []string, a address) []string {
 // withSettings adds keys of git's configuration, with their values, to an environment.
 // They go after any that the user passes in the same way, and so win.
 func withSettings(env []string, settings [][2]string) []string {
-	n, _ := strconv.Atoi(lookup(env, "GIT_CONFIG_COUNT"))
+	n, _ := strconv.Atoi(environ.Lookup(env, "GIT_CONFIG_COUNT"))
 	for _, s := range settings {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, s[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, s[1]))
 		n++
@@ -79,7 +81,7 @@ func withSettings(env []string, settings [][2]string) []string {
 
 // findGit searches the PATH of env, and then the usual places.
 func findGit(env []string) (string, error) {
-	for _, dir := range append(filepath.SplitList(lookup(env, "PATH")), "/usr/local/bin", "/usr/bin") {
+	for _, dir := range append(filepath.SplitList(environ.Lookup(env, "PATH")), "/usr/local/bin", "/usr/bin") {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
@@ -88,15 +90,6 @@ func findGit(env []string) (string, error) {
 		}
 	}
 	return "", errors.New("git is not on the PATH; install git 2.39 or later")
-}
-
-func lookup(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 func without(env []string, drop func(name string) bool) []string {

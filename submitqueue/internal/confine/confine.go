@@ -7,7 +7,8 @@
 //   - A seccomp filter refuses the few system calls that would get around Landlock.
 //   - The filter hands connect, chmod, chown and utimensat, which Landlock does not
 //     check, to a supervisor in this process. The supervisor makes the call itself, so
-//     the command cannot change the arguments once they have been checked.
+//     the command cannot change the arguments once they have been checked. In the same
+//     way it gives the command a private stand-in for /dev/shm.
 //   - A resource limit that the kernel no longer uses marks each process in the sandbox,
 //     so that all of them can be found and killed.
 //
@@ -21,6 +22,9 @@ type Rules struct {
 	// Read and Write are files and directories. Write includes reading, and connecting
 	// to a socket. A path that does not exist is ignored.
 	Read, Write []string
+	// SharedMemory, if set, is an empty directory that stands in for /dev/shm. It is ignored
+	// if Write covers either of them.
+	SharedMemory string
 	// Hide is left out of each readable directory that contains it.
 	Hide []string
 	// Env is the command's environment. The toolchains that it names are readable.

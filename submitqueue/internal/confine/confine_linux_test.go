@@ -107,12 +107,52 @@ func TestDenialsAreFoundFromComplaintsOrByTracing(t *testing.T) {
 	script := fmt.Sprintf(`cat %[1]s/loud; cat %[1]s/quiet %[1]s/absent 2>/dev/null; mkdir %[1]s/new; echo >mine; cat mine`, dir)
 	_, denials := run(t, Rules{}, script)
 	assert.Equal(t, []string{
-		`open "` + dir + `/loud" (needs sandbox.read, or sandbox.write to change it)`, `write "` + dir + `/new" (needs sandbox.write)`,
+		`open "` + dir + `/loud" (needs sandbox.read, or sandbox.write to change it)`, `write "` + dir + `" (needs sandbox.write)`,
 	}, denials)
 	_, denials = run(t, Rules{Trace: true}, script)
 	assert.Equal(t, []string{
-		`read "` + dir + `/loud" (needs sandbox.read)`, `read "` + dir + `/quiet" (needs sandbox.read)`, `write "` + dir + `/new" (needs sandbox.write)`,
+		`read "` + dir + `/loud" (needs sandbox.read)`, `read "` + dir + `/quiet" (needs sandbox.read)`, `write "` + dir + `" (needs sandbox.write)`,
 	}, denials)
+}
+
+func TestADenialNamesSomethingThatTheConfigTakes(t *testing.T) {
+	dir := lay(t, "my sdk/tool", "lib/module.py")
+	_, denials := run(t, Rules{}, `cat "`+dir+`/my sdk/tool"; echo "Permission denied: '`+dir+`/lib/new/deep'"; mktemp -p /tmp`)
+	assert.Equal(t, []string{
+		`open "` + dir + `/my sdk/tool" (needs sandbox.read, or sandbox.write to change it)`,
+		`write "` + dir + `/lib" (needs sandbox.write)`, `write "/tmp" (have it use $TMPDIR, or give the build an image)`,
+	}, denials)
+
+	// Attempts that do not matter, or that repeat, must not crowd out the rest.
+	self, err := os.Executable()
+	require.NoError(t, err)
+	_, denials = run(t, Rules{Trace: true, Read: []string{self}}, fmt.Sprintf(`exec 2>/dev/null; mkdir %[1]s/lib/__pycache__
+		for n in $(seq %[2]d); do true >%[1]s/$n; done; true <>/dev/ptmx; %[3]s try unixgram=log`, dir, maxDenials, self))
+	assert.Equal(t, []string{
+		`write "` + dir + `" (needs sandbox.write)`,
+		`open a pseudo-terminal with "` + RealPaths("/dev/ptmx")[0] + `" (needs /dev/ptmx and /dev/pts in sandbox.write)`,
+		`make a socket of type "UNIX datagram" (needs an image, or sandbox: off)`,
+	}, denials)
+}
+
+func TestACommandHasSharedMemoryOfItsOwn(t *testing.T) {
+	hosts, err := os.CreateTemp("/dev/shm", "sq-test-")
+	require.NoError(t, err)
+	defer os.Remove(hosts.Name())
+	require.NoError(t, hosts.Close())
+	self, err := os.Executable()
+	require.NoError(t, err)
+	dir, name := lay(t, "shm/.keep", "beside"), hosts.Name()
+	script := fmt.Sprintf("%s try open=%[2]s unlink=%[2]s create=%[2]s open=%[2]s unlink=%[2]s open=/dev/shm/../beside unlink=%[3]s/beside create=%[3]s/shm/direct tmpfile=/tmp", self, name, dir)
+	for _, trace := range []bool{false, true} {
+		output, _ := run(t, Rules{Read: []string{self}, SharedMemory: dir + "/shm", Trace: trace}, script)
+		assert.Equal(t, strings.Fields("ENOENT ENOENT ok ok ok ENOENT EACCES EACCES ok"), strings.Fields(output))
+		assert.FileExists(t, name)
+	}
+	output, _ := run(t, Rules{Read: []string{self}, Write: []string{"/dev/shm"}, SharedMemory: dir + "/shm"}, self+" try open="+name)
+	assert.Equal(t, "ok\n", output, "sandbox.write gives it the host's")
+	output, _ = run(t, Rules{Read: []string{self}, Write: []string{dir}, SharedMemory: dir + "/shm"}, self+" try open=/dev/shm/.keep")
+	assert.Equal(t, "ENOENT\n", output, "a directory that the command can change does not stand in")
 }
 
 // TestMain lets the test binary stand in for a build's program. It then makes the system
@@ -146,6 +186,17 @@ func try(argument string) error {
 		return connectWhileSwapping(verb, address)
 	}
 	switch verb {
+	case "open", "create", "tmpfile": // with the C library's flags
+		flags := map[string]int{"open": unix.O_NOFOLLOW, "create": unix.O_CREAT | unix.O_EXCL, "tmpfile": unix.O_TMPFILE | unix.O_EXCL}[verb]
+		_, err := unix.Open(address, unix.O_RDWR|flags, 0o600)
+		return err
+	case "unlink":
+		if output, err := exec.Command("unlink", address).CombinedOutput(); strings.Contains(string(output), "No such file") {
+			return unix.ENOENT
+		} else if err != nil {
+			return unix.EACCES
+		}
+		return nil
 	case "unmark":
 		return unix.Setrlimit(markResource, &unix.Rlimit{})
 	case "limit-parent":

@@ -12,6 +12,7 @@ var (
 	systemFiles = []string{
 		"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/etc", "/opt", "/proc", "/sys",
 		"/nix/store", "/gnu/store", "/snap", "/var/cache/fontconfig",
+		"/var/lib/ca-certificates", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/gems", "/var/lib/ghc", "/var/lib/texmf",
 		"/etc/resolv.conf", "/run/systemd/resolve", // the first is often a link into /run
 	}
 	// programDirs cannot be hidden, even if one of them is the server's home or working directory.

@@ -15,6 +15,13 @@ var (
 		unix.SYS_OPEN:  func(a arguments) opening { return opening{unix.AT_FDCWD, a[0], a[1]} },
 		unix.SYS_MKDIR: func(a arguments) opening { return opening{unix.AT_FDCWD, a[0], mkdirFlags} },
 	}
+	// openFlagsArgument says which argument of each call has its flags.
+	openFlagsArgument = map[uint32]uint32{unix.SYS_OPEN: 1, unix.SYS_OPENAT: 2}
+	// nameCalls are the calls that the C library's link and unlink make.
+	nameCalls = map[uint32]func(arguments) nameChange{
+		unix.SYS_LINK:   func(a arguments) nameChange { return nameChange{a[0], a[1]} },
+		unix.SYS_UNLINK: func(a arguments) nameChange { return nameChange{a[0], 0} },
+	}
 	// C libraries call utimensat in place of these.
 	obsoleteCalls = []uint32{unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT}
 )

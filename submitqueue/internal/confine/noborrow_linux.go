@@ -40,9 +40,7 @@ func makePlaceholder(c *call) error {
 	}
 	unix.Close(pair[1])
 	defer unix.Close(pair[0])
-	return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &handover{
-		id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, from: uint32(pair[0]), toFlags: uint32(kind & unix.SOCK_CLOEXEC),
-	})
+	return c.answerWith(pair[0], kind&unix.SOCK_CLOEXEC)
 }
 
 // bind replaces a placeholder with a socket that listens on the address. It listens at once,
@@ -81,12 +79,6 @@ func (s *Sandbox) bind(c *call) error {
 		}
 		return unix.Listen(socket, unix.SOMAXCONN)
 	})
-}
-
-// handover is the kernel's struct seccomp_notif_addfd.
-type handover struct {
-	id                       uint64
-	flags, from, to, toFlags uint32
 }
 
 // replacePlaceholder makes a socket like the one in the call's first argument, and

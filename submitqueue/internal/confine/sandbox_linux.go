@@ -22,14 +22,18 @@ type Sandbox struct {
 	mark  mark
 	// borrowsSockets is unset if the supervisor may not copy the command's descriptors. See noborrow_linux.go.
 	borrowsSockets bool
+	// sharedMemory is the directory that stands in for /dev/shm, or "". See shm_linux.go.
+	sharedMemory string
 	// empty is closed once no process is left in the sandbox.
 	empty chan struct{}
 }
 
 // New returns a sandbox, for one call of Start.
 func New(r Rules) *Sandbox {
+	v := newView(r)
 	return &Sandbox{
-		denials: denials{view: newView(r)}, rules: r, mark: newMark(), borrowsSockets: canBorrowSockets(), empty: make(chan struct{}),
+		denials: denials{view: v}, rules: r, mark: newMark(), empty: make(chan struct{}),
+		borrowsSockets: canBorrowSockets(), sharedMemory: standInForShm(r.SharedMemory, v),
 	}
 }
 
@@ -75,7 +79,7 @@ func (s *Sandbox) Start(cmd *exec.Cmd) error {
 		return err
 	}
 	defer unix.Close(ruleset)
-	filter, err := newFilter(s.rules.Trace, s.borrowsSockets)
+	filter, err := s.newFilter()
 	if err != nil {
 		return err
 	}

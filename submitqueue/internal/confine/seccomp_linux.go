@@ -68,7 +68,7 @@ func (f *filter) refuse(errno unix.Errno, number uint32, tests ...test) {
 	f.add(unix.SECCOMP_RET_ERRNO|uint32(errno), append([]test{isCall(number)}, tests...)...)
 }
 
-func newFilter(trace, borrowsSockets bool) (filter, error) {
+func (s *Sandbox) newFilter() (filter, error) {
 	arch, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !known {
 		return nil, fmt.Errorf("the sandbox needs amd64 or arm64, and this is %s", runtime.GOARCH)
@@ -79,11 +79,14 @@ func newFilter(trace, borrowsSockets bool) (filter, error) {
 	f.add(unix.SECCOMP_RET_ERRNO|uint32(unix.ENOSYS), test{offset: numberOffset, value: x32Bit, operator: unix.BPF_JSET})
 
 	supervised := slices.AppendSeq([]uint32{unix.SYS_CONNECT}, maps.Keys(metadataCalls))
-	if trace {
+	if s.rules.Trace {
 		supervised = slices.AppendSeq(supervised, maps.Keys(tracedCalls))
 	}
 	for _, number := range supervised {
 		f.add(unix.SECCOMP_RET_USER_NOTIF, isCall(number))
+	}
+	if s.sharedMemory != "" {
+		f.addSharedMemory()
 	}
 
 	// io_uring makes calls that no filter sees, and the keyrings may hold the server's credentials.
@@ -104,12 +107,15 @@ func newFilter(trace, borrowsSockets bool) (filter, error) {
 	f.refuse(unix.EOPNOTSUPP, unix.SYS_SENDMSG, argumentHas(2, unix.MSG_FASTOPEN))
 	f.refuse(unix.EOPNOTSUPP, unix.SYS_SENDMMSG, argumentHas(3, unix.MSG_FASTOPEN))
 	for _, number := range []uint32{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR} {
+		if s.rules.Trace {
+			f.add(unix.SECCOMP_RET_USER_NOTIF, isCall(number), argumentIs(0, unix.AF_UNIX), argumentHas(1, unix.SOCK_DGRAM))
+		}
 		f.refuse(unix.EACCES, number, argumentIs(0, unix.AF_UNIX), argumentHas(1, unix.SOCK_DGRAM))
 		f.refuse(unix.EAFNOSUPPORT, number,
 			not(argumentIs(0, unix.AF_UNIX)), not(argumentIs(0, unix.AF_INET)), not(argumentIs(0, unix.AF_INET6)), not(argumentIs(0, unix.AF_NETLINK)))
 	}
 
-	if !borrowsSockets {
+	if !s.borrowsSockets {
 		f.add(unix.SECCOMP_RET_USER_NOTIF, isCall(unix.SYS_SOCKET), argumentIs(0, unix.AF_UNIX))
 		f.add(unix.SECCOMP_RET_USER_NOTIF, isCall(unix.SYS_BIND))
 		// These protocols fall back to TCP, and Landlock does not check their ports.

@@ -2,6 +2,7 @@ package confine
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -34,8 +35,12 @@ type (
 	}
 )
 
-// errProceed is the answer that has the kernel make the call itself.
-var errProceed = errors.New("let the call proceed")
+var (
+	// errProceed is the answer that has the kernel make the call itself.
+	errProceed = errors.New("let the call proceed")
+	// errAnswered says that a descriptor was handed over, which answers a call.
+	errAnswered = errors.New("the call has been answered")
+)
 
 // supervise answers the calls that the filter hands over, until the sandbox is empty.
 func (s *Sandbox) supervise(listener int) {
@@ -58,22 +63,41 @@ func (s *Sandbox) supervise(listener int) {
 			if !connects.TryGo(func() error { c.answer(s.handle(c, s.connect)); return nil }) {
 				c.answer(unix.EAGAIN)
 			}
+		case (c.number == unix.SYS_SOCKET || c.number == unix.SYS_SOCKETPAIR) && c.args[1]&unix.SOCK_DGRAM != 0:
+			s.record("make a socket of type", "UNIX datagram", "needs an image, or sandbox: off")
+			c.answer(unix.EACCES)
 		case c.number == unix.SYS_SOCKET:
-			if err := makePlaceholder(c); err != nil { // handing it over answers the call
-				c.answer(err)
-			}
+			c.answer(makePlaceholder(c))
 		case c.number == unix.SYS_BIND:
 			c.answer(s.handle(c, s.bind))
 		case metadataCalls[c.number] != nil:
 			c.answer(s.handle(c, s.changeMetadata))
 		default:
-			_ = s.handle(c, s.trace) // Landlock decides, whatever the trace finds
-			c.answer(errProceed)
+			c.answer(s.handleFileCall(c))
 		}
 	}
 	close(s.empty)
 	_ = connects.Wait()
 	unix.Close(listener)
+}
+
+// handleFileCall leaves a call to Landlock, unless it is about shared memory.
+func (s *Sandbox) handleFileCall(c *call) error {
+	answer := errProceed // also if the caller cannot be inspected
+	_ = s.handle(c, func(c *call) error {
+		if nameCalls[c.number] != nil {
+			answer = s.changeSharedMemoryName(c)
+			return nil
+		}
+		if _, opens := openFlagsArgument[c.number]; opens && s.sharedMemory != "" {
+			answer = s.openSharedMemory(c)
+		}
+		if s.rules.Trace && errors.Is(answer, errProceed) {
+			return s.trace(c)
+		}
+		return nil
+	})
+	return answer
 }
 
 func (s *Sandbox) handle(c *call, handler func(*call) error) (err error) {
@@ -83,7 +107,7 @@ func (s *Sandbox) handle(c *call, handler func(*call) error) (err error) {
 	defer unix.Close(c.proc)
 	if c.memory, err = unix.Openat(c.proc, "mem", unix.O_RDONLY|unix.O_CLOEXEC, 0); errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) {
 		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", c.tid))
-		s.record("a call by", strings.TrimSpace(string(name)), "the server may not inspect that process without CAP_SYS_PTRACE")
+		s.record("make some calls from", strings.TrimSpace(string(name)), "the server may not inspect that process without CAP_SYS_PTRACE")
 	}
 	if err != nil {
 		return err
@@ -121,6 +145,9 @@ func (c *call) checkWaiting() error {
 }
 
 func (c *call) answer(result error) {
+	if errors.Is(result, errAnswered) {
+		return
+	}
 	r := response{id: c.id}
 	if errno, ok := errors.AsType[unix.Errno](result); ok {
 		r.errno = -int32(errno)
@@ -130,6 +157,18 @@ func (c *call) answer(result error) {
 		r.errno = -int32(unix.EIO)
 	}
 	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &r) // the caller may have been killed
+}
+
+// handover is the kernel's struct seccomp_notif_addfd.
+type handover struct {
+	id                       uint64
+	flags, from, to, toFlags uint32
+}
+
+// answerWith makes a copy of fd the result of the call. It returns errAnswered if that succeeds.
+func (c *call) answerWith(fd, flags int) error {
+	copied := handover{id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, from: uint32(fd), toFlags: uint32(flags)}
+	return cmp.Or(ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &copied), errAnswered)
 }
 
 // read fills a buffer from the caller's memory.

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/submitqueue/submitqueue/submitqueue/internal/environ"
 )
 
 // PathVariables each name a toolchain or certificates, which a command may read.
@@ -14,26 +16,16 @@ var PathVariables = []string{
 	"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
 }
 
-// Lookup returns the last value of a variable in env.
-func Lookup(env []string, name string) (value string) {
-	for _, entry := range env {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return value
-}
-
 // ToolchainVariables returns the variables that lead tools on the PATH back to what they
 // installed in the server's home. They would look for it in the command's own HOME.
 func ToolchainVariables(env []string, home string) (variables []string) {
-	path := filepath.SplitList(Lookup(env, "PATH"))
+	path := filepath.SplitList(environ.Lookup(env, "PATH"))
 	for _, tool := range []struct{ onPath, installed, variable, value string }{
 		{".cargo/bin", ".rustup", "RUSTUP_HOME", ".rustup"},
 		{".asdf/shims", ".asdf", "ASDF_DATA_DIR", ".asdf"},
 		{".local/bin", ".local/lib", "PYTHONUSERBASE", ".local"},
 	} {
-		if Lookup(env, tool.variable) == "" && slices.Contains(path, filepath.Join(home, tool.onPath)) && exists(filepath.Join(home, tool.installed)) {
+		if environ.Lookup(env, tool.variable) == "" && slices.Contains(path, filepath.Join(home, tool.onPath)) && exists(filepath.Join(home, tool.installed)) {
 			variables = append(variables, tool.variable+"="+filepath.Join(home, tool.value))
 		}
 	}
@@ -51,12 +43,12 @@ func (v *view) addToolchains(r Rules) {
 		return slices.DeleteFunc(RealPaths(path), v.canWrite)
 	}
 	for _, name := range PathVariables {
-		for _, path := range trusted(Lookup(r.Env, name)) {
+		for _, path := range trusted(environ.Lookup(r.Env, name)) {
 			t.addInstallation(path)
 		}
 	}
 	var dirs []string
-	for _, entry := range filepath.SplitList(Lookup(r.Env, "PATH")) {
+	for _, entry := range filepath.SplitList(environ.Lookup(r.Env, "PATH")) {
 		dirs = append(dirs, trusted(entry)...)
 	}
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return slices.Contains(programDirs, dir) })

@@ -42,10 +42,10 @@ func (s *Sandbox) trace(c *call) error {
 	switch writes := o.flags&unix.O_ACCMODE != unix.O_RDONLY; {
 	case s.view.canWrite(f.path), slices.Contains(devices, f.path), !strings.HasPrefix(f.path, "/"):
 	case creates:
-		s.record("write", filepath.Join(f.path, filepath.Base(path)), needsWrite)
+		s.recordCreation(filepath.Join(f.path, filepath.Base(path)))
 	case o.flags&unix.O_EXCL != 0, f.path == "/dev/tty": // these fail without a sandbox too
 	case writes:
-		s.record("write", f.path, needsWrite)
+		s.recordWrite(f.path)
 	case !s.view.canRead(f.path):
 		s.record("read", f.path, needsRead)
 	}

@@ -1,11 +1,13 @@
 package shell
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/internal/confine"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/environ"
 )
 
 // inheritable names the server's variables that a command gets, besides those that start
@@ -30,6 +32,18 @@ func (s Settings) PortableEnv() []string {
 		name, _, _ := strings.Cut(variable, "=")
 		return name != "TZ" && !strings.HasSuffix(strings.ToUpper(name), "_PROXY")
 	}), s.Env...)
+}
+
+// javaOptions returns the variable that points Java at the HOME and the TMPDIR in env. Java ignores
+// both, and would use /tmp and the home of the server's user. Options that env has already come
+// last, so they win.
+func javaOptions(env []string) string {
+	const name = "JAVA_TOOL_OPTIONS"
+	// Java joins adjacent quoted parts as a shell does, and knows no backslash.
+	quoted := func(variable string) string {
+		return `"` + strings.ReplaceAll(environ.Lookup(env, variable), `"`, `"'"'"`) + `"`
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s=-Duser.home=%s -Djava.io.tmpdir=%s %s", name, quoted("HOME"), quoted("TMPDIR"), environ.Lookup(env, name)))
 }
 
 // Normalize returns env as a command would see it, sorted: where a name is repeated,

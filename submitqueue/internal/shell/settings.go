@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/submitqueue/submitqueue/submitqueue/internal/confine"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/environ"
 	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 )
 
@@ -38,7 +40,7 @@ func (s Settings) Command(ctx context.Context, line string, space Workspace, que
 	env := slices.Concat([]string{"PATH=/usr/local/bin:/usr/bin:/bin"}, inherited(s.Inherit), s.Env, variables)
 	c := Command{Line: line, Dir: space.Checkout(), Env: env}
 	if s.Sandbox.Off {
-		c.Env = append(c.Env, "HOME="+cmp.Or(confine.Lookup(env, "HOME"), space.Name()))
+		c.Env = append(c.Env, "HOME="+cmp.Or(environ.Lookup(env, "HOME"), space.Name()))
 		return c, nil
 	}
 
@@ -46,19 +48,24 @@ func (s Settings) Command(ctx context.Context, line string, space Workspace, que
 	if err != nil {
 		return c, err
 	}
+	sharedMemory := filepath.Join(space.Name(), "shm")
+	if err := os.Mkdir(sharedMemory, 0o700); err != nil {
+		return c, fmt.Errorf("make the command's shared memory: %w", err)
+	}
 	workingDir, _ := os.Getwd() // if it is gone, there is nothing to hide
 	rules := confine.Rules{
 		Read:  append([]string{space.Name()}, s.Sandbox.Read...),
 		Write: append([]string{c.Dir, temp, home}, s.Sandbox.Write...),
 		Hide:  append([]string{filepath.Dir(space.Name()), workingDir}, s.Sandbox.Hide...),
-		Home:  s.serverHome(), Trace: s.Sandbox.OnDenial != nil,
+		Home:  s.serverHome(), Trace: s.Sandbox.OnDenial != nil, SharedMemory: sharedMemory,
 	}
 	c.Env = append(c.Env, confine.ToolchainVariables(env, rules.Home)...)
 	for name, dir := range map[string]string{"HOME": home, "TMPDIR": temp} {
-		if !s.allowsWriting(confine.Lookup(s.Env, name)) {
+		if !s.allowsWriting(environ.Lookup(s.Env, name)) {
 			c.Env = append(c.Env, name+"="+dir)
 		}
 	}
+	c.Env = append(c.Env, javaOptions(c.Env))
 	rules.Env = c.Env
 	if s.Sandbox.Ports != nil {
 		rules.Ports, err = s.Sandbox.Ports(ctx)
@@ -75,7 +82,7 @@ func (s Settings) allowsWriting(path string) bool {
 }
 
 func (s Settings) serverHome() string {
-	if home := cmp.Or(confine.Lookup(s.Inherit, "HOME"), confine.Lookup(s.Env, "HOME")); home != "" {
+	if home := cmp.Or(environ.Lookup(s.Inherit, "HOME"), environ.Lookup(s.Env, "HOME")); home != "" {
 		return home
 	}
 	if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil {

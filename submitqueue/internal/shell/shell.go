@@ -17,6 +17,7 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/confine"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/environ"
 )
 
 const (
@@ -81,7 +82,7 @@ type Command struct {
 // Offer puts a directory at the start of the command's PATH, and lets it run the program that
 // a link in there leads to. Unlike the rest of the PATH, it opens nothing around the program.
 func (c *Command) Offer(dir, program string) {
-	c.Env = append(slices.Clip(c.Env), "PATH="+dir+string(os.PathListSeparator)+confine.Lookup(c.Env, "PATH"))
+	c.Env = append(slices.Clip(c.Env), "PATH="+dir+string(os.PathListSeparator)+environ.Lookup(c.Env, "PATH"))
 	if c.rules != nil {
 		c.rules.Read = append(c.rules.Read, program)
 	}
@@ -90,7 +91,7 @@ func (c *Command) Offer(dir, program string) {
 // Run runs c until it exits or ctx ends, and then ends all that it started. If a full
 // disk may be why it did not succeed, the error is [disk.ErrFull].
 func (c Command) Run(ctx context.Context) (*os.ProcessState, error) {
-	watch := disk.NewWatch(c.Dir, cmp.Or(confine.Lookup(c.Env, "TMPDIR"), "/tmp"), confine.Lookup(c.Env, "HOME"))
+	watch := disk.NewWatch(c.Dir, cmp.Or(environ.Lookup(c.Env, "TMPDIR"), "/tmp"), environ.Lookup(c.Env, "HOME"))
 	run := c.runUnconfined
 	if c.rules != nil {
 		run = c.runConfined
@@ -130,11 +131,14 @@ func (c Command) runConfined(ctx context.Context, watch io.Writer) (*os.ProcessS
 			c.onDenial(denial)
 		}
 	} else if state != nil && !state.Success() {
-		if denials, log := box.Denials(), c.Errors; len(denials) > 0 {
-			if log == nil {
-				log = c.Output
-			}
+		log := c.Errors
+		if log == nil {
+			log = c.Output
+		}
+		if denials := box.Denials(); len(denials) > 0 {
 			fmt.Fprintf(log, "\nsq: The command may have failed because the sandbox did not let it:\nsq:   %s\n", strings.Join(denials, "\nsq:   "))
+		} else if box.Complained() {
+			fmt.Fprint(log, "\nsq: The sandbox may have denied the command something. sq doctor --build lists all that it denies on trunk.\n")
 		}
 	}
 	return state, err

@@ -49,10 +49,32 @@ func TestAFailedCommandIsToldWhatWasDenied(t *testing.T) {
 	var output strings.Builder
 	spaces, dir := &shell.Workspaces{Root: t.TempDir()}, t.TempDir()
 	run(t, shell.Settings{}, spaces, "main", "echo >"+dir+"/file", &output)
-	assert.Contains(t, output.String(), `sq:   write "`+dir+`/file" (needs sandbox.write)`)
+	assert.Contains(t, output.String(), `sq:   write "`+dir+`" (needs sandbox.write)`)
+	run(t, shell.Settings{}, spaces, "main", "echo 'PermissionError: [Errno 13] Permission denied'; false", &output)
+	assert.Contains(t, output.String(), "sq doctor --build", "the complaint names no path")
 
 	run(t, shell.Settings{Env: []string{"HOME=" + dir}, Sandbox: sandbox.Policy{Write: []string{dir}}}, spaces, "main", "echo >~/file", &output)
 	assert.FileExists(t, dir+"/file")
+}
+
+func TestToolsThatIgnoreHomeAndTmpdirWork(t *testing.T) {
+	for tool, c := range map[string]struct{ line, want string }{
+		"python3": {`python3 -c '
+import multiprocessing as m, multiprocessing.shared_memory as s
+with m.get_context("spawn").Pool(1) as pool: print(pool.map(abs, [-7]))
+s.SharedMemory(create=True, size=1).unlink()'`, "[7]\n"},
+		"java": {`java -XshowSettings:properties -version 2>&1 | grep -cF -e "user.home = $HOME" -e "java.io.tmpdir = $TMPDIR" -e "own = kept"`, "3\n"},
+	} {
+		t.Run(tool, func(t *testing.T) {
+			if _, err := os.Stat("/usr/bin/" + tool); err != nil {
+				t.Skip(err)
+			}
+			var output strings.Builder
+			spaces := &shell.Workspaces{Root: t.TempDir() + `/it's "odd"`}
+			run(t, shell.Settings{Env: []string{"JAVA_TOOL_OPTIONS=-Down=kept"}}, spaces, "main", c.line, &output)
+			assert.Equal(t, c.want, output.String())
+		})
+	}
 }
 
 func TestSecretsAreMaskedHoweverTheOutputIsSplit(t *testing.T) {
