@@ -2,10 +2,8 @@ package githubchecks
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/namedchecks"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
 )
@@ -23,16 +21,5 @@ func (c Config) probe(ctx context.Context, trunk probe.Trunk) probe.Finding {
 	} else if err != nil {
 		return probe.Fail(err.Error(), github.TryAgain)
 	}
-	var seen []string
-	for _, check := range checks {
-		seen = append(seen, check.name)
-	}
-	absent := slices.DeleteFunc(slices.Clone(c.Required), func(name string) bool {
-		return slices.ContainsFunc(seen, func(s string) bool { return strings.EqualFold(s, name) })
-	})
-	if slices.Sort(seen); len(absent) > 0 {
-		return probe.Warn(fmt.Sprintf("the head of %s lacks the checks %q; it has %q", trunk.Branch, absent, slices.Compact(seen)),
-			"check the names under required, and that the CI runs on every push to a branch under sq/")
-	}
-	return probe.OK("every required check has reported on the head of %s", trunk.Branch)
+	return namedchecks.OnTrunk(c.Required, checks, trunk)
 }

@@ -8,6 +8,7 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/namedchecks"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
 )
 
@@ -22,12 +23,12 @@ func (r *Runner) confirm(ctx context.Context, commit entity.SHA) (remote.Build, 
 	if err != nil {
 		return remote.Build{}, err
 	}
-	build, _ := judge(r.config.Required, checks)
+	build, _ := namedchecks.Judge(r.config.Required, checks)
 	for _, suite := range unfinished {
 		if build.State == remote.Passed && mayOweCheck(suite, r.config.Required, checks) {
 			build = remote.Build{Summary: fmt.Sprintf("waiting for check suite %d, which is %s and may have another job of a required name", suite.GetID(), suite.GetStatus())}
-			if isHeldBack(suite) || onlyQueued(nil, checks) {
-				build.QueuedFor = aMachine
+			if isHeldBack(suite) || namedchecks.OnlyQueued(nil, checks) {
+				build.QueuedFor = namedchecks.AMachine
 			}
 		}
 	}
@@ -56,6 +57,6 @@ func isHeldBack(suite *gh.CheckSuite) bool { return suite.GetStatus() == "pendin
 // waits for another has no check, so any suite of an app that reports a required name may
 // hold one more job of that name. The suites of other apps are not waited for, since GitHub
 // queues one for every app that could report, and many never do.
-func mayOweCheck(suite *gh.CheckSuite, required []string, checks []check) bool {
-	return slices.ContainsFunc(checks, func(c check) bool { return c.isAmong(required) && c.app == suite.GetApp().GetID() })
+func mayOweCheck(suite *gh.CheckSuite, required []string, checks []namedchecks.Check) bool {
+	return slices.ContainsFunc(checks, func(c namedchecks.Check) bool { return c.IsAmong(required) && c.App == suite.GetApp().GetID() })
 }
