@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -58,11 +59,11 @@ func (s *server) ListFlakes(ctx context.Context, call *pb.ListFlakesRequest) (_ 
 	for name, records := range h.records {
 		last := slices.MaxFunc(records, func(a, b entity.TestRecord) int { return a.LastFlake.Compare(b.LastFlake) })
 		test := &pb.FlakyTest{Test: string(name), LastFlakeAt: wire.Time(last.LastFlake), Message: wire.Text(last.Message)}
+		var waiting, ciTime time.Duration
 		for _, record := range records {
-			test.Flakes += int32(record.Flakes)
-			test.WaitingSeconds += record.Waiting.Seconds()
-			test.CiSeconds += record.CITime.Seconds()
+			test.Flakes, waiting, ciTime = test.Flakes+int32(record.Flakes), waiting+record.Waiting, ciTime+record.CITime
 		}
+		test.WaitingSeconds, test.CiSeconds = float64(waiting.Milliseconds())/1000, float64(ciTime.Milliseconds())/1000
 		if i := indexOfTest(h.quarantines, name); i >= 0 {
 			test.Quarantine = h.showQuarantine(h.quarantines[i])
 		}

@@ -65,8 +65,8 @@ type junitReport struct {
 	cases []junitCase
 	// room is how many cases it may have.
 	room int
-	// failures counts the cases that failed at least once.
-	failures int
+	// failures counts the cases that failed at least once, and todos those that Node lets fail.
+	failures, todos int
 	// gap says why tests may have failed, or not have run, without being listed.
 	gap string
 }
@@ -98,6 +98,8 @@ func (j *junitReport) read(r io.Reader) (err error) {
 	switch {
 	case !errors.Is(err, io.EOF):
 		return err
+	case j.decoder.InputOffset() == 0:
+		return errors.New("it is empty")
 	case !found:
 		return errNotJUnit
 	}
@@ -113,9 +115,9 @@ func (j *junitReport) readSuite(element xml.StartElement, path entity.TestName) 
 	if element.Name.Local == "testsuite" {
 		path = entity.NewTestName(strings.TrimPrefix(string(path)+" > "+name, " > "))
 	}
-	// Only whether these counts are zero means the same for all test runners.
-	atLeast := min(1, number(attribute(element, "failures"))+number(attribute(element, "errors")))
-	before, total := j.failures, 0
+	// Test runners count failures in different ways, but agree on whether there are any.
+	claimsFailures := number(attribute(element, "failures"))+number(attribute(element, "errors")) > 0
+	failuresBefore, todosBefore, total := j.failures, j.todos, 0
 	err := j.children(func(token xml.Token) error {
 		switch token := token.(type) {
 		case xml.Comment:
@@ -134,7 +136,7 @@ func (j *junitReport) readSuite(element xml.StartElement, path entity.TestName) 
 		}
 		return nil
 	})
-	if j.failures-before < max(atLeast, total) {
+	if listed := j.failures - failuresBefore; listed < total || claimsFailures && listed == 0 && j.todos == todosBefore {
 		j.gap = cmp.Or(j.gap, "it counts more failures than it lists")
 	}
 	return err
@@ -154,13 +156,13 @@ func (j *junitReport) readCase(element xml.StartElement, suiteName string, path 
 	}
 	name := Case{Class: cmp.Or(attribute(element, "classname"), suiteName), Name: attribute(element, "name")}.testName()
 	test := junitCase{name: name, suite: path, outcome: Passed}
-	var skipped, expected bool
+	var skipped, todo bool
 	err := j.children(func(token xml.Token) error {
 		child, _ := token.(xml.StartElement)
 		var outcome Outcome
 		switch child.Name.Local {
 		case "skipped":
-			skipped, expected = true, attribute(child, "type") == "todo" // Node lets such a test fail
+			skipped, todo = true, attribute(child, "type") == "todo"
 		case "failure", "error":
 			outcome = Failed
 		case "flakyFailure", "flakyError":
@@ -176,10 +178,14 @@ func (j *junitReport) readCase(element xml.StartElement, suiteName string, path 
 		test.outcome, test.message = outcome, messageOf(child, output)
 		return err
 	})
-	if expected || skipped && test.outcome == Passed {
+	switch {
+	case todo:
 		test.outcome = Skipped
-	} else if test.outcome > Passed {
+		j.todos++
+	case test.outcome > Passed:
 		j.failures++
+	case skipped:
+		test.outcome = Skipped
 	}
 	j.cases = append(j.cases, test)
 	return err

@@ -122,7 +122,7 @@ func suite(content ...string) string {
 func TestAReportThatCannotBeReadCountsForNothing(t *testing.T) {
 	for problem, report := range map[string]string{
 		"not a JUnit report":      "<html>" + shaky + "</html>",
-		"which starts with":       "",
+		"it is empty":             "",
 		"it is cut short":         "<testsuite>" + shaky,
 		"invalid UTF-8":           suite(shaky, "caf\xe9 "),
 		`"klingon", is not known`: `<?xml version="1.0" encoding="klingon"?>` + suite(shaky),
@@ -141,6 +141,7 @@ func TestOnlyQuarantinedFailuresAreExcused(t *testing.T) {
 	for _, c := range []struct{ report, refusal string }{
 		{suite(fine, shaky), ""},
 		{suite(shaky, fmt.Sprintf(other, "<flakyFailure/>")), ""},
+		{suite(shaky, `<testsuite failures="1">`, fmt.Sprintf(other, `<skipped type="todo"/><failure/>`), "</testsuite>"), ""},
 		{suite(shaky, fmt.Sprintf(other, "<error/>")), "app.other failed"},
 		{suite(shaky, fmt.Sprintf(other, "<skipped/><error/>")), "app.other failed"},
 		{suite(shaky, fmt.Sprintf(other, "<failure/>"), fmt.Sprintf(other, "")), "app.other failed"}, // as with go test -count=2

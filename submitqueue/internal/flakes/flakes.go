@@ -96,7 +96,10 @@ func failuresBefore(pass entity.Build, recent []entity.Build) (failures []entity
 
 // repeats reports whether a build ran all that an earlier one did, on the same content.
 func repeats(b, earlier entity.Build) bool {
-	sameContent := b.Commit == earlier.Commit || b.Tree != "" && b.Tree == earlier.Tree
+	sameContent := b.Tree != "" && b.Tree == earlier.Tree
+	if len(b.Requests)+len(earlier.Requests) == 0 { // a build of trunk alone has no Tree
+		sameContent = b.Trunk == earlier.Trunk
+	}
 	return sameContent && b.Settings == earlier.Settings && (b.Targets.All() || slices.Equal(b.Targets, earlier.Targets))
 }
 

@@ -37,7 +37,7 @@ func (q *queue) build(tree entity.SHA, status entity.BuildStatus, tests outcomes
 		reports.Add(testreport.Case{Name: name, Outcome: outcome})
 	}
 	q.last = entity.Build{
-		ID: entity.BuildID{Queue: "main", Number: q.last.ID.Number + 1}, Requests: []int64{1, 2}, Commit: tree + entity.SHA(q.last.EndedAt.String()), Tree: tree,
+		ID: entity.BuildID{Queue: "main", Number: q.last.ID.Number + 1}, Requests: []int64{1, 2}, Tree: tree,
 		Status: status, Tests: reports.Results(), StartedAt: q.last.EndedAt, EndedAt: q.last.EndedAt.Add(10 * time.Minute),
 	}
 	require.NoError(q.t, q.store.InTx(q.t.Context(), func(ctx context.Context) error {

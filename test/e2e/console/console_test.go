@@ -143,7 +143,7 @@ tokens: [{name: somebody-with-a-very-long-name, role: admin, token: token-on-a-p
 	w.do(chromedp.EmulateViewport(360, 700), chromedp.Navigate(w.url))
 	w.fill("#token", "token-on-a-phone"+kb.Enter)
 	w.sees("#pulse", "Live")
-	for _, path := range []string{"/queues/" + queue, "/search/" + queue, "/trunk/main", "/operations", "/nodes", "/stages", "/health"} {
+	for _, path := range []string{"/queues/" + queue, "/search/" + queue, "/trunk/main", "/flakes/main", "/operations", "/nodes", "/stages", "/health"} {
 		w.open(path)
 		w.click("#queues summary")
 		w.value(`document.querySelector(".bar").offsetHeight < 100`, "true")
