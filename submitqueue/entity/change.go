@@ -24,6 +24,8 @@ type Change struct {
 	// Message is what a squash of a pull request says, unless the request has a message: its
 	// title, number and description as they were when it was submitted.
 	Message string `json:"message,omitempty"`
+	// Reverts is set on a pull request that the queue opened for a revert. Only the gateway knows it.
+	Reverts bool `json:"reverts,omitempty"`
 }
 
 // RevertScheme starts the URI of a revert that the queue made.

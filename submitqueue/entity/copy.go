@@ -14,4 +14,18 @@ type Copy struct {
 	//
 	// Format version 1 recorded neither Ref nor Added.
 	Added bool
+	// Move is set if Source is a pull request's head, and the queue has set out to move its
+	// branch to Landed.
+	Move *HeadMove
+}
+
+// A HeadMove says how a pull request's reviews stood before the queue moved its head. A forge
+// takes that for a push like any other, and may dismiss the approvals.
+type HeadMove struct {
+	// Approvers are the users who had approved the head.
+	Approvers []string `json:"approvers,omitempty"`
+	// Reviewed and Mergeable were the forge's verdicts, under the rules that Rules is a digest of.
+	Reviewed  bool   `json:"reviewed,omitempty"`
+	Mergeable bool   `json:"mergeable,omitempty"`
+	Rules     Digest `json:"rules,omitempty"`
 }

@@ -21,6 +21,9 @@ func (s Submission) Digest() Digest {
 	parts := []string{string(s.Strategy), s.Message}
 	for _, c := range s.Changes {
 		parts = append(parts, c.Name, string(c.Head))
+		if c.Message != "" {
+			parts = append(parts, c.Message)
+		}
 	}
 	return DigestOf(parts...)
 }

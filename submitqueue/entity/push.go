@@ -20,6 +20,12 @@ type Push struct {
 	// Base is the commit that trunk must be at.
 	Base    SHA     `json:"base"`
 	Batches []Batch `json:"steps"`
+	// ByForge and KeepHeads are from the queue's settings when the push was proposed.
+	ByForge   bool `json:"by_forge,omitempty"`
+	KeepHeads bool `json:"keep_heads,omitempty"`
+	// Mismatch says how the forge's merge differed from what was built, if it did. Base is then
+	// the commit that the forge merged onto.
+	Mismatch string `json:"mismatch,omitempty"`
 	// Handed is set once runway has been told to push. Until then the push can
 	// be called off.
 	Handed bool `json:"handed,omitempty"`

@@ -143,7 +143,7 @@ func (a *audit) checkPush(ctx context.Context, p entity.Push) error {
 		if err != nil {
 			return err
 		}
-		if problem != "" {
+		if problem = cmp.Or(p.Mismatch, problem); problem != "" {
 			a.problem(batch.Commit, "%s landed without evidence: %s", a.name(batch.Requests), problem)
 		} else {
 			a.report.Verified += int32(len(batch.Requests))

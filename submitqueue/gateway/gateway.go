@@ -113,6 +113,7 @@ func newServer(d Deps, publisher consumer.Publisher) *server {
 	}
 	s.monitor = &health.Monitor{
 		Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.gates, WaitingBuilds: s.waitingBuilds, Setbacks: s.setbacks,
+		Mismatches: s.mismatches,
 	}
 	return s
 }

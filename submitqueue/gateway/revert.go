@@ -40,7 +40,7 @@ func (s *server) Revert(ctx context.Context, call *pb.RevertRequest) (_ *pb.Requ
 	if err != nil {
 		return nil, err
 	}
-	return s.submit(ctx, submission, idempotency{})
+	return s.submitRevert(ctx, submission, idempotency{})
 }
 
 // revert submits what stovepipe's auto_revert asks for. A revert that cannot be
@@ -63,12 +63,12 @@ func (d Deps) revert(ctx context.Context, in consumer.Delivery, m *pb.RevertOrde
 	// A revert is never reverted automatically. If it fixed one test and broke another,
 	// the queue would go back and forth for ever.
 	r, err := s.requests.Request(ctx, entity.RequestID{Queue: in.Partition, Number: request})
-	if err == nil && r.Changes[0].IsRevert() {
+	if err == nil && (r.Changes[0].IsRevert() || r.Changes[0].Reverts) {
 		return errs.Permanent(fmt.Errorf("%s is itself a revert, so only a person may revert it", r.ID))
 	} else if err != nil && !errors.Is(err, entity.ErrNotFound) {
 		return err
 	}
-	_, err = s.submit(ctx, submission, key)
+	_, err = s.submitRevert(ctx, submission, key)
 	return permanentIfRefused(err)
 }
 

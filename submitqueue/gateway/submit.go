@@ -25,6 +25,12 @@ func (s *server) submit(ctx context.Context, submission entity.Submission, key i
 	if submission.Destination, err = s.destinationFor(ctx, settings, submission); err != nil {
 		return nil, err
 	}
+	submission.Changes = withoutUnusedMessages(submission)
+	if settings.Landing == entity.ByForge {
+		if err := s.submitLower(ctx, submission); err != nil {
+			return nil, err
+		}
+	}
 	var r entity.Request
 	var fresh bool
 	err = s.Storage.InTx(ctx, func(ctx context.Context) error {
@@ -77,4 +83,15 @@ func (s *server) accept(ctx context.Context, submission entity.Submission, log s
 		return r, err
 	}
 	return r, stage.Send(ctx, s.publisher, queue, stage.Message{Topic: topickey.Start, Body: &pb.StartOrder{Request: wire.Request(r)}})
+}
+
+// withoutUnusedMessages drops the messages of a submission's pull requests unless they are to be
+// squashed. A description can be long, and it would travel with every message about the request.
+func withoutUnusedMessages(submission entity.Submission) []entity.Change {
+	return wire.Map(submission.Changes, func(c entity.Change) entity.Change {
+		if submission.Strategy != entity.Squash {
+			c.Message = ""
+		}
+		return c
+	})
 }

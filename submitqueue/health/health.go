@@ -63,6 +63,7 @@ type facts struct {
 
 	waitingBuilds []WaitingBuild
 	setbacks      []Setbacks
+	mismatches    []Mismatch
 }
 
 // A finding is one thing that a check has noticed.
@@ -137,6 +138,7 @@ var checks = []check{
 	{"dead_letters", "Dead letters", fleet.deadLetters},
 	{"build_waits", "Waiting builds", fleet.buildWaits},
 	{"outside_pushes", "Outside pushes", fleet.starvation},
+	{"forge_merges", "Merges by the forge", fleet.forgeMerges},
 }
 
 func judge(known facts) *pb.HealthResponse {

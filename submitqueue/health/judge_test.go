@@ -294,7 +294,7 @@ func TestWhatIsNotKnownIsNotOK(t *testing.T) {
 	assert.Empty(t, oks(noDatabase))
 	assert.Equal(t, "no answer: timed out", judged(noDatabase, silent("o", nodes.Serving, time.Second)).Nodes[0].Reason, "nor is its last heartbeat")
 	for _, blinding := range []change{silent("r2", nodes.Serving, 0), tooOld} {
-		assert.Equal(t, []string{"database", "services", "gates", "outbox", "stale_claims", "holds", "dead_letters", "build_waits", "outside_pushes"},
+		assert.Equal(t, []string{"database", "services", "gates", "outbox", "stale_claims", "holds", "dead_letters", "build_waits", "outside_pushes", "forge_merges"},
 			oks(blinding, subpartitions(mq.Due, 1, 1, 0, 0)))
 	}
 }

@@ -36,6 +36,8 @@ type Monitor struct {
 	WaitingBuilds func(context.Context) ([]WaitingBuild, error)
 	// Setbacks lists, for each queue, the request that outside pushes have set back most. It may be nil.
 	Setbacks func(context.Context) ([]Setbacks, error)
+	// Mismatches lists the recent merges by a forge that differed from what was built. It may be nil.
+	Mismatches func(context.Context) ([]Mismatch, error)
 
 	known atomic.Pointer[[]nodes.Entry]
 }
@@ -103,6 +105,11 @@ func (m *Monitor) read(ctx context.Context, entries []nodes.Entry, f *facts) {
 	}
 	if m.WaitingBuilds != nil {
 		if f.waitingBuilds, f.readErr = m.WaitingBuilds(ctx); f.readErr != nil {
+			return
+		}
+	}
+	if m.Mismatches != nil {
+		if f.mismatches, f.readErr = m.Mismatches(ctx); f.readErr != nil {
 			return
 		}
 	}

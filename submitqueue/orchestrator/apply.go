@@ -93,7 +93,7 @@ func (d Deps) checkPushInDoubt(ctx context.Context, queues queueconfig.Static, n
 		record, err = d.Storage.Runway().LockPush(ctx, name, queue.Push.Number)
 		return err
 	})
-	if err != nil || record.InDoubt == 0 || record.Reported {
+	if err != nil || !record.NeedsRemote() || record.Reported {
 		return err
 	}
 	return fmt.Errorf("this config %s, but %s was being pushed, and only its own repository can show whether it landed; "+

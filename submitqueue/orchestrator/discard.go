@@ -24,6 +24,9 @@ func (s *step) discardEvidence(ctx context.Context) error {
 			return err
 		}
 	}
+	if s.queue.Mismatch.Unbuilt {
+		s.send(topickey.Speculate, &pb.Nudge{}) // to build trunk, even if no request is left
+	}
 	if plan.LastBuild > 0 {
 		s.send(topickey.Sweep, &pb.SweepOrder{Highest: int64(plan.LastBuild)})
 	}

@@ -25,7 +25,7 @@ func (d Deps) merged(ctx context.Context, in consumer.Delivery, m *pb.MergeResul
 			if cfg.Stovepipe != nil {
 				s.send(topickey.Process, &pb.Nudge{})
 			}
-			err = s.pushLanded(ctx, *push, m.Merged)
+			err = s.pushLanded(ctx, *push, m)
 		default:
 			err = s.pushFailed(ctx, *push, m)
 		}
@@ -36,9 +36,9 @@ func (d Deps) merged(ctx context.Context, in consumer.Delivery, m *pb.MergeResul
 	})
 }
 
-func (s *step) pushLanded(ctx context.Context, push entity.Push, merged []*pb.Merged) error {
+func (s *step) pushLanded(ctx context.Context, push entity.Push, result *pb.MergeResult) error {
 	outcome := map[int64]*pb.Merged{}
-	for _, m := range merged {
+	for _, m := range result.Merged {
 		outcome[m.Request] = m
 	}
 	for i := range push.Batches {
@@ -61,8 +61,22 @@ func (s *step) pushLanded(ctx context.Context, push entity.Push, merged []*pb.Me
 	}
 	s.queue.Push = nil
 	s.tellPlanner(planner.Event{Trunk: planner.Landed})
+	if m := result.Mismatch; m != nil {
+		push.Base, push.Mismatch = entity.SHA(m.Parent), m.Detail
+		s.queue.Mismatch = storage.Mismatch{Request: push.Requests()[0], Detail: m.Detail, At: s.now, Unbuilt: true}
+		s.tellPlanner(planner.Event{Trunk: planner.Pushed}) // no build has seen this trunk
+	}
 	push.LandedAt, push.Settings = s.now, s.queue.Config.Settings
 	return s.store.AddPush(ctx, s.name, push)
+}
+
+// resumeIfBuilt lets landings go on after a mismatch, once it is known whether trunk is green.
+// On a red trunk they go on too, since only a change that passes can land, and that is its fix.
+func (s *step) resumeIfBuilt(health planner.Health) {
+	if s.queue.Mismatch.Unbuilt && health != planner.Unknown {
+		s.queue.Mismatch.Unbuilt = false
+		s.send(topickey.Speculate, &pb.Nudge{})
+	}
 }
 
 // land ends a request that git has shown to be on trunk.

@@ -76,7 +76,7 @@ func (s *step) handOverAgain(ctx context.Context, push int64) error {
 func (s *step) handOver(ctx context.Context) error {
 	push := s.queue.Push
 	push.Handed, push.HandedAt = true, s.now
-	order := &pb.MergeOrder{Push: push.Number, Base: string(push.Base), Trees: map[int64]string{}}
+	order := &pb.MergeOrder{Push: push.Number, Base: string(push.Base), Trees: map[int64]string{}, ByForge: push.ByForge, KeepHeads: push.KeepHeads}
 	for _, next := range push.Batches {
 		requests, err := readRequests(ctx, s.store, s.name, next.Requests)
 		if err != nil {

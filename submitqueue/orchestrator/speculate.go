@@ -61,8 +61,12 @@ func (d Deps) plan(ctx context.Context, s *step, plan *planner.State, cfg queuec
 		chosen = policy.Policy{}
 	}
 	input := cfg.Input(s.now, s.queue.Pause != nil)
-	if s.queue.SinglePushes > 0 {
+	// A forge merges one pull request at a time, so each needs evidence of its own.
+	if s.queue.SinglePushes > 0 || cfg.Landing == entity.ByForge {
 		input.MaxBatch = 1
+	}
+	if s.queue.Mismatch.Unbuilt {
+		input.Paused, input.CheckTrunk = true, true
 	}
 	decision, err := plan.Plan(chosen, input)
 	if err != nil {
@@ -73,9 +77,14 @@ func (d Deps) plan(ctx context.Context, s *step, plan *planner.State, cfg queuec
 		return err
 	}
 	kind.reuseChecks = cfg.ReuseChecks
+	// The push comes first, so that ending one of its requests calls it off.
+	if err := s.proposePush(ctx, plan, decision.Land, cfg); err != nil {
+		return err
+	}
 	if err := s.carryOut(ctx, plan, decision, kind); err != nil {
 		return err
 	}
+	s.resumeIfBuilt(plan.Trunk.Health)
 	s.noteHealth(plan, cfg.Recheck)
 	s.announceHealth(plan.Trunk)
 	s.noteSetbacks(plan)
@@ -87,10 +96,6 @@ func (d Deps) plan(ctx context.Context, s *step, plan *planner.State, cfg queuec
 }
 
 func (s *step) carryOut(ctx context.Context, plan *planner.State, decision planner.Decision, kind candidateKind) error {
-	// The push comes first, so that ending one of its requests calls it off.
-	if err := s.proposePush(ctx, plan, decision.Land); err != nil {
-		return err
-	}
 	for _, e := range decision.Ended {
 		if err := s.applyEnding(ctx, e); err != nil {
 			return err
@@ -120,17 +125,18 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 }
 
 // proposePush makes steps the push in flight, pending a last validation.
-func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []planner.LandingSet) error {
+func (s *step) proposePush(ctx context.Context, plan *planner.State, steps []planner.LandingSet, cfg queueconfig.Queue) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	if s.queue.SinglePushes > 0 {
-		s.queue.SinglePushes--
+	byForge := cfg.Landing == entity.ByForge
+	if s.queue.SinglePushes > 0 || byForge {
+		s.queue.SinglePushes = max(0, s.queue.SinglePushes-1)
 		steps = steps[:1]
 		plan.Landing = steps
 	}
 	s.queue.LastPush++
-	push := &entity.Push{Number: s.queue.LastPush, Base: s.queue.Trunk}
+	push := &entity.Push{Number: s.queue.LastPush, Base: s.queue.Trunk, ByForge: byForge, KeepHeads: cfg.KeepHeads}
 	for _, planned := range steps {
 		next := entity.Batch{Requests: numbers(planned.Changes), Evidence: numbers(planned.Evidence)}
 		for _, number := range next.Evidence {

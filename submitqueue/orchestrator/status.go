@@ -33,6 +33,8 @@ func (s *step) updateStatus(ctx context.Context, c *planner.Change) error {
 		r.Reason, err = s.describeRivals(ctx, c)
 	case c.Wait.Reason == planner.ForTrial:
 		r.Reason, err = s.describeTrial(ctx, c.Wait)
+	case c.Wait.Reason == planner.ForResume && s.queue.Pause == nil:
+		r.Reason = "it has passed, and lands once trunk has been built, since the forge has merged something that was not"
 	case c.Wait.Overran:
 		r.Reason += "; it is taking far longer than usual, so other requests are built without it"
 	}

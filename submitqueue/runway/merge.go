@@ -27,7 +27,11 @@ import (
 // attempt read the ticket before it moved, and the remote refuses its push however late that
 // arrives. A request that was reported as not landed can therefore never land.
 func (d Deps) merge(ctx context.Context, in consumer.Delivery, m *pb.MergeOrder) error {
-	return push{Deps: d, in: in, order: m}.attempt(destination.Expect(ctx, destinationOf(m.Requests)))
+	err := push{Deps: d, in: in, order: m}.attempt(destination.Expect(ctx, destinationOf(m.Requests)))
+	if errors.Is(err, errHandedEarlier) {
+		return stage.Send(ctx, in.Publisher, in.Partition, stage.Message{Topic: topickey.Revalidate, Body: &pb.RevalidateOrder{Push: m.Push}})
+	}
+	return err
 }
 
 // mergeFailed gives up on a push, as soon as git shows that it can.
@@ -56,33 +60,37 @@ func (p push) attempt(ctx context.Context) error {
 	if observed.Trunk != entity.SHA(p.order.Base) {
 		return p.settle(ctx, storage.CloseReason{}) // an earlier attempt may be what moved it
 	}
-	applied, err := p.combine(ctx, git, p.in.Partition, observed.Trunk, p.order.Requests...)
+	result, err := p.combineOrder(ctx, git)
 	if fault := faultOf(err); fault != nil {
 		return p.settle(ctx, storage.CloseReason{Fault: fault})
 	} else if err != nil {
 		return err
 	}
-	var (
-		requests []storage.PushedRequest
-		copies   []entity.Copy
-	)
-	for i, a := range applied {
-		number := numberOf(p.order.Requests[i])
-		if built, known := p.order.Trees[number]; known && entity.SHA(built) != a.Tree {
+	for i, a := range result.applied {
+		if built, known := p.order.Trees[result.requests[i].Request]; known && entity.SHA(built) != a.Tree {
 			return p.settle(ctx, storage.CloseReason{Unverified: true})
 		}
-		requests = append(requests, storage.PushedRequest{Request: number, Tip: a.Tip, Last: a.Last})
-		copies = append(copies, a.Copies...)
 	}
+	if p.order.ByForge && result.tip() != observed.Trunk {
+		return p.mergeOnForge(ctx, git, result)
+	}
+	return p.pushTrunk(ctx, git, observed, result)
+}
 
-	record, err := p.begin(ctx, requests, copies)
-	if errors.Is(err, errHandedEarlier) {
-		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Message{Topic: topickey.Revalidate, Body: &pb.RevalidateOrder{Push: p.order.Push}})
-	} else if err != nil {
+func (p push) pushTrunk(ctx context.Context, git merger.Merger, observed merger.Remote, result combined) error {
+	edited, err := p.editPulls(ctx, result)
+	if err == nil && edited {
+		observed, err = git.Observe(ctx) // the edits took time, and moved the ticket
+	}
+	if err != nil {
 		return err
 	}
-	if record.Closed != nil {
-		return p.settle(ctx, *record.Closed)
+	if observed.Trunk != entity.SHA(p.order.Base) {
+		return p.settle(ctx, storage.CloseReason{})
+	}
+	record, err := p.admit(ctx, result, func(m *storage.PushRecord) { m.InDoubt++ })
+	if err != nil || record.Closed != nil {
+		return p.settleIfClosed(ctx, record, err)
 	}
 	if tip := tipOf(record); tip != observed.Trunk {
 		if err := git.Land(ctx, observed, tip); err != nil {
@@ -96,9 +104,9 @@ func (p push) attempt(ctx context.Context) error {
 // config changes, so the orchestrator is asked to check its own and to order again.
 var errHandedEarlier = errors.New("the push was handed over before runway started")
 
-// begin records an attempt, unless the record is closed. Every attempt
-// pushes what the first one did, so there is only one commit to look for.
-func (p push) begin(ctx context.Context, requests []storage.PushedRequest, copies []entity.Copy) (storage.PushRecord, error) {
+// admit has note record what an attempt is about to do, unless the record is closed. Every
+// attempt pushes what the first one did, so there is only one commit to look for.
+func (p push) admit(ctx context.Context, result combined, note func(*storage.PushRecord)) (storage.PushRecord, error) {
 	return p.update(ctx, func(ctx context.Context, m *storage.PushRecord) error {
 		queue, now, err := p.Storage.Orchestrator().Lock(ctx, p.in.Partition)
 		switch {
@@ -109,15 +117,34 @@ func (p push) begin(ctx context.Context, requests []storage.PushedRequest, copie
 			m.Closed = &storage.CloseReason{Unverified: true} // its builds ran under other settings, or unknown ones
 		case queue.Push != nil && time.Since(p.started) < now.Sub(queue.Push.HandedAt):
 			return errHandedEarlier
-		case m.Requests != nil && !slices.Equal(m.Requests, requests):
+		case m.Requests != nil && !slices.Equal(m.Requests, result.requests):
 			m.Closed = &storage.CloseReason{Unverified: true}
 		default:
-			m.Requests = requests
-			m.InDoubt++
-			return p.Storage.Runway().AddCopies(ctx, p.in.Partition, copies)
+			m.Requests = result.requests
+			note(m)
+			if m.Merge.Pull == 0 { // a forge makes commits of its own
+				return p.Storage.Runway().AddCopies(ctx, p.in.Partition, result.copies)
+			}
 		}
 		return nil
 	})
+}
+
+// settleIfClosed takes the results of an admit that did not let the attempt go on.
+func (p push) settleIfClosed(ctx context.Context, record storage.PushRecord, err error) error {
+	if err != nil {
+		return err
+	}
+	return p.settle(ctx, *record.Closed)
+}
+
+// endDoubt records that an attempt is known to have failed.
+func (p push) endDoubt(ctx context.Context) error {
+	_, err := p.update(ctx, func(_ context.Context, m *storage.PushRecord) error {
+		m.InDoubt--
+		return nil
+	})
+	return err
 }
 
 // failed deals with an attempt that did not report success.
@@ -126,11 +153,7 @@ func (p push) failed(ctx context.Context, cause error) error {
 	if refusal == nil && !errors.Is(cause, merger.ErrStale) || isMismatch(cause) {
 		return cause // the push may have landed, and the next delivery finds out
 	}
-	_, err := p.update(ctx, func(_ context.Context, m *storage.PushRecord) error {
-		m.InDoubt--
-		return nil
-	})
-	if err != nil {
+	if err := p.endDoubt(ctx); err != nil {
 		return err
 	}
 	if isTemporary(p.in, cause) {
@@ -150,7 +173,7 @@ func (p push) settle(ctx context.Context, why storage.CloseReason) error {
 		return err
 	}
 	result := &pb.MergeResult{Fault: wire.Fault(record.Closed.Fault), Unverified: record.Closed.Unverified}
-	if result.Fault != nil && record.InDoubt == 0 {
+	if result.Fault != nil && !record.NeedsRemote() {
 		return p.report(ctx, result) // nothing was pushed, and git need not even be reachable
 	}
 
@@ -166,11 +189,14 @@ func (p push) settle(ctx context.Context, why storage.CloseReason) error {
 		trunk, arrived, err = findOnTrunk(ctx, git, record)
 	}
 	if unconfigured || isMismatch(err) {
-		if record.InDoubt == 0 {
+		if !record.NeedsRemote() {
 			return p.report(ctx, result)
 		}
 		return errs.Outage(fmt.Errorf("a push may have landed, and runway's config no longer has the repository that can show it; "+
 			"give runway the earlier repo of queue %q until the request has ended", p.in.Partition))
+	}
+	if err == nil && record.Merge.Pull != 0 {
+		return p.settleMerge(ctx, git, record, result)
 	}
 	if err == nil && !arrived && record.InDoubt > 0 {
 		if err := git.Fence(ctx); err != nil {
@@ -183,10 +209,12 @@ func (p push) settle(ctx context.Context, why storage.CloseReason) error {
 		return err
 	case arrived:
 		return p.report(ctx, landed(record))
-	default:
-		result.Trunk = string(trunk)
-		return p.report(ctx, result)
 	}
+	if err := p.undoEdits(ctx, record.Edits); err != nil {
+		return err
+	}
+	result.Trunk = string(trunk)
+	return p.report(ctx, result)
 }
 
 // findOnTrunk returns trunk, and whether it holds what the attempts pushed.
@@ -199,17 +227,24 @@ func findOnTrunk(ctx context.Context, git merger.Merger, record storage.PushReco
 	return remote.Trunk, arrived, err
 }
 
-// report sends the result, once, and closes the record for good.
-func (p push) report(ctx context.Context, result *pb.MergeResult) error {
+// report sends the result, once, and closes the record for good. It adds copies to the ledger.
+func (p push) report(ctx context.Context, result *pb.MergeResult, copies ...entity.Copy) error {
 	result.Push = p.order.Push
 	_, err := p.update(ctx, func(ctx context.Context, m *storage.PushRecord) error {
 		if m.Reported {
 			return nil
 		}
 		m.Reported, m.Closed = true, cmp.Or(m.Closed, &storage.CloseReason{})
+		if err := p.Storage.Runway().AddCopies(ctx, p.in.Partition, copies); err != nil {
+			return err
+		}
 		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Message{Topic: topickey.MergeSignal, Body: result})
 	})
 	return err
+}
+
+func (p push) read(ctx context.Context) (storage.PushRecord, error) {
+	return p.update(ctx, func(context.Context, *storage.PushRecord) error { return nil })
 }
 
 // update edits the push's record under its lock, and returns the result.

@@ -53,9 +53,13 @@ func (d Deps) tryAll(ctx context.Context, in consumer.Delivery, orders []*pb.Che
 	if err != nil {
 		return nil, err
 	}
+	queue, err := d.Storage.Orchestrator().Queue(ctx, in.Partition)
+	if err != nil {
+		return nil, err
+	}
 	results := make([]*pb.CheckResult, len(orders))
 	for i, m := range orders {
-		if results[i], err = d.try(ctx, git, in.Partition, remote.Trunk, m); err != nil {
+		if results[i], err = d.try(ctx, git, in.Partition, queue.SettledTrunk(remote.Trunk), m); err != nil {
 			return nil, err
 		}
 	}

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/landing"
@@ -42,6 +44,49 @@ func (d Deps) combine(ctx context.Context, git merger.Merger, queue string, base
 		return nil, err
 	}
 	return git.Combine(ctx, merger.Recipe{Base: base, Requests: submissions, Ledger: landing.QueueLedger{Store: d.Storage.Runway(), Queue: queue}})
+}
+
+// combined is what the requests of a merge order come to on its base.
+type combined struct {
+	// The first three have an entry for each request.
+	submissions []entity.Submission
+	applied     []merger.Applied
+	requests    []storage.PushedRequest
+	copies      []entity.Copy
+}
+
+func (p push) combineOrder(ctx context.Context, git merger.Merger) (c combined, err error) {
+	if c.submissions, err = parseRequests(p.order.Requests); err != nil {
+		return c, err
+	}
+	c.applied, err = p.combine(ctx, git, p.in.Partition, entity.SHA(p.order.Base), p.order.Requests...)
+	for i, a := range c.applied {
+		c.requests = append(c.requests, storage.PushedRequest{Request: c.submissions[i].ID.Number, Tip: a.Tip, Last: a.Last})
+		c.copies = append(c.copies, a.Copies...)
+	}
+	return c, err
+}
+
+func (c combined) tip() entity.SHA { return c.applied[len(c.applied)-1].Tip }
+
+// An appliedChange is a change, with the commit that trunk is at once that has been applied.
+type appliedChange struct {
+	entity.Change
+	tip entity.SHA
+}
+
+// changes returns the changes that add a commit to trunk, in order.
+func (c combined) changes() (changes []appliedChange) {
+	for i, submission := range c.submissions {
+		copies := c.applied[i].Copies
+		for _, change := range submission.Changes {
+			head := slices.IndexFunc(copies, func(c entity.Copy) bool { return c.Source == change.Head && c.Ref == change.Ref })
+			if head >= 0 && slices.ContainsFunc(copies, func(c entity.Copy) bool { return c.Added && c.Ref == change.Ref }) {
+				changes = append(changes, appliedChange{change, copies[head].Landed})
+			}
+		}
+	}
+	return changes
 }
 
 func parseRequests(messages []*pb.Request) ([]entity.Submission, error) {

@@ -1,6 +1,6 @@
-// Package runway makes every write to a queue's repository: the candidate
-// branches that builds run on, and trunk itself. It decides nothing; it does what
-// the orchestrator asks and reports what git then shows.
+// Package runway moves a queue's trunk, by a push or through the forge, and keeps the
+// candidate branches that builds run on. It decides nothing; it does what the
+// orchestrator asks and reports what git then shows.
 package runway
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/routing"
@@ -32,6 +33,8 @@ type Deps struct {
 	Gate consumergate.Gate
 
 	Merger merger.Factory
+	// Forge may be nil, if no queue has one.
+	Forge forge.Factory
 
 	// started is when the merge stage was constructed.
 	started time.Time

@@ -88,6 +88,10 @@ func (d Deps) readTrunk(ctx context.Context, j job, known *search.State) (*trunk
 	if err != nil || tip == known.Tip() {
 		return nil, err
 	}
+	// The ledger says which request landed a commit, so one that it cannot know yet must wait.
+	if queue, err := d.Storage.Orchestrator().Queue(ctx, j.Partition); err != nil || queue.SettledTrunk(tip) != tip {
+		return nil, err
+	}
 	added, reachesKnown, err := newCommits(ctx, source, tip, known)
 	if err != nil {
 		return nil, err

@@ -78,6 +78,7 @@ func (q Queue) Problems() []error {
 	}
 	s := q.Settings
 	report(!slices.Contains([]entity.Strategy{entity.Rebase, entity.Squash, entity.Merge}, s.Strategy), "Settings: Strategy must be rebase, squash or merge")
+	report(!slices.Contains([]entity.LandingMethod{"", entity.ByPush, entity.ByForge}, s.Landing), "Settings: Landing must be push or forge")
 	report(s.MaxBatch < 1 || s.Parallel < 1, "Settings: MaxBatch and Parallel must be at least 1")
 	report(s.Retries < 0 || s.Keep < 0, "Settings: Retries and Keep cannot be negative")
 	report(min(s.Timeout, s.Poll, s.Recheck) <= 0, "Settings: Timeout, Poll and Recheck must be above zero")

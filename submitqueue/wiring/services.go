@@ -63,6 +63,7 @@ func (s *Set) Runway(stages []pipeline.Stage[runway.Deps], opts ...pipeline.Opti
 	d := runway.Deps{
 		Logger: h.Logger.Named("runway"), Scope: h.Scope, Storage: h.Storage, Queues: h.Messages, Gate: h.Gate,
 		Merger: factory(s, func(q *derived) merger.Merger { return q.Merger }),
+		Forge:  factory(s, func(q *derived) *forge.Target { return q.target }),
 	}
 	engine, err := pipeline.Construct(d, stages, opts...)
 	return Service[runway.Controllers]{s.assemble(engine), runway.NewControllers(d, opts...)}, err

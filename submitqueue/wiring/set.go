@@ -23,9 +23,11 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/learned"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	gitsource "github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol/git"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/combine"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/landing"
 )
 
 // A Set is the queues of one process. The services keep no part of it: they look a queue
@@ -66,6 +68,9 @@ func New(shared Shared, queues ...Queue) (*Set, error) {
 		if q.Repo == nil && (q.Changes == nil || q.Source == nil || q.Merger == nil || q.Settings.Stovepipe != nil) {
 			found = append(found, errors.New("there is no Repo; without git, give Changes, a Source and a Merger, and no Stovepipe"))
 		}
+		if q.Settings.Landing == entity.ByForge && (q.Repo == nil || forge.MergingOf(q.FindForge()).Merger == nil) {
+			found = append(found, errors.New("to land by the forge it needs a Repo, and a Forge that declares Merging"))
+		}
 		for _, err := range found {
 			problems = append(problems, fmt.Errorf("queue %q: %w", name, err))
 		}
@@ -91,7 +96,7 @@ func New(shared Shared, queues ...Queue) (*Set, error) {
 		s.queues = append(s.queues, &derived{Queue: q, local: local})
 	}
 	for _, q := range s.queues {
-		q.deriveTarget(s.queues)
+		q.deriveTarget(s.queues, shared.Storage)
 		q.deriveChanges()
 		q.deriveStovepipe()
 	}
@@ -107,7 +112,7 @@ func readsOnlyFrom(analyzer conflict.Analyzer, repo *gitrepo.Repo) bool {
 }
 
 // deriveTarget lists the trunks of the queues that share q's repository on its forge.
-func (q *derived) deriveTarget(queues []*derived) {
+func (q *derived) deriveTarget(queues []*derived, store storage.Storage) {
 	if q.Forge == nil || q.Settings.WatchOnly {
 		return
 	}
@@ -116,6 +121,7 @@ func (q *derived) deriveTarget(queues []*derived) {
 		q.target.Trunks = []forge.Trunk{func(context.Context) (string, error) { return gitrepo.Heads + cmp.Or(q.Branch, "main"), nil }}
 		return
 	}
+	q.target.Repo, q.target.Ledger = gitmerger.New(q.Repo), landing.QueueLedger{Store: store.Runway(), Queue: q.Settings.Name}
 	for _, other := range queues {
 		if other == q {
 			q.target.Own = len(q.target.Trunks)

@@ -75,7 +75,7 @@ func TestPullRequestsLandUnderEveryStrategyWithEveryRunner(t *testing.T) {
 	for _, q := range queues {
 		for i, pull := range q.pulls[:6] {
 			w.landed(q.Repo, pull)
-			if q.strategy == entity.Merge && i < 4 {
+			if isFork := i == 2; !isFork || q.strategy == entity.Merge {
 				assert.True(t, pull.State().Merged, "%s #%d", q.Name, pull.Number)
 			}
 		}

@@ -73,9 +73,14 @@ func (w *hubWorld) says(pull *githubtest.Pull, words string) (comment string) {
 // shows waits for a pull request to have that status and no label.
 func (w *hubWorld) shows(repo *githubtest.Repo, pull *githubtest.Pull, status string) {
 	w.t.Helper()
+	w.showsOn(repo, pull, pull.State().Head, status)
+}
+
+// showsOn is shows for the head that was submitted, which a landing moves.
+func (w *hubWorld) showsOn(repo *githubtest.Repo, pull *githubtest.Pull, head entity.SHA, status string) {
+	w.t.Helper()
 	w.eventually(fmt.Sprintf("#%d is marked %s", pull.Number, status), func() bool {
-		state := pull.State()
-		return repo.Statuses(state.Head)[github.StatusContext] == status && len(state.Labels) == 0
+		return repo.Statuses(head)[github.StatusContext] == status && len(pull.State().Labels) == 0
 	})
 }
 
@@ -86,7 +91,8 @@ func (w *hubWorld) landed(repo *githubtest.Repo, pull *githubtest.Pull) {
 	commit, _, _ := strings.Cut(link, ")")
 	assert.Contains(w.t, repo.Paths(commit), pull.State().Branch)
 	repo.Git("merge-base", "--is-ancestor", commit, "main")
-	w.shows(repo, pull, "success")
+	_, submitted, _ := strings.Cut(link, "This was `")
+	w.showsOn(repo, pull, entity.SHA(repo.Git("rev-parse", submitted[:10])), "success")
 	w.eventually(fmt.Sprintf("#%d is closed", pull.Number), func() bool { return pull.State().Closed })
 }
 

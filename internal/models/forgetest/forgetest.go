@@ -88,6 +88,8 @@ const (
 
 // A Repo is one repository on a site.
 type Repo interface {
+	Merging
+
 	// Forge returns a new adapter, with the queue's credential, [Label] and [WebhookSecret].
 	Forge() forge.Forge
 	// Remote says how the queue's git reaches the repository.

@@ -133,6 +133,7 @@ func (s *Server) routeRepos() {
 func (r *Repo) toAPI() *gh.Repository {
 	return &gh.Repository{
 		Name: &r.Name, FullName: new(r.FullName()), Owner: &gh.User{Login: &r.Owner}, DefaultBranch: new(gittest.Trunk),
-		HTMLURL: new(r.server.URL + "/" + r.FullName()), Permissions: &gh.RepositoryPermissions{Pull: new(true), Push: new(true)},
+		DeleteBranchOnMerge: new(r.settings.DeleteBranches),
+		HTMLURL:             new(r.server.URL + "/" + r.FullName()), Permissions: &gh.RepositoryPermissions{Pull: new(true), Push: new(true)},
 	}
 }

@@ -224,6 +224,7 @@ func (d PullDriver) ResolveThreads() { d.Pull.ResolveThreads() }
 var topics = map[forgetest.Topic]*regexp.Regexp{
 	forgetest.Git:         regexp.MustCompile(`\.git/`),
 	forgetest.ReadRules:   regexp.MustCompile(`^GET .*/branches/`),
+	forgetest.Merge:       regexp.MustCompile(`^PUT .*/merge$`),
 	forgetest.Poll:        regexp.MustCompile(`^GET .*/issues/events$`),
 	forgetest.ReadPull:    regexp.MustCompile(`^GET .*/pulls/\d+$`),
 	forgetest.AddComment:  regexp.MustCompile(`^POST .*/comments$`),

@@ -54,7 +54,8 @@ type Pull struct {
 	threads []bool
 	// mergeStateOf is the head whose merge state was last asked for.
 	mergeStateOf entity.SHA
-	updated      time.Time
+	merging
+	updated time.Time
 }
 
 // PullState is a pull request at one moment.
@@ -88,6 +89,7 @@ func (r *Repo) OpenPull(state PullState) *Pull {
 	p.act("pull_request", "opened", func() map[string]any {
 		r.pulls = append(r.pulls, p)
 		p.Number = len(r.pulls)
+		p.branchAt, p.baseAt = r.branchHead(state.Branch), r.branchHead(state.Base)
 		p.writeRef()
 		return nil
 	})
@@ -106,6 +108,7 @@ func (p *Pull) State() PullState {
 	p.repo.server.mu.Lock()
 	defer p.repo.server.mu.Unlock()
 	p.repo.noticeMerges()
+	p.noticeDeletions()
 	state := p.state
 	state.Labels = slices.Clone(state.Labels)
 	return state
@@ -138,6 +141,7 @@ func (p *Pull) Edit(change func(*PullState)) {
 	p.act("pull_request", "edited", func() map[string]any {
 		base := p.state.Base
 		if change(&p.state); p.state.Base != base {
+			p.baseAt = p.repo.branchHead(p.state.Base)
 			p.addEvent(Outsider, "base_ref_changed", nil)
 		}
 		return nil
@@ -187,7 +191,7 @@ func (r *Repo) noticeMerges() {
 	merged := strings.Fields(r.Git("for-each-ref", "--format=%(objectname)", "--merged="+gittest.Trunk, "refs/pull/"))
 	for _, p := range r.pulls {
 		if s := &p.state; !s.Closed && s.Base == gittest.Trunk && slices.Contains(merged, string(s.Head)) {
-			s.Closed, s.Merged, p.updated = true, true, now()
+			p.markMerged(s.Head)
 		}
 	}
 }
@@ -201,7 +205,10 @@ func (p *Pull) toAPI() *gh.PullRequest {
 	if s.Closed {
 		state = "closed"
 	}
+	// An open pull request has a trial merge in place of a real one.
+	mergeCommit := cmp.Or(p.mergedAs, entity.SHA(fmt.Sprintf("%040d", p.Number)))
 	return &gh.PullRequest{
+		MergedAt: p.mergedAt, MergeCommitSHA: new(string(mergeCommit)), Body: &s.Body,
 		Number: &p.Number, Title: &s.Title, State: &state, Draft: &s.Draft, UpdatedAt: &gh.Timestamp{Time: p.updated},
 		Head: &gh.PullRequestBranch{Label: new(owner + ":" + s.Branch), Ref: &s.Branch, SHA: new(string(s.Head)), Repo: head},
 		Base: &gh.PullRequestBranch{Ref: &s.Base, Repo: base},
@@ -222,12 +229,17 @@ func (s *Server) handlePull(method, path string, handler func(*request, *Pull) r
 
 func (s *Server) routePulls() {
 	s.handle("GET /repos/{owner}/{repo}/pulls", listPulls)
-	s.handlePull("GET", "/pulls/{number}", func(_ *request, p *Pull) reply { return ok(p.toAPI()) })
+	s.handlePull("GET", "/pulls/{number}", func(_ *request, p *Pull) reply {
+		p.noticePush()
+		return ok(p.toAPI())
+	})
 	s.handlePull("GET", "/pulls/{number}/reviews", func(r *request, p *Pull) reply { return ok(page(r, p.reviews)) })
 	s.handlePull("PATCH", "/pulls/{number}", func(r *request, p *Pull) reply {
-		var edit struct{ State string }
-		if !r.decode(&edit) || edit.State != "closed" {
+		var edit struct{ State, Base string }
+		if !r.decode(&edit) || edit.State != "closed" && edit.Base == "" {
 			return invalid()
+		} else if edit.Base != "" {
+			return p.retarget(r.login, edit.Base)
 		}
 		p.state.Closed, p.updated = true, now()
 		return ok(p.toAPI())
@@ -249,6 +261,10 @@ func listPulls(r *request) reply {
 	state, head := cmp.Or(query.Get("state"), "open"), query.Get("head")
 	var pulls []*gh.PullRequest
 	for _, p := range slices.Backward(r.repo.pulls) {
+		if base := query.Get("base"); base != "" && base != p.state.Base {
+			continue
+		}
+		p.noticePush()
 		if pull := p.toAPI(); (state == "all" || state == pull.GetState()) && (head == "" || head == pull.Head.GetLabel()) {
 			pulls = append(pulls, pull)
 		}

@@ -55,6 +55,7 @@ func New(t testing.TB) *Server {
 	s.routeManifests()
 	s.routeRepos()
 	s.routePulls()
+	s.routeMerges()
 	s.routeIssues()
 	s.routeChecks()
 	s.routeActions()

@@ -18,7 +18,9 @@ type Settings struct {
 	Rulesets   []Ruleset
 	// NoAdministration withholds the permission that reading Protection through GraphQL needs.
 	NoAdministration bool
-	Hooks            []*gh.Hook
+	// DeleteBranches is "Automatically delete head branches".
+	DeleteBranches bool
+	Hooks          []*gh.Hook
 }
 
 // A Ruleset has one rule.
@@ -76,6 +78,4 @@ func (s *Server) routeSettings() {
 		content := base64.StdEncoding.EncodeToString([]byte(r.repo.Read(ref, path)))
 		return ok(gh.RepositoryContent{Type: new("file"), Encoding: new("base64"), Content: &content})
 	})
-	// Tests open pull requests directly, so only a probe of the permission comes here.
-	s.handle("POST "+repo+"/pulls", func(*request) reply { return invalid() })
 }

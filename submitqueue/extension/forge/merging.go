@@ -2,6 +2,8 @@ package forge
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -81,3 +83,13 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return "the forge refused: " + r.Words }
+
+// squashMessage returns a pull request's title, name and description as a commit's message.
+func squashMessage(pull Pull, name string) string {
+	title := strings.Join(strings.Fields(pull.Title), " ")
+	if title == "" {
+		return ""
+	}
+	message := fmt.Sprintf("%s (%s)\n\n%s", title, name, strings.TrimSpace(strings.ReplaceAll(pull.Description, "\r\n", "\n")))
+	return strings.TrimSpace(strings.ToValidUTF8(message[:min(len(message), entity.MaxMessageBytes)], ""))
+}

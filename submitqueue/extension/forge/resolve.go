@@ -62,7 +62,7 @@ func (p provider) Resolve(ctx context.Context, names []string) ([]entity.Change,
 		for i, c := range stack {
 			// A lower change may be in two stacks. One that is named twice is kept, so that the
 			// gateway refuses the request.
-			if i == len(stack)-1 || !slices.Contains(changes, c) {
+			if i == len(stack)-1 || !slices.ContainsFunc(changes, func(listed entity.Change) bool { return listed.URI == c.URI }) {
 				changes = append(changes, c)
 			}
 		}

@@ -26,7 +26,8 @@ type Rules struct {
 	FreshApprovals bool
 	// DismissesStale is set if the forge dismisses approvals when a pull request into this branch
 	// is pushed to. A stacked pull request has another base, so its approvals must be fresh.
-	DismissesStale bool
+	// DismissalAssumed is set with it if the forge does not tell.
+	DismissesStale, DismissalAssumed bool
 	// ResolvedThreads is set if every review thread must be resolved.
 	ResolvedThreads bool
 	// Checks must pass on a pull request's head. They may include [StatusName].

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 )
 
@@ -21,6 +22,14 @@ type Target struct {
 	Bots []string
 	// PushesUnsigned is set if the queue pushes commits of its own to trunk, and has no key to sign them.
 	PushesUnsigned bool
+	// Repo and Ledger are the queue's. Without them it closes the pull requests that it lands.
+	Repo   merger.PullRepo
+	Ledger merger.Ledger
+}
+
+// CanMerge reports whether the queue can have pull requests show as merged, and land [entity.ByForge].
+func (t *Target) CanMerge() bool {
+	return t.Repo != nil && t.Ledger != nil && MergingOf(t.Forge).Merger != nil
 }
 
 // A Trunk returns the full name of a branch that a queue lands on.
@@ -63,6 +72,7 @@ func (t *Target) Stack(ctx context.Context, top Pull) ([]entity.Change, error) {
 	changes := make([]entity.Change, len(pulls))
 	for i, pull := range pulls {
 		changes[i] = t.Change(pull.Number, pull.Head)
+		changes[i].Message = squashMessage(pull, changes[i].Name)
 	}
 	if queue != t.Own {
 		trunk, err := t.Branch(ctx)

@@ -108,6 +108,9 @@ type Queue struct {
 
 	Setbacks Setbacks `json:"setbacks,omitzero"`
 
+	// Mismatch is the last time that the forge merged something other than what was built.
+	Mismatch Mismatch `json:"mismatch,omitzero"`
+
 	// Push is the push in flight.
 	Push     *entity.Push `json:"push,omitempty"`
 	LastPush int64        `json:"last_push,omitempty"`
@@ -120,6 +123,24 @@ type Queue struct {
 	PlannerEvents []planner.Event `json:"news,omitempty"`
 
 	Backlog Backlog `json:"shelf,omitzero"`
+}
+
+// SettledTrunk takes a commit at which trunk was found before q was read. While the forge is
+// merging, that may be a commit of which the ledger does not know yet, so it returns the one before.
+func (q Queue) SettledTrunk(found entity.SHA) entity.SHA {
+	if q.Push != nil && q.Push.Handed && q.Push.ByForge {
+		return q.Push.Base
+	}
+	return found
+}
+
+// A Mismatch is a merge by the forge that differed from what was built.
+type Mismatch struct {
+	Request int64     `json:"request"`
+	Detail  string    `json:"detail"`
+	At      time.Time `json:"at"`
+	// Unbuilt is set until trunk has been built, and meanwhile nothing lands.
+	Unbuilt bool `json:"unbuilt,omitempty"`
 }
 
 // Setbacks names the pending request that outside pushes have most often made start again.

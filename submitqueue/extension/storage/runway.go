@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
@@ -33,6 +34,34 @@ type PushRecord struct {
 	Closed *CloseReason `json:"closed,omitempty"`
 	// Reported is set once the orchestrator has been sent the result.
 	Reported bool `json:"reported,omitempty"`
+	// Edits are written before the first of them is made, and undone unless the push lands.
+	Edits []PullEdit `json:"edits,omitempty"`
+	// Merge is set if the attempts are calls to the forge.
+	Merge ForgeMerge `json:"merge,omitzero"`
+}
+
+// NeedsRemote reports whether the attempts may have changed something there.
+func (r PushRecord) NeedsRemote() bool { return r.InDoubt > 0 || r.Edits != nil || r.Merge.Cleared }
+
+// A PullEdit is what runway changes in a pull request, so that a push shows it as merged.
+type PullEdit struct {
+	Pull int64 `json:"pull"`
+	// Branch, if set, is moved From the submitted head To the commit that lands.
+	Branch string     `json:"branch,omitempty"`
+	From   entity.SHA `json:"from,omitempty"`
+	To     entity.SHA `json:"to,omitempty"`
+	// Base is set if the pull request is retargeted to trunk. It is the base to go back to.
+	Base string `json:"base,omitempty"`
+}
+
+// A ForgeMerge is a pull request that runway asks the forge to merge.
+type ForgeMerge struct {
+	Pull int64      `json:"pull"`
+	Head entity.SHA `json:"head"`
+	// Cleared is set while the queue's status on Head may be green.
+	Cleared bool `json:"cleared,omitempty"`
+	// CalledAt is when the latest call began.
+	CalledAt time.Time `json:"called_at,omitzero"`
 }
 
 // A PushedRequest is one request of a push, with the commits that runway made for it.

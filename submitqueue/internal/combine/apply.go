@@ -144,7 +144,7 @@ func (c *combination) applyStrategy(ctx context.Context, w writer, s submitted) 
 		}
 		return w.rebase(ctx, c.tip, s.toApply)
 	case strategy == entity.Squash:
-		return w.squash(ctx, c.tip, s.toApply)
+		return w.squash(ctx, c.tip, s.toApply, s.Message)
 	case strategy == entity.Merge:
 		restsOnCopy := slices.ContainsFunc(forkPoints(s.pending), func(id entity.SHA) bool { return c.copied[id] })
 		return w.merge(ctx, c.tip, s, restsOnCopy)

@@ -119,12 +119,12 @@ func (w writer) empty(ctx context.Context, commits ...gitrepo.Commit) (bool, err
 	return base.Tree == commits[len(commits)-1].Tree, err
 }
 
-func (w writer) squash(ctx context.Context, onto gitrepo.Commit, commits []gitrepo.Commit) (branch, error) {
+func (w writer) squash(ctx context.Context, onto gitrepo.Commit, commits []gitrepo.Commit, message string) (branch, error) {
 	tree, err := w.mergeInto(ctx, onto.Tree, commits...)
 	if err != nil {
 		return branch{}, err
 	}
-	return w.squashInto(ctx, onto, tree, commits, "")
+	return w.squashInto(ctx, onto, tree, commits, message)
 }
 
 // squashInto makes one commit of tree in place of commits. It makes none if onto has that

@@ -98,7 +98,7 @@ func (q queueHandler) submitOrder(ctx context.Context, order forge.Order, change
 	earlier, err := q.requestsOf(ctx, q.cfg.Name, record)
 	endedAfterOrder := func(r entity.Request) bool {
 		// The forge's times are cut to the second.
-		return r.Status.Terminal() && r.UpdatedAt.Sub(order.At) > time.Second && r.Changes[len(r.Changes)-1] == changes[len(changes)-1]
+		return r.Status.Terminal() && r.UpdatedAt.Sub(order.At) > time.Second && r.Changes[len(r.Changes)-1].URI == changes[len(changes)-1].URI
 	}
 	if err != nil || !record.Withdrawn && slices.ContainsFunc(earlier, endedAfterOrder) {
 		return err

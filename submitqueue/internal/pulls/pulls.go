@@ -7,7 +7,7 @@
 //   - [Handler.Listen] polls a queue's forge for orders. It submits a request, cancels
 //     one, or records a refusal. A webhook only makes it poll sooner.
 //   - [Handler.Report] keeps one pull request's comment and status up to date, and
-//     closes the pull request when it has landed.
+//     sees that it is merged or closed when it has landed.
 //
 // They share a [storage.PullRecord] for each pull request. It holds the pull request's
 // requests, the orders that have been handled, and what was last written to the forge.

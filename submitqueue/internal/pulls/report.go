@@ -20,9 +20,6 @@ const (
 	// intervalPerRequest is the wait between updates of a comment, for each other active
 	// request. A queue of any length then makes at most about 600 updates an hour.
 	intervalPerRequest = 6 * time.Second
-	// mergeGrace is how long a forge gets to notice that a pull request's head is on
-	// trunk and mark it as merged, before the queue closes it.
-	mergeGrace = 2 * time.Minute
 )
 
 // Report updates the comment and status of the pull request whose number is the
@@ -127,14 +124,18 @@ func (q queueHandler) requestUpdate(ctx context.Context, pull int64, record stor
 }
 
 // requestToReport picks the oldest request that has landed or still may, or else the
-// newest.
+// newest. If that was cancelled with one beneath it that failed, the failure says more.
 func requestToReport(requests []entity.Request) entity.Request {
 	for _, r := range requests {
 		if r.Status == entity.Landed || !r.Status.Terminal() {
 			return r
 		}
 	}
-	return requests[len(requests)-1]
+	newest := requests[len(requests)-1]
+	if i := slices.IndexFunc(requests, func(r entity.Request) bool { return r.Status != entity.Cancelled }); i >= 0 && newest.Status == entity.Cancelled {
+		return requests[i]
+	}
+	return newest
 }
 
 // writeUpdate writes the parts of an update that the forge does not have yet. It
@@ -202,38 +203,15 @@ func (q queueHandler) comment(ctx context.Context, u update, reported *storage.R
 	return q.forge.Comment(ctx, u.pull, reported.Comment, u.PullStatus)
 }
 
-// finishPull closes the pull request if it has landed. It then removes the label, so
+// finishPull concludes the pull request if it has landed. It then removes the label, so
 // that a user can add it again.
 func (q queueHandler) finishPull(ctx context.Context, u update) error {
 	if u.Status == entity.Landed {
-		if err := q.closeLanded(ctx, u); err != nil {
+		if err := q.concludeLanded(ctx, u); err != nil {
 			return err
 		}
 	}
 	return q.forge.Release(ctx, u.pull)
-}
-
-func (q queueHandler) closeLanded(ctx context.Context, u update) error {
-	pull, err := q.forge.Pull(ctx, u.pull)
-	// A pull request that has been pushed to has commits that did not land, so it stays
-	// open.
-	if err != nil || !pull.Open || pull.Head != u.Head {
-		return err
-	}
-	trunk, err := q.forge.Branch(ctx)
-	if err != nil {
-		return err
-	}
-	if waited := time.Since(u.at).Abs(); pull.Base == trunk && waited < mergeGrace {
-		if kept, err := q.forge.Source.Contains(ctx, u.Commit, u.Head); err != nil {
-			return err
-		} else if kept {
-			// The head itself is on trunk, so the forge will mark the pull request as
-			// merged. Closing it first would prevent that.
-			return consumer.Hold(min(q.cfg.Poll, waited+time.Second))
-		}
-	}
-	return q.forge.Close(ctx, u.pull)
 }
 
 func digest(parts ...any) string {

@@ -92,7 +92,8 @@ func (f *Forge) readEvents(ctx context.Context, since time.Time) (orders []forge
 			return orders, rewritten, err
 		}
 		pull, by, at := int64(e.GetIssue().GetNumber()), e.GetActor().GetLogin(), e.GetCreatedAt().Time
-		if (e.GetEvent() == "head_ref_force_pushed" || e.GetEvent() == "base_ref_changed") && at.After(rewritten[pull]) {
+		// The queue's own edits, which it makes to land a pull request, overtake no order.
+		if (e.GetEvent() == "head_ref_force_pushed" || e.GetEvent() == "base_ref_changed") && by != self && at.After(rewritten[pull]) {
 			rewritten[pull] = at
 		}
 		// The queue takes the label off a request that has ended, which cancels nothing.

@@ -107,7 +107,7 @@ func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.R
 			return fmt.Errorf("%s has a protection rule that GitHub does not show; grant the permission Administration: read", branch)
 		}
 		// This part does not say whether these two hold.
-		p.RequiresApprovingReviews, p.DismissesStaleReviews = true, true
+		p.RequiresApprovingReviews, p.DismissesStaleReviews, rules.DismissalAssumed = true, true, true
 	}
 	rules.Protected, rules.Locked = p.RequiresApprovingReviews || p.RestrictsPushes, p.LockBranch
 	rules.ResolvedThreads, rules.Signatures = p.RequiresConversationResolution, p.RequiresSignatures

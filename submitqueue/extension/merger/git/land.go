@@ -68,18 +68,23 @@ func (m *Merger) Land(ctx context.Context, observed merger.Remote, commit entity
 
 // Fence implements [merger.Lander].
 func (m *Merger) Fence(ctx context.Context) error {
+	ticket, err := m.ticketOnTrunk(ctx)
+	if err != nil {
+		return err
+	}
+	return forced(m.repo.Force(ctx, gitrepo.Update{Ref: m.ticketRef, To: ticket}))
+}
+
+// ticketOnTrunk returns a new ticket for a push that does not move trunk.
+func (m *Merger) ticketOnTrunk(ctx context.Context) (entity.SHA, error) {
 	trunk, _, err := m.repo.Trunk(ctx)
 	if err == nil {
 		err = m.repo.Fetch(ctx, trunk)
 	}
 	if err != nil {
-		return err
+		return "", err
 	}
-	ticket, err := m.newTicket(ctx, trunk)
-	if err != nil {
-		return err
-	}
-	return forced(m.repo.Force(ctx, gitrepo.Update{Ref: m.ticketRef, To: ticket}))
+	return m.newTicket(ctx, trunk)
 }
 
 // newTicket returns a value that the ticket has never had. It is a tag of one of trunk's

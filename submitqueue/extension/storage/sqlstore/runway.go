@@ -31,15 +31,16 @@ func (s runwayStore) SavePush(ctx context.Context, queue string, push int64, m s
 
 // A copyDoc is the part of a copy that has no column of its own.
 type copyDoc struct {
-	Ref   string `json:"ref,omitempty"`
-	Added bool   `json:"added,omitempty"`
+	Ref   string           `json:"ref,omitempty"`
+	Added bool             `json:"added,omitempty"`
+	Move  *entity.HeadMove `json:"move,omitempty"`
 }
 
 func (s runwayStore) AddCopies(ctx context.Context, queue string, copies []entity.Copy) error {
 	return insertAll(ctx, s.tables, `INSERT INTO runway_copies (queue, source, landed, request, doc)`,
 		s.db.Upsert([]string{"queue", "source", "landed"}, "request = request"), copies,
 		func(c entity.Copy) []any {
-			return []any{queue, string(c.Source), string(c.Landed), c.Request, asDoc(&copyDoc{Ref: c.Ref, Added: c.Added})}
+			return []any{queue, string(c.Source), string(c.Landed), c.Request, asDoc(&copyDoc{Ref: c.Ref, Added: c.Added, Move: c.Move})}
 		})
 }
 
@@ -55,7 +56,7 @@ func (s runwayStore) copiesBy(ctx context.Context, queue, column string, shas []
 	scan := func(rows *sql.Rows) (c entity.Copy, err error) {
 		var rest copyDoc
 		err = rows.Scan(&c.Source, &c.Landed, &c.Request, asDoc(&rest))
-		c.Ref, c.Added = rest.Ref, rest.Added
+		c.Ref, c.Added, c.Move = rest.Ref, rest.Added, rest.Move
 		return c, err
 	}
 	var all []entity.Copy
