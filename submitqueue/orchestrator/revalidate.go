@@ -66,6 +66,16 @@ func withRunway(q storage.Queue, push int64) bool {
 	return q.Push != nil && q.Push.Number == push && q.Push.Handed
 }
 
+// changesWithRunway returns the changes of the push that runway has yet to answer for, if any.
+func (d Deps) changesWithRunway(ctx context.Context, name string) (changes []entity.Change, _ error) {
+	queue, err := d.Storage.Orchestrator().Queue(ctx, name)
+	if err != nil || queue.Push == nil || !queue.Push.Handed {
+		return nil, err
+	}
+	requests, err := readRequests(ctx, d.Storage.Orchestrator(), name, queue.Push.Requests())
+	return validator.Check{Requests: submissions(requests...)}.Changes(), err
+}
+
 func (s *step) handOverAgain(ctx context.Context, push int64) error {
 	if !withRunway(s.queue, push) {
 		return nil

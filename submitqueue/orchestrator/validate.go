@@ -124,8 +124,18 @@ func (d Deps) findUnwanted(ctx context.Context, queue string, check validator.Ch
 	if err != nil {
 		return nil, err
 	}
+	// This is read before what has landed, so that a change which lands meanwhile is in one of the two.
+	landing, err := d.changesWithRunway(ctx, queue)
+	if err != nil {
+		return nil, err
+	}
 	var unwanted []entity.Fault
 	for _, o := range objections {
+		// The forge shows a pull request as merged before runway has said so. If it does not land
+		// after all, the request that is stacked on it is validated again before it can.
+		if !o.Waits && slices.ContainsFunc(landing, func(c entity.Change) bool { return c.URI == o.Change.URI }) {
+			continue
+		}
 		i := slices.IndexFunc(unwanted, func(f entity.Fault) bool { return f.Request == o.Request.Number })
 		if i >= 0 && unwanted[i].Status != entity.Waiting {
 			continue
