@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"os/exec"
 	"slices"
-	"strings"
-	"time"
 
 	gh "github.com/google/go-github/v93/github"
 
@@ -45,7 +42,7 @@ func createPull(r *request) reply {
 		return invalid()
 	}
 	repo := r.repo
-	head, base := repo.branchHead(asked.Head), repo.branchHead(asked.Base)
+	head, base := repo.QuickHead(asked.Head), repo.QuickHead(asked.Base)
 	same := func(p *Pull) bool {
 		return !p.state.Closed && p.state.Branch == asked.Head && p.state.Base == asked.Base
 	}
@@ -54,7 +51,7 @@ func createPull(r *request) reply {
 		return invalid()
 	case slices.ContainsFunc(repo.pulls, same):
 		return invalidBecause("A pull request already exists for %s:%s.", repo.Owner, asked.Head)
-	case repo.contains(asked.Base, head):
+	case repo.Contains(asked.Base, head):
 		return invalidBecause("No commits between %s and %s", asked.Base, asked.Head)
 	}
 	p := &Pull{Number: len(repo.pulls) + 1, repo: repo, updated: now(), state: PullState{Title: asked.Title, Body: asked.Body, Branch: asked.Head, Base: asked.Base, Head: head}}
@@ -67,13 +64,13 @@ func (p *Pull) retarget(user, base string) reply {
 	switch p.noticeDeletions(); {
 	case p.state.Closed:
 		return invalidBecause("Cannot change the base branch of a closed pull request.")
-	case p.repo.branchHead(base) == "":
+	case p.repo.QuickHead(base) == "":
 		return invalidBecause("Proposed base branch '%s' was not found", base)
 	case base == p.state.Base:
-	case p.repo.contains(base, p.state.Head):
+	case p.repo.Contains(base, p.state.Head):
 		return invalidBecause("There are no new commits between base branch '%s' and head branch '%s'", base, p.state.Branch)
 	default:
-		p.state.Base, p.baseAt = base, p.repo.branchHead(base)
+		p.state.Base, p.baseAt = base, p.repo.QuickHead(base)
 		p.addEvent(user, "base_ref_changed", nil)
 	}
 	return ok(p.toAPI())
@@ -110,12 +107,12 @@ func mergePull(r *request, p *Pull) reply {
 	case !p.meetsRules():
 		return notAllowed("Repository rule violations found\n\nA required status check is expected.\n\n")
 	}
-	base := repo.branchHead(s.Base)
-	tip, clean := p.apply(base, call)
-	if !clean {
+	base := repo.QuickHead(s.Base)
+	tip := p.apply(base, call)
+	if tip == "" {
 		return notAllowed("Pull Request is not mergeable")
 	}
-	if _, moved := repo.try("update-ref", "refs/heads/"+s.Base, string(tip), string(base)); !moved {
+	if !repo.Swap(s.Base, base, tip) {
 		return notAllowed("Base branch was modified. Review and try the merge again.")
 	}
 	p.markMerged(tip)
@@ -133,60 +130,16 @@ func mergePull(r *request, p *Pull) reply {
 	return ok(gh.PullRequestMergeResult{SHA: new(string(tip)), Merged: new(true), Message: new("Pull Request successfully merged")})
 }
 
-// apply makes the commits of a merge. They are always new ones, with GitHub as their committer.
-func (p *Pull) apply(base entity.SHA, call mergeCall) (tip entity.SHA, clean bool) {
-	r, head := p.repo, p.state.Head
-	if call.Method == "rebase" {
-		return r.rebase(base, head)
-	}
-	tree, clean := r.try("merge-tree", "--write-tree", string(base), string(head))
-	if !clean {
-		return "", false
-	}
-	parents := []entity.SHA{base}
-	if call.Method != "squash" {
-		parents = append(parents, head)
-	}
+// apply makes the commits of a merge, and returns the last, or "" for a conflict.
+func (p *Pull) apply(base entity.SHA, call mergeCall) entity.SHA {
+	git := gittest.Merger{Remote: p.repo.Remote, Committer: "GitHub <noreply@github.test>"}
 	message := cmp.Or(call.Title, fmt.Sprintf("%s (#%d)", p.state.Title, p.Number)) + "\n\n" + *cmp.Or(call.Message, &p.state.Title)
-	return r.writeCommit(tree, stamp(Writer+" <wendy@users.noreply.github.test>"), message, parents...), true
-}
-
-// rebase leaves out merge commits, empty ones, and those whose patch base has already.
-func (r *Repo) rebase(base, head entity.SHA) (tip entity.SHA, clean bool) {
-	tip, tree := base, r.Git("rev-parse", string(base)+"^{tree}")
-	picks := r.Git("log", "--reverse", "--no-merges", "--cherry-pick", "--right-only", "--date=raw", "--format=%H%n%P%n%an <%ae> %ad%n%B%x00", string(base+"..."+head))
-	for pick := range strings.SplitSeq(picks, "\x00") {
-		fields := strings.SplitN(strings.TrimSpace(pick), "\n", 4)
-		if len(fields) < 4 {
-			continue
-		}
-		commit, parent, author, message := fields[0], entity.SHA(fields[1]), fields[2], fields[3]
-		picked, clean := r.try("merge-tree", "--write-tree", string(r.writeCommit(tree, author, "scratch", parent)), commit)
-		if !clean {
-			return "", false
-		}
-		if picked != tree {
-			tip, tree = r.writeCommit(picked, author, message, tip), picked
-		}
+	switch call.Method {
+	case "rebase":
+		return git.Rebase(base, p.state.Head)
+	case "squash":
+		return git.Squash(base, p.state.Head, message)
+	default:
+		return git.Merge(base, p.state.Head, message)
 	}
-	return tip, true
-}
-
-func (r *Repo) writeCommit(tree, author, message string, parents ...entity.SHA) entity.SHA {
-	text := "tree " + tree + "\n"
-	for _, parent := range parents {
-		text += "parent " + string(parent) + "\n"
-	}
-	text += fmt.Sprintf("author %s\ncommitter %s\n\n%s\n", author, stamp("GitHub <noreply@github.test>"), strings.TrimSpace(message))
-	return entity.SHA(strings.TrimSpace(r.Pipe(text, "hash-object", "-t", "commit", "-w", "--stdin")))
-}
-
-func stamp(person string) string { return fmt.Sprintf("%s %d +0000", person, time.Now().Unix()) }
-
-// try runs a git command that may fail.
-func (r *Repo) try(args ...string) (output string, succeeded bool) {
-	cmd := exec.Command("git", args...)
-	cmd.Dir, cmd.Env = r.Dir, gittest.Env()
-	out, err := cmd.Output()
-	return strings.TrimSpace(string(out)), err == nil
 }

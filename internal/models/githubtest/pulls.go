@@ -89,7 +89,7 @@ func (r *Repo) OpenPull(state PullState) *Pull {
 	p.act("pull_request", "opened", func() map[string]any {
 		r.pulls = append(r.pulls, p)
 		p.Number = len(r.pulls)
-		p.branchAt, p.baseAt = r.branchHead(state.Branch), r.branchHead(state.Base)
+		p.branchAt, p.baseAt = r.QuickHead(state.Branch), r.QuickHead(state.Base)
 		p.writeRef()
 		return nil
 	})
@@ -141,7 +141,7 @@ func (p *Pull) Edit(change func(*PullState)) {
 	p.act("pull_request", "edited", func() map[string]any {
 		base := p.state.Base
 		if change(&p.state); p.state.Base != base {
-			p.baseAt = p.repo.branchHead(p.state.Base)
+			p.baseAt = p.repo.QuickHead(p.state.Base)
 			p.addEvent(Outsider, "base_ref_changed", nil)
 		}
 		return nil

@@ -2,11 +2,6 @@ package githubtest
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 
 	gh "github.com/google/go-github/v93/github"
 
@@ -29,20 +24,9 @@ type merging struct {
 	mergedAt *gh.Timestamp
 }
 
-// branchHead is [gittest.Remote.Head], but it seldom starts a process.
-func (r *Repo) branchHead(branch string) entity.SHA {
-	if text, err := os.ReadFile(filepath.Join(r.Dir, "refs/heads", branch)); err == nil {
-		return entity.SHA(strings.TrimSpace(string(text)))
-	}
-	if packed, err := os.ReadFile(filepath.Join(r.Dir, "packed-refs")); errors.Is(err, fs.ErrNotExist) || !strings.Contains(string(packed), "refs/heads/"+branch+"\n") {
-		return ""
-	}
-	return r.Head(branch)
-}
-
 // noticeDeletions closes a pull request whose branch or base has been deleted with git.
 func (p *Pull) noticeDeletions() {
-	if s, r := &p.state, p.repo; !s.Closed && (p.baseAt != "" && r.branchHead(s.Base) == "" || !s.Fork && p.branchAt != "" && r.branchHead(s.Branch) == "") {
+	if s, r := &p.state, p.repo; !s.Closed && (p.baseAt != "" && r.QuickHead(s.Base) == "" || !s.Fork && p.branchAt != "" && r.QuickHead(s.Branch) == "") {
 		s.Closed, p.updated = true, now()
 	}
 }
@@ -53,7 +37,7 @@ func (p *Pull) noticePush() {
 	if p.noticeDeletions(); p.state.Closed || p.state.Fork || p.branchAt == "" {
 		return
 	}
-	head := p.repo.branchHead(p.state.Branch)
+	head := p.repo.QuickHead(p.state.Branch)
 	if head == p.branchAt || head == p.state.Head || head == "" {
 		p.branchAt, p.unseenFor = cmp.Or(head, p.branchAt), 0
 		return
@@ -61,17 +45,13 @@ func (p *Pull) noticePush() {
 	if p.unseenFor++; p.unseenFor <= headLag {
 		return
 	}
-	if !p.repo.contains(string(head), p.state.Head) {
+	if !p.repo.Contains(string(head), p.state.Head) {
 		p.addEvent(Bot, "head_ref_force_pushed", nil)
 	}
 	p.state.Head, p.branchAt, p.unseenFor, p.updated = head, head, 0, now()
 	p.writeRef()
 	p.dismissStale()
-	p.state.Closed = p.repo.contains(p.state.Base, head)
-}
-
-func (r *Repo) contains(revision string, commit entity.SHA) bool {
-	return r.Git("rev-list", "--max-count=1", string(commit), "^"+revision, "--") == ""
+	p.state.Closed = p.repo.Contains(p.state.Base, head)
 }
 
 func (p *Pull) markMerged(as entity.SHA) {
