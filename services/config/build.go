@@ -21,6 +21,7 @@ type Build struct {
 	Buildkite     *Buildkite     `yaml:"buildkite" is:"runner"`
 	GitHubChecks  *GitHubChecks  `yaml:"github_checks" is:"runner"`
 	GitHubActions *GitHubActions `yaml:"github_actions" is:"runner"`
+	GitLabCI      *GitLabCI      `yaml:"gitlab_ci" is:"runner"`
 
 	Parallel int               `yaml:"parallel" min:"1"`
 	Timeout  time.Duration     `yaml:"timeout"`

@@ -31,6 +31,7 @@ type Queue struct {
 	Keep        time.Duration   `yaml:"keep"`
 	Committer   Committer       `yaml:"committer"`
 	GitHub      *GitHub         `yaml:"github" is:"forge"`
+	GitLab      *GitLab         `yaml:"gitlab" is:"forge"`
 	Phabricator *Phabricator    `yaml:"phabricator" is:"forge"`
 	Build       Build           `yaml:"build"`
 	Stovepipe   *Stovepipe      `yaml:"stovepipe"`

@@ -19,7 +19,7 @@ var (
 	yamlBlock = regexp.MustCompile("(?ms)^( *)```ya?ml\n(.*?)^ *```")
 	variable  = regexp.MustCompile(`\$\{(\w+)\}`)
 	// foreign matches a workflow, a pipeline, a compose file, a Prometheus config or a Kubernetes object.
-	foreign = regexp.MustCompile(`(?m)^(jobs|steps|services|scrape_configs|apiVersion):`)
+	foreign = regexp.MustCompile(`(?m)^(jobs|workflow|steps|services|scrape_configs|apiVersion):`)
 )
 
 func TestEverySampleInTheDocsLoads(t *testing.T) {

@@ -68,6 +68,15 @@ func (r *Repo) Force(ctx context.Context, updates ...Update) error {
 	return rejected
 }
 
+// PushCandidate points the branch of a build at a commit, wherever it was.
+func (r *Repo) PushCandidate(ctx context.Context, u Update) error {
+	options := []string{"--force"}
+	if r.pushOption != "" {
+		options = append(options, "--push-option="+r.pushOption)
+	}
+	return r.push(ctx, options, []Update{u})
+}
+
 func (r *Repo) push(ctx context.Context, options []string, updates []Update) error {
 	args := slices.Concat([]string{"push", "--porcelain", "--progress"}, options, []string{"--end-of-options", remoteName})
 	for _, u := range updates {

@@ -54,6 +54,9 @@ type Config struct {
 	// rest follows when an answer depends on it. Set it only for a reader of
 	// trunk: a merger could reach the end of the history without noticing.
 	Depth int
+	// CandidatePushOption, if set, is the push option that goes with the branch of each build,
+	// such as GitLab's "ci.skip". The remote must accept push options.
+	CandidatePushOption string
 	// MakeTree is needed only for changes that have a Recipe. See [Repo.Remake].
 	MakeTree TreeMaker
 
@@ -68,15 +71,16 @@ type Config struct {
 
 // A Repo is a remote repository and its cache. It is safe for concurrent use.
 type Repo struct {
-	queue     string
-	address   address
-	signer    signer
-	token     func(context.Context) (string, error)
-	patience  time.Duration
-	makeTree  TreeMaker
-	depth     int
-	anonymous bool
-	trunk     atomic.Pointer[string]
+	queue      string
+	address    address
+	signer     signer
+	token      func(context.Context) (string, error)
+	patience   time.Duration
+	makeTree   TreeMaker
+	depth      int
+	anonymous  bool
+	pushOption string
+	trunk      atomic.Pointer[string]
 
 	git                       string
 	env, localEnv, networkEnv []string
@@ -138,7 +142,7 @@ func Open(c Config) (*Repo, error) {
 	r.history.turn, r.origin.life = make(chan struct{}, 1), cmp.Or(c.originLife, 2*time.Second)
 	r.oversized, r.maxChangeBytes = map[string]int64{}, cmp.Or(c.maxChangeBytes, entity.MaxChangeBytes)
 	r.remotes.trusted, r.remotes.away = map[string]*Repo{}, newLRU[string, absence](256)
-	r.anonymous, r.downloading = c.anonymous, make(chan struct{}, 1)
+	r.anonymous, r.pushOption, r.downloading = c.anonymous, c.CandidatePushOption, make(chan struct{}, 1)
 	r.reader = newSession("cat-file", "--batch=%(objecttype) %(objectsize)")
 	r.differ = newSession("diff-tree", "--stdin", "-r", "-z", "--root", "--numstat", "--no-renames", "--no-commit-id")
 	r.lister = newSession("diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames")

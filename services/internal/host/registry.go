@@ -27,6 +27,7 @@ import (
 // to the queue's parts, for both the server and the doctor.
 var forges = map[string]func(assembler, config.Queue, *Parts) error{
 	"github":      assembler.gitHub,
+	"gitlab":      assembler.gitLab,
 	"phabricator": assembler.phabricator,
 }
 
@@ -37,6 +38,7 @@ var runners = map[string]func(assembler, config.Queue, config.Build) (buildrunne
 	"buildkite":      assembler.buildkite,
 	"github_checks":  assembler.gitHubChecks,
 	"github_actions": assembler.gitHubActions,
+	"gitlab_ci":      assembler.gitLabCI,
 }
 
 // useForge gives the queue a forge, with the settings that every forge has.

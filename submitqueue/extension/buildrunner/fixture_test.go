@@ -61,12 +61,12 @@ func (c candidates) spec(number int64) buildrunner.Spec {
 
 func branch(number int64) string { return entity.BuildID{Queue: "main", Number: number}.Branch() }
 
-// onEach runs a story on each named CI, or else on all three.
+// onEach runs a story on each named CI, or else on all of them.
 func onEach(t *testing.T, story func(*testing.T, ci), names ...string) {
 	t.Parallel()
 	remote := newCandidates(t, 2)
 	if names == nil {
-		names = []string{"buildkite", "actions", "checks"}
+		names = []string{"buildkite", "actions", "checks", "gitlab"}
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
@@ -80,6 +80,9 @@ func newCI(t *testing.T, name string, remote candidates) ci {
 		server := buildkitetest.New()
 		server.Limit(50)
 		return kite{server, remote, t}
+	}
+	if name == "gitlab" {
+		return newLab(t, remote)
 	}
 	server := githubtest.New(t)
 	h := hub{server, server.AddRepo("acme", "app", remote.Remote), remote}

@@ -55,6 +55,8 @@ func TestAStartWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 		switch c := c.(type) {
 		case kite:
 			c.LoseAnswer()
+		case lab:
+			c.loseAnswerToStart()
 		case hub:
 			c.server.Fail(githubtest.Fault{Match: "dispatches", Status: 502, Times: 1, After: true})
 			c.repo.CI.WithholdRuns(9)
@@ -64,7 +66,7 @@ func TestAStartWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 		c.set(1, "success")
 		assert.True(t, r.verdict(t).Passed)
 		assert.Equal(t, []string{"success"}, c.states(1))
-	}, "buildkite", "actions")
+	}, "buildkite", "actions", "gitlab")
 }
 
 func TestAStartThatWasRefusedIsRepeated(t *testing.T) {
@@ -101,7 +103,7 @@ func TestAResumedBuildThatNeverStartedStartsAndLosesNoTime(t *testing.T) {
 		assert.Empty(t, c.states(1))
 		pass(2 * time.Minute)
 		assert.Equal(t, []string{"queued"}, c.states(1))
-	}, "buildkite", "actions")
+	}, "buildkite", "actions", "gitlab")
 }
 
 func TestATwinIsCancelledWithItsBuild(t *testing.T) {
@@ -149,7 +151,7 @@ func TestABuildCancelledFromOutsideIsStartedAgainButNotForEver(t *testing.T) {
 		c.set(1, "cancelled")
 		assert.Equal(t, "cancelled from the CI side 3 times", r.verdict(t).Summary)
 		assert.Len(t, c.states(1), 3)
-	}, "buildkite", "actions")
+	}, "buildkite", "actions", "gitlab")
 }
 
 func TestAnOutageIsSatOut(t *testing.T) {

@@ -70,7 +70,7 @@ func TestFailedTestsComeFromTheArtifactsOfTheLatestAttempt(t *testing.T) {
 			Ran: 3, Blocking: 2, Failed: []entity.FailedTest{{Name: "app.first", Message: "got 1"}, {Name: "app.second", Message: "got 1"}},
 			QuarantinedPassed: map[entity.TestName]bool{"app.fine": true},
 		}, r.verdict(t).Tests)
-	})
+	}, "buildkite", "actions", "checks")
 }
 
 func TestWithoutReportsTheFailedJobIsNamed(t *testing.T) {
@@ -91,7 +91,7 @@ func TestWithoutReportsTheFailedJobIsNamed(t *testing.T) {
 		c.set(1, "failure")
 		assert.Equal(t, want, r.verdict(t).Summary)
 		assert.Nil(t, r.result.Tests)
-	})
+	}, "buildkite", "actions", "checks")
 }
 
 func TestReportsThatCannotBeFetchedLeaveTheVerdict(t *testing.T) {

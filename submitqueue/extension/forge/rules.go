@@ -93,6 +93,9 @@ type Standing struct {
 	Reviewed Verdict
 	// Mergeable is set if the forge says that every rule is met.
 	Mergeable bool
+	// Awaits lists what else the forge wants of this pull request, by rules that [Rules] does not
+	// show, such as "the merge requests that it depends on".
+	Awaits []string
 	// OpenThreads counts the review threads that are not resolved.
 	OpenThreads int
 	// Checks has the latest result of each check on Head, and the queue's own status.

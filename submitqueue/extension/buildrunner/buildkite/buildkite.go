@@ -76,18 +76,9 @@ func (p pipeline) list(ctx context.Context, filter api.BuildsListOptions) (build
 }
 
 func (p pipeline) Start(ctx context.Context, spec buildrunner.Spec) (remote.Build, error) {
-	env := map[string]string{}
-	maps.Copy(env, p.Env)
-	maps.Copy(env, map[string]string{
-		"SQ_QUEUE":    spec.ID.Queue,
-		"SQ_BUILD_ID": strconv.FormatInt(spec.ID.Number, 10),
-		"SQ_COMMIT":   string(spec.Commit),
-		"SQ_BASE":     string(spec.Base),
-		"SQ_TARGETS":  remote.Targets(spec),
-	})
 	build, _, err := p.Client.Builds.Create(ctx, p.Organization, p.Pipeline, api.CreateBuild{
 		Commit: string(spec.Commit), Branch: remote.Branch(spec), Message: remote.Name(spec),
-		Env: env, MetaData: map[string]string{tag: remote.Name(spec)}, IgnorePipelineBranchFilters: true,
+		Env: remote.Variables(spec, p.Env), MetaData: map[string]string{tag: remote.Name(spec)}, IgnorePipelineBranchFilters: true,
 	})
 	return describe(build), err
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
-	"github.com/submitqueue/submitqueue/submitqueue/internal/shell"
 	"github.com/submitqueue/submitqueue/submitqueue/testreport"
 )
 
@@ -46,7 +45,7 @@ func (p pipeline) Inspect(ctx context.Context, build remote.Build, spec buildrun
 	if len(spec.Reports) == 0 {
 		return failedJobs, nil
 	}
-	reports.Mask = p.mask
+	reports.Mask = remote.Mask(p.Env, p.Secrets)
 	artifacts, err := p.artifacts(ctx, number, append(failed, passed...), spec.Reports)
 	if Status(err) == http.StatusForbidden {
 		err = errors.New("the token lacks the scope read_artifacts")
@@ -109,13 +108,4 @@ func (p pipeline) readReports(ctx context.Context, artifacts []api.Artifact, pat
 		reports.Problemf("no artifact matches %s", patterns)
 	}
 	return nil
-}
-
-// mask hides the secrets that the queue hands to a build. Buildkite masks only its logs.
-func (p pipeline) mask(text string) string {
-	settings := shell.Settings{Secrets: p.Secrets}
-	for name, value := range p.Env {
-		settings.Env = append(settings.Env, name+"="+value)
-	}
-	return settings.MaskText(text)
 }

@@ -101,7 +101,7 @@ func (p Pushed) standIn(ctx context.Context, spec *buildrunner.Spec) (err error)
 
 // point moves the build's branch, or deletes it if commit is empty.
 func (p Pushed) point(ctx context.Context, id entity.BuildID, commit entity.SHA) error {
-	return p.Repo.Force(ctx, gitrepo.Update{Ref: gitrepo.Heads + branchOf(id), To: commit})
+	return p.Repo.PushCandidate(ctx, gitrepo.Update{Ref: gitrepo.Heads + branchOf(id), To: commit})
 }
 
 func cancel(ctx context.Context, ci buildrunner.BuildRunner, spec buildrunner.Spec) error {

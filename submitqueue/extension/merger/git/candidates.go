@@ -20,7 +20,7 @@ func (m *Merger) Publish(ctx context.Context, branch string, commit entity.SHA) 
 	if err := m.repo.Fetch(ctx, commit); err != nil {
 		return err
 	}
-	return forced(m.repo.Force(ctx, gitrepo.Update{Ref: ref, To: commit}))
+	return forced(m.repo.PushCandidate(ctx, gitrepo.Update{Ref: ref, To: commit}))
 }
 
 // Branches implements [merger.Publisher]. The names are sorted.

@@ -22,7 +22,8 @@ import (
 type CI interface {
 	// Find returns every try at spec, newest first.
 	Find(ctx context.Context, spec buildrunner.Spec) ([]Build, error)
-	// Start starts a try, which is usually queued. Its ID is 0 if the CI does not say.
+	// Start starts a try, which is usually queued. Its ID is 0 if the CI does not say. If
+	// the CI finds the commit's own definition of its build invalid, the try has failed.
 	Start(ctx context.Context, spec buildrunner.Spec) (Build, error)
 	// Recent lists the running or most recent builds, in a call or two. It may miss some.
 	Recent(ctx context.Context) ([]Build, error)
@@ -174,6 +175,9 @@ func (f *follower) start(ctx context.Context, cancelled int) (Build, error) {
 	f.id, f.accepted, f.before, f.due = build.ID, err == nil, cancelled, time.Now().Add(listingLag)
 	if err != nil {
 		return Build{}, err
+	}
+	if build.State == Failed {
+		return build, nil
 	}
 	if f.id == 0 {
 		return unlisted, nil
