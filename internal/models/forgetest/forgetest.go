@@ -40,6 +40,31 @@ type Site struct {
 // Has reports whether the site supports a feature.
 func (s Site) Has(f Feature) bool { return slices.Contains(s.Supports, f) }
 
+// New returns a new repository, in memory if the site allows that.
+func (s Site) New(t testing.TB) Repo {
+	if s.InMemory != nil {
+		return s.InMemory(t)
+	}
+	return s.Serve(t)
+}
+
+// Supported returns p without the rules that the site lacks.
+func (s Site) Supported(p Protection) Protection {
+	for feature, rule := range map[Feature]*bool{
+		CodeOwners: &p.CodeOwners, DismissStale: &p.DismissStale, LastPush: &p.LastPush, Threads: &p.Threads,
+		Signatures: &p.Signatures, LinearHistory: &p.LinearHistory,
+	} {
+		*rule = *rule && s.Has(feature)
+	}
+	if !s.Has(Approvals) {
+		p.Approvals = 0
+	}
+	if !s.Has(Checks) {
+		p.Checks = nil
+	}
+	return p
+}
+
 // A Feature is something that only some sites have. All have approvals, drafts and forks.
 type Feature string
 
