@@ -174,7 +174,7 @@ func TestATemplateLandsPullRequestsThroughEachRunner(t *testing.T) {
 	}
 	assert.Len(t, kite.Builds(), 1)
 	unapproved := repo.Propose("hasty", "test", gittest.Files{"hasty": "new"})
-	assert.Contains(t, app.ends(app.submit("monorepo/test", nameOf(unapproved)), entity.Cancelled).Reason, "is not approved")
+	app.waitsFor(app.submit("monorepo/test", nameOf(unapproved)), "1 more approval")
 
 	metrics := scope.Snapshot()
 	assert.GreaterOrEqual(t, metrics.Counters()["messages_appended_total+topic=land_requests"].Value(), int64(4))

@@ -51,7 +51,9 @@ func (q *pullQueue) approved(p forgetest.Proposal) forgetest.Pull {
 	return pull
 }
 
-func (q *pullQueue) land(pull forgetest.Pull) string { return q.submit("main", fmt.Sprint(pull.Number())) }
+func (q *pullQueue) land(pull forgetest.Pull) string {
+	return q.submit("main", fmt.Sprint(pull.Number()))
+}
 
 // reaches waits for the newest request of a pull request to have a status, and a reason with these words.
 func (q *pullQueue) reaches(pull forgetest.Pull, status entity.Status, words string) (newest *pb.Request) {
@@ -97,4 +99,15 @@ func (q *pullQueue) exemptions() (notes []string) {
 		notes = append(notes, note.Text)
 	}
 	return notes
+}
+
+// waitsFor waits until a request is waiting outside the plan, with these words in its reason.
+func (r running) waitsFor(id, words string) {
+	r.t.Helper()
+	until(r.t, id+" waits for "+words, func() bool {
+		request, err := r.Gateway().Get(r.ctx, &pb.GetRequest{Id: id})
+		require.NoError(r.t, err)
+		require.False(r.t, entity.Status(request.Status).Terminal(), request)
+		return request.Status == string(entity.Waiting) && strings.Contains(request.Reason, words)
+	})
 }

@@ -25,6 +25,7 @@ import (
 	gitchanges "github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/noop"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 	"github.com/submitqueue/submitqueue/submitqueue/phabricator"
@@ -173,7 +174,7 @@ func TestAWrappedForgeKeepsItsRulesAndStacks(t *testing.T) {
 	app := start(t, inMemory(t).Queue(submitqueue.NewQueue("main").ChangeProvider(declaringProvider{wrapper, hub}).BuildRunner(noop.New())))
 
 	unapproved := repo.Propose("hasty", "main", gittest.Files{"hasty": "new"})
-	assert.Contains(t, app.ends(app.submit("main", nameOf(unapproved)), entity.Cancelled).Reason, "is not approved")
+	app.waitsFor(app.submit("main", nameOf(unapproved)), "1 more approval")
 	repo.Propose("lower", "main", gittest.Files{"lower": "new"}).Approve()
 	upper := repo.Propose("upper", "lower", gittest.Files{"upper": "new"}).Approve()
 	assert.Len(t, app.ends(app.submit("main", nameOf(upper)), entity.Landed).Changes, 2)
@@ -191,7 +192,7 @@ func TestAForgeThatCannotBeFoundLandsNothingUntilItIsGiven(t *testing.T) {
 
 	app := start(t, inMemory(t).Queue(queue))
 	assert.Contains(t, app.ends(app.submit("main", nameOf(pull)), entity.Cancelled).Reason, "must give the queue its Forge")
-	app = start(t, inMemory(t).Queue(queue.Forge(hub)))
-	assert.Contains(t, app.ends(app.submit("main", nameOf(pull)), entity.Cancelled).Reason, "is not approved")
+	app = start(t, inMemory(t).Queue(queue.Forge(hub).Settings(func(s *queueconfig.Queue) { s.Poll = time.Second })))
+	app.waitsFor(app.submit("main", nameOf(pull)), "1 more approval")
 	app.ends(app.submit("main", nameOf(pull.Approve())), entity.Landed)
 }

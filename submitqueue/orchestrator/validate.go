@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"context"
 	"slices"
+	"strings"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -159,10 +160,10 @@ func (d Deps) findUnwanted(ctx context.Context, queue string, check validator.Ch
 		case merged:
 		case i < 0:
 			unwanted = append(unwanted, fault)
-		case o.Waits:
-			unwanted[i].Reason += "; " + o.Reason
-		default:
+		case !o.Waits:
 			unwanted[i] = fault
+		case !strings.Contains(unwanted[i].Reason, o.Reason):
+			unwanted[i].Reason += "; " + o.Reason
 		}
 	}
 	return unwanted, nil

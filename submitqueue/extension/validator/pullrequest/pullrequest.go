@@ -66,6 +66,11 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 	if len(check.Requests) == 0 {
 		return nil, nil
 	}
+	for _, c := range check.Changes() {
+		if v.target.NumberOf(c) != 0 {
+			check.Covers(c)
+		}
+	}
 	seen, err := v.read(ctx, check)
 	if err != nil {
 		return nil, err
@@ -80,7 +85,7 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 		}
 		if upstream.IsLasting(err) {
 			// Trying again would hold up the other requests for as long as the forge refuses.
-			objections, err = []validator.Objection{unreadable(r, err)}, nil
+			objections, err = objectToAll(r, err.Error(), true), nil
 		}
 		if err != nil {
 			return nil, err
@@ -102,6 +107,10 @@ type reading struct {
 	standings map[int64]forge.Standing
 	// unreadable says why there are no rules or no standings.
 	unreadable error
+}
+
+func (seen *reading) hasRulesFor(check validator.Check, r entity.Submission) bool {
+	return check.Thorough(r) && seen.unreadable == nil
 }
 
 // orderLead is how long before a request its order is looked for. It covers the
@@ -198,38 +207,42 @@ func (v *Validator) readPulls(ctx context.Context, seen *reading, check validato
 	return nil
 }
 
-func unreadable(r entity.Submission, err error) validator.Objection {
-	return validator.Objection{Request: r.ID, Change: r.Changes[len(r.Changes)-1], Reason: err.Error(), Waits: true}
+// objectToAll objects to each change of a request. An objection to just one would be
+// overruled if that one were already on trunk.
+func objectToAll(r entity.Submission, reason string, waits bool) (objections []validator.Objection) {
+	for _, c := range r.Changes {
+		objections = append(objections, validator.Objection{Request: r.ID, Change: c, Reason: reason, Waits: waits})
+	}
+	return objections
 }
 
 // judge returns the objections to each change of a request.
 func (v *Validator) judge(ctx context.Context, check validator.Check, seen *reading, r entity.Submission) (objections []validator.Objection, _ error) {
 	s := Subject{Target: v.target, Request: r, Orders: seen.orders, Glance: check.Glance}
-	hasRules := check.Thorough(r) && seen.unreadable == nil
 	for _, s.Change = range r.Changes {
 		o, number := validator.Objection{Request: r.ID, Change: s.Change}, v.target.NumberOf(s.Change)
 		if number != 0 {
-			check.Covers(s.Change)
 			s.Pull = seen.pulls[number]
 			var err error
 			if o.Reason, o.Waits, err = v.judgePull(ctx, check, seen, s); err != nil {
 				return nil, err
 			}
 			s.Below = append(s.Below, s.Pull)
-		} else if hasRules {
+		} else if seen.hasRulesFor(check, r) {
 			o.Reason = seen.judgeOther(s.Change)
 		}
 		if o.Reason != "" {
 			objections = append(objections, o)
 		}
 	}
-	if check.Thorough(r) && !hasRules {
-		return append(objections, unreadable(r, seen.unreadable)), nil
-	}
-	if reason, waits := seen.judgeRequest(v.target, r); hasRules && reason != "" {
-		objections = append(objections, validator.Objection{Request: r.ID, Change: r.Changes[len(r.Changes)-1], Reason: reason, Waits: waits})
-	}
-	if len(objections) > 0 || !hasRules {
+	switch reason, waits := seen.judgeRequest(v.target, r); {
+	case !check.Thorough(r):
+		return objections, nil
+	case seen.unreadable != nil:
+		return append(objections, objectToAll(r, seen.unreadable.Error(), true)...), nil
+	case reason != "":
+		return append(objections, objectToAll(r, reason, waits)...), nil
+	case len(objections) > 0:
 		return objections, nil
 	}
 	return nil, v.vouch(ctx, check, seen, r)
@@ -241,9 +254,12 @@ func (v *Validator) judgePull(ctx context.Context, check validator.Check, seen *
 	if s.Pull.Number == 0 {
 		return name + "no longer exists", false, seen.refused[v.target.NumberOf(s.Change)]
 	}
-	rules, wantsStanding := v.rules, check.Thorough(s.Request) && seen.unreadable == nil
+	rules, wantsStanding := v.rules, seen.hasRulesFor(check, s.Request)
 	if standing := seen.standings[s.Pull.Number]; wantsStanding && standing.Head == s.Change.Head {
 		s.Standing, rules = &standing, append(slices.Clip(rules), repository{rulesFor(seen.rules, s.Request.Strategy), seen.trunk}.judge)
+	} else if wantsStanding {
+		// A pull request that was closed or pushed to will never have one, whatever the queue's rules are.
+		rules = append(slices.Clip(rules), Open, SameHead)
 	}
 	s.lacks = new(lacks)
 	for _, rule := range rules {
