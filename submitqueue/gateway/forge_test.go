@@ -13,6 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/internal/models/forgetest"
+	"github.com/submitqueue/submitqueue/internal/models/forgetest/sites"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
@@ -21,28 +23,29 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
-	githubforge "github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	gitsource "github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
-	"github.com/submitqueue/submitqueue/submitqueue/github"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 const pollInterval = 30 * time.Second
 
-// A forgeWorld is a gateway and a model of GitHub, in virtual time. The test plays the
+const writer, reviewer, outsider = forgetest.Author, forgetest.Reviewer, forgetest.Outsider
+
+// A forgeWorld is a gateway and a model of a forge, in virtual time. The test plays the
 // orchestrator. The message queue uses the database's clock, which is real, so the
 // forgeWorld delivers the messages of the listen and report stages itself.
 type forgeWorld struct {
-	*githubtest.Repo
 	*server
 	t      *testing.T
-	hub    *githubtest.Server
-	client *github.Client
+	site   forgetest.Repo
 	target *forge.Target
+	// proposed counts the pull requests that propose has opened.
+	proposed int
 
 	ctx     context.Context
 	running sync.WaitGroup
@@ -50,22 +53,28 @@ type forgeWorld struct {
 	lanes   map[string]chan struct{}
 }
 
-// withForge runs a test on the queue "main". The repository has a second queue, for
-// the branch "release".
+// withForge runs a test on the model of each forge.
 func withForge(t *testing.T, test func(*testing.T, *forgeWorld)) {
+	sites.EachModel(t, func(t *testing.T, site forgetest.Site) { withSite(t, site, test) })
+}
+
+// withGitHub runs a test that needs more of the model than every forge has.
+func withGitHub(t *testing.T, test func(*testing.T, *forgeWorld, *githubtest.Repo)) {
+	withSite(t, githubtest.ClassicSite, func(t *testing.T, w *forgeWorld) { test(t, w, w.site.(githubtest.Driver).Repo) })
+}
+
+// withSite runs a test on the queue "main". The repository has a second queue, for
+// the branch "release".
+func withSite(t *testing.T, site forgetest.Site, test func(*testing.T, *forgeWorld)) {
 	synctest.Test(t, func(t *testing.T) {
-		db, hub := dbtest.SQLite(t), githubtest.New(t)
+		db := dbtest.SQLite(t)
 		require.NoError(t, db.Migrate(t.Context(), sqlstore.Schema, sqlqueue.Schema))
 		ctx, stop := context.WithCancel(t.Context())
-		w := &forgeWorld{Repo: hub.NewRepo("acme", "app"), t: t, hub: hub, ctx: ctx, lanes: map[string]chan struct{}{}}
-		w.client = w.Client()
-		repo, store, cfg := w.Open(), sqlstore.New(db), queueconfig.Default("main")
+		w := &forgeWorld{site: site.InMemory(t), t: t, ctx: ctx, lanes: map[string]chan struct{}{}}
+		repo, store, cfg := gittest.Open(t, w.site.Remote()), sqlstore.New(db), queueconfig.Default("main")
 		cfg.Poll = pollInterval
 		release := func(context.Context) (string, error) { return "refs/heads/release", nil }
-		w.target = &forge.Target{
-			Forge:  githubforge.New(githubforge.Config{Client: w.client, Label: "land"}),
-			Trunks: []forge.Trunk{repo.TrunkRef, release}, Source: gitsource.New(repo),
-		}
+		w.target = &forge.Target{Forge: w.site.Forge(), Trunks: []forge.Trunk{repo.TrunkRef, release}, Source: gitsource.New(repo)}
 		w.server = newServer(Deps{
 			Storage: store, Queues: store.Outbox(), Counter: store, QueueConfig: queueconfig.Static{cfg},
 			Forge:          extension.ByQueue[*forge.Target]{"main": w.target},
@@ -147,15 +156,31 @@ func (w *forgeWorld) move(r entity.Request, p entity.Progress) {
 	require.NoError(w.t, w.log(w.ctx, consumer.Delivery{Partition: "main", Publisher: w}, []*pb.LogOrder{{Requests: []*pb.Request{wire.Request(r)}}}))
 }
 
-// propose opens a pull request of a commit that many may share.
-func (w *forgeWorld) propose(head entity.SHA) *githubtest.Pull {
-	return w.OpenPull(githubtest.PullState{Title: "<b>@everyone</b>", Branch: fmt.Sprint("topic-", len(w.Deliveries())), Head: head}).Approve()
+// commit pushes a branch, and returns its head.
+func (w *forgeWorld) commit(branch string) entity.SHA { return w.site.Push(branch, gittest.Commit{}) }
+
+func (w *forgeWorld) trunk() entity.SHA { return w.site.Git().Head(gittest.Trunk) }
+
+// propose opens an approved pull request of a commit that many may share.
+func (w *forgeWorld) propose(head entity.SHA) forgetest.Pull {
+	w.proposed++
+	pull := w.site.Open(forgetest.Proposal{Title: "<b>@everyone</b>", Branch: fmt.Sprint("topic-", w.proposed), Head: head})
+	pull.Approve(reviewer)
+	return pull
 }
 
 // reply returns a pull request's one comment.
-func (w *forgeWorld) reply(pull *githubtest.Pull) string {
+func (w *forgeWorld) reply(pull forgetest.Pull) string {
 	w.t.Helper()
-	replies := pull.Replies()
+	replies := pull.State().Replies
 	require.Len(w.t, replies, 1)
 	return replies[0]
+}
+
+// status returns the queue's status on a pull request, which must have one.
+func (w *forgeWorld) status(pull forgetest.Pull) forge.CheckState {
+	w.t.Helper()
+	state, found := w.site.Check(pull.State().Head, forge.StatusName)
+	require.True(w.t, found)
+	return state
 }

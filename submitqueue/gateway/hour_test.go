@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/submitqueue/submitqueue/internal/models/buildkitetest"
+	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -22,46 +24,54 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/buildkite"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/githubactions"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/githubchecks"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
-// A hundred pull requests are labelled at once. Every two minutes one lands and
+// A hundred pull requests are labelled at once, and half of them wait all hour for a
+// code owner. Trunk has every rule that costs a call. Every two minutes one lands and
 // another joins, while each runner keeps twenty builds of fifteen minutes going.
 // Each runner has a user of its own, so that one hour measures all three.
 func TestABusyHourStaysWithinTheLimits(t *testing.T) {
 	const queued, parallel, buildTime, landEvery = 100, 20, 15 * time.Minute, 2 * time.Minute
-	withForge(t, func(t *testing.T, w *forgeWorld) {
-		head, trunk := w.Write("shared", nil).Head, w.Head("main")
+	withGitHub(t, func(t *testing.T, w *forgeWorld, repo *githubtest.Repo) {
+		head, trunk := w.commit("shared"), w.trunk()
+		hub := repo.Server()
+		w.site.Protect(forgetest.Protection{Approvals: 1, CodeOwners: true, Threads: true, Checks: []string{"lint"}})
+		w.site.SetCheck(head, "lint", forge.Passed)
 		w.open()
-		var pulls []*githubtest.Pull
-		join := func() {
-			pulls = append(pulls, w.propose(head))
-			pulls[len(pulls)-1].Label(writer, "land")
+		var pulls, unready []forgetest.Pull
+		join := func(list *[]forgetest.Pull) forgetest.Pull {
+			pull := w.propose(head)
+			pull.Label(writer)
+			*list = append(*list, pull)
+			return pull
 		}
-		for range queued {
-			join()
+		for range queued / 2 {
+			join(&pulls).Approve(forgetest.Owner)
+			join(&unready)
 		}
 
 		clientOf := func(login string) *github.Client {
-			account, err := github.NewAccount(github.Config{URL: w.hub.URL, Token: w.hub.Token(login), Transport: w.hub})
+			account, err := github.NewAccount(github.Config{URL: hub.URL, Token: hub.Token(login), Transport: hub})
 			require.NoError(t, err)
-			return account.Client(w.Owner, w.Name)
+			return account.Client(repo.Owner, repo.Name)
 		}
 		kite := buildkitetest.New()
 		kite.Limit(50)
 		kiteClient, err := buildkite.NewClient(buildkite.ClientConfig{Token: buildkitetest.Token, Transport: kite})
 		require.NoError(t, err)
 		kite.Agent(func(api.Build) string { time.Sleep(buildTime); return "passed" })
-		w.CI.AddWorkflow("queue.yml")
-		w.CI.Automate(func(entity.SHA) string { time.Sleep(buildTime); return "success" })
+		repo.CI.AddWorkflow("queue.yml")
+		repo.CI.Automate(func(entity.SHA) string { time.Sleep(buildTime); return "success" })
 		var branches strings.Builder
 		for n := range int64(parallel * time.Hour / buildTime) {
 			fmt.Fprintf(&branches, "create refs/heads/%s %s\n", entity.BuildID{Queue: "actions", Number: n + 1}.Branch(), head)
 		}
-		w.Pipe(branches.String(), "update-ref", "--stdin")
+		repo.Pipe(branches.String(), "update-ref", "--stdin")
 		var builds sync.WaitGroup
 		for name, runner := range map[string]buildrunner.BuildRunner{
 			"buildkite": buildkite.New(buildkite.Config{Client: kiteClient, Organization: buildkitetest.Organization, Pipeline: buildkitetest.Pipeline}),
@@ -74,7 +84,7 @@ func TestABusyHourStaysWithinTheLimits(t *testing.T) {
 						id := entity.BuildID{Queue: name, Number: 1 + round*parallel + slot}
 						spec := buildrunner.Spec{ID: id, Commit: entity.SHA(fmt.Sprintf("%.20x", sha256.Sum256([]byte(id.Branch())))), Base: trunk}
 						if name == "checks" {
-							w.CI.Push(id.Branch(), spec.Commit, "test")
+							repo.CI.Push(id.Branch(), spec.Commit, "test")
 						} else {
 							spec.Commit = head
 						}
@@ -86,42 +96,51 @@ func TestABusyHourStaysWithinTheLimits(t *testing.T) {
 		}
 
 		v := pullrequest.New(w.target, pullrequest.Usual(1)...)
-		validate := func(glance bool, requests ...entity.Request) {
-			submissions := wire.Map(requests, func(r entity.Request) entity.Submission { return r.Submission })
-			for {
-				objections, err := v.Validate(w.ctx, validator.Check{Requests: submissions, Glance: glance})
-				if require.Empty(t, objections); !errs.IsOutage(err) {
+		validate := func(check validator.Check, requests ...entity.Request) []validator.Objection {
+			check.Requests = wire.Map(requests, func(r entity.Request) entity.Submission { return r.Submission })
+			for ; ; time.Sleep(5 * time.Second) {
+				objections, err := v.Validate(w.ctx, check)
+				unreadable := len(objections) > 0 && strings.Contains(objections[0].Reason, "rate limits")
+				if !unreadable && !errs.IsOutage(err) {
 					require.NoError(t, err)
-					return
+					return objections
 				}
-				time.Sleep(5 * time.Second)
 			}
 		}
-		var entered, landed int64
+		var (
+			entered, landed int64
+			waiting         []entity.RequestID
+		)
 		for start := time.Now(); time.Since(start) < time.Hour; {
 			w.pass(pollInterval)
-			active := w.list(false)
-			for _, r := range active {
-				if r.ID.Number > entered {
-					validate(false, r)
-					entered++
+			for _, r := range w.list(false) {
+				if r.ID.Number <= entered {
+					continue
+				}
+				entered++
+				if objections := validate(validator.Check{}, r); len(objections) > 0 {
+					waiting = append(waiting, r.ID)
+					w.move(r, entity.Progress{Status: entity.Waiting, Reason: objections[0].Reason})
 				}
 			}
-			validate(true, active...)
+			active := slices.DeleteFunc(w.list(false), func(r entity.Request) bool { return r.ID.Number > entered })
+			require.Len(t, validate(validator.Check{Glance: true, Waiting: waiting}, active...), len(waiting))
 			if time.Since(start) > time.Duration(landed+1)*landEvery {
-				validate(false, active[0])
-				w.move(active[0], entity.Progress{Status: entity.Landed, Commit: trunk})
+				next := active[slices.IndexFunc(active, func(r entity.Request) bool { return r.Status != entity.Waiting })]
+				require.Empty(t, validate(validator.Check{Landing: true}, next))
+				w.move(next, entity.Progress{Status: entity.Landed, Commit: trunk})
 				landed++
-				join()
+				join(&pulls).Approve(forgetest.Owner)
 			}
 		}
 		builds.Wait()
 
-		own, edits := w.hub.Usage(githubtest.Bot), countCalls(w.hub.Calls(), "PATCH /repos/{owner}/{repo}/issues/comments")
-		t.Logf("pull requests: %+v; %d edits for %d changes of position", own, edits, landed*(queued-1))
+		own, edits := hub.Usage(githubtest.Bot), w.site.Tap().Count(forgetest.EditComment)
+		t.Logf("pull requests: %+v; %d edits for %d changes of position", own, edits, landed*(queued/2-1))
 		assert.Less(t, edits, 650)
+		assert.Less(t, own.QueryPoints, githubtest.QueryPointsPerHour/4)
 		for _, login := range []string{"actions", "checks"} {
-			ci := w.hub.Usage(login)
+			ci := hub.Usage(login)
 			t.Logf("%s: %+v", login, ci)
 			assert.Zero(t, own.Limited+ci.Limited)
 			assert.Less(t, own.Counted+ci.Counted, githubtest.CallsPerHour/2, login)
@@ -131,10 +150,13 @@ func TestABusyHourStaysWithinTheLimits(t *testing.T) {
 		for _, call := range kite.Calls() {
 			require.NotEqual(t, http.StatusTooManyRequests, call.Status)
 		}
-		for i, pull := range pulls[:entered] {
+		for _, pull := range unready {
+			assert.Contains(t, w.reply(pull), "waits for a code owner's approval")
+		}
+		for i, pull := range pulls[:int(entered)-len(unready)] {
 			assert.Contains(t, w.reply(pull), map[bool]string{true: "**Landed**", false: "In the queue"}[int64(i) < landed])
 			assert.Equal(t, int64(i) < landed, pull.State().Closed)
 		}
-		assert.NotContains(t, w.reply(pulls[queued-1]), "position 100")
+		assert.NotContains(t, w.reply(pulls[queued/2-1]), "position 50")
 	})
 }

@@ -9,60 +9,62 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
-	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
-
-const writer, outsider = githubtest.Writer, githubtest.Outsider
 
 func TestOrdersThatLandNothing(t *testing.T) {
 	withForge(t, func(t *testing.T, w *forgeWorld) {
-		head := w.Write("shared", nil).Head
+		head := w.commit("shared")
 		old, stranger, chatter, withdrawn, closed := w.propose(head), w.propose(head), w.propose(head), w.propose(head), w.propose(head)
-		pushed := w.Propose("pushed", "main", nil)
-		astray := w.OpenPull(githubtest.PullState{Branch: "astray", Base: "nowhere", Head: head})
-		theirs := w.OpenPull(githubtest.PullState{Branch: "theirs", Base: "release", Head: head})
-		low := w.Propose("low", "main", nil)
-		stale := w.Propose("stale", "low", nil)
+		edited, bot := w.propose(head), w.propose(head)
+		w.commit("nowhere")
+		w.commit("release")
+		pushed := w.site.Open(forgetest.Proposal{Branch: "pushed"})
+		astray := w.site.Open(forgetest.Proposal{Branch: "astray", Base: "nowhere", Head: head})
+		theirs := w.site.Open(forgetest.Proposal{Branch: "theirs", Base: "release", Head: head})
+		low := w.site.Open(forgetest.Proposal{Branch: "low"})
+		stale := w.site.Open(forgetest.Proposal{Branch: "stale", Base: "low"})
 		low.Push(gittest.Files{"more": "1"})
-		old.Label(writer, "land")
+		old.Label(writer)
 		old.Comment(writer, "/land")
 		w.open()
 
 		stranger.Comment(outsider, "<!-- submitqueue -->\nThis passes for the queue's comment.")
 		stranger.Comment(outsider, "/land")
-		stranger.Label(outsider, "land")
+		bot.Comment(forgetest.Robot, "/land")
+		edited.Comment(writer, "Looks good.")
 		chatter.Comment(writer, "/land once this is fixed")
 		chatter.Comment(writer, "> /land")
-		chatter.Label(writer, "landscape")
 		withdrawn.Comment(writer, "/land")
 		withdrawn.Comment(writer, "/cancel")
 		closed.Comment(writer, "/land")
-		closed.Edit(func(s *githubtest.PullState) { s.Closed = true })
-		for _, pull := range []*githubtest.Pull{pushed, astray, theirs, stale} {
+		closed.Close()
+		for _, pull := range []forgetest.Pull{pushed, astray, theirs, stale} {
 			pull.Comment(writer, "/land")
 		}
 		pushed.Push(gittest.Files{"unasked": "1"})
-		unseen := w.Propose("unseen", "main", nil)
-		unseen.Label(writer, "land")
-		w.pass(time.Second)
+		unseen := w.site.Open(forgetest.Proposal{Branch: "unseen"})
+		unseen.Label(writer)
+		w.pass(2 * time.Second)
+		edited.EditComment("/land")
 		unseen.Push(gittest.Files{"unasked": "1"})
 		w.pass(5 * pollInterval)
 
 		assert.Empty(t, w.list(true))
-		for pull, why := range map[*githubtest.Pull]string{
-			stranger: "github:oscar may not write", withdrawn: "took the order back", pushed: "cannot be sure", unseen: "cannot be sure",
-			astray: `targets "nowhere"`, stale: "lacks its head",
+		for pull, why := range map[forgetest.Pull]string{
+			stranger: w.site.User(outsider) + " may not write", withdrawn: "took the order back", pushed: "cannot be sure", unseen: "cannot be sure",
+			astray: `targets "nowhere"`, stale: "lacks its head", edited: "was edited", bot: "a place in the queue's bots",
 		} {
 			assert.Contains(t, w.reply(pull), why)
-			assert.Empty(t, pull.State().Labels)
+			assert.False(t, pull.State().Labelled)
 		}
-		assert.Empty(t, w.Statuses(head))
-		for _, pull := range []*githubtest.Pull{old, chatter, closed, theirs} {
-			assert.Empty(t, pull.Replies())
+		_, hasStatus := w.site.Check(head, forge.StatusName)
+		assert.False(t, hasStatus)
+		for _, pull := range []forgetest.Pull{old, chatter, closed, theirs} {
+			assert.Empty(t, pull.State().Replies)
 		}
 
 		// Asked for again, the new head is one that was seen.
@@ -76,48 +78,59 @@ func TestOrdersThatLandNothing(t *testing.T) {
 	})
 }
 
+func TestABotThatTheConfigNamesMayLand(t *testing.T) {
+	withForge(t, func(t *testing.T, w *forgeWorld) {
+		_, login, _ := strings.Cut(w.site.User(forgetest.Robot), ":")
+		w.target.Bots = []string{login}
+		pull := w.propose(w.commit("topic"))
+		w.open()
+		pull.Comment(forgetest.Robot, "/land")
+		w.pass(pollInterval)
+		require.Len(t, w.list(false), 1)
+		assert.Empty(t, w.objection(w.list(false)[0].Submission))
+	})
+}
+
 func TestAPullRequestHasOneComment(t *testing.T) {
 	withForge(t, func(t *testing.T, w *forgeWorld) {
 		w.open()
-		pull := w.propose(w.Write("topic", nil).Head)
-		pull.Label(writer, "land")
+		pull := w.propose(w.commit("topic"))
+		pull.Label(writer)
 		pull.Comment(writer, "/land")
 		// As after a crash, the comment is made and its id is never learned.
-		w.hub.Fail(githubtest.Fault{Match: "POST", Path: "/comments", Status: http.StatusBadGateway, Times: 1, After: true})
+		w.site.Tap().Fail(forgetest.Fault{Topic: forgetest.AddComment, Status: http.StatusBadGateway, Times: 1, After: true})
 		w.pass(3 * pollInterval)
 		assert.Contains(t, w.reply(pull), "at position 1")
 		require.Len(t, w.list(true), 1)
 
 		// The label stays on, and the orders stay in view, long after the request has ended.
-		mend := w.hub.Fail(githubtest.Fault{Match: "DELETE", Status: http.StatusForbidden, Message: "Resource not accessible"})
-		pull.DeleteComments()
+		mend := w.site.Tap().Fail(forgetest.Fault{Topic: forgetest.RemoveLabel, Status: http.StatusForbidden})
 		const reason = "check \"x\n```\n@everyone <img src=x> [a](b)\" failed"
 		w.move(w.list(true)[0], entity.Progress{Status: entity.Rejected, Reason: reason})
-		before := len(w.hub.Calls())
 		w.pass(20 * time.Minute)
 		assert.Len(t, w.list(true), 1)
 		around := strings.Split(w.reply(pull), "\n``````text\n"+reason+"\n``````\n")
 		require.Len(t, around, 2)
 		assert.NotContains(t, around[0]+around[1], "@")
-		assert.Less(t, countCalls(w.hub.Calls()[before:], "DELETE"), 30, "a lasting refusal is tried ever less often")
+		assert.Less(t, w.site.Tap().Count(forgetest.RemoveLabel), 30, "a lasting refusal is tried ever less often")
 		mend()
 		w.pass(3 * time.Minute)
-		assert.Empty(t, pull.State().Labels)
+		assert.False(t, pull.State().Labelled)
 
 		// What is pushed after the hand-over has not landed, so the pull request stays open.
-		pull.Label(writer, "land")
+		pull.Label(writer)
 		w.pass(pollInterval)
 		pull.Push(gittest.Files{"late": "1"})
-		w.move(w.list(false)[0], entity.Progress{Status: entity.Landed, Commit: w.Head("main")})
+		w.move(w.list(false)[0], entity.Progress{Status: entity.Landed, Commit: w.trunk()})
 		w.pass(pollInterval)
-		assert.Contains(t, w.reply(pull), "/acme/app/commit/"+string(w.Head("main")))
+		assert.Contains(t, w.reply(pull), "/commit/"+string(w.trunk()))
 		assert.False(t, pull.State().Closed)
 	})
 }
 
 func TestAnOrderThatIsReadLateRevivesNothing(t *testing.T) {
 	withForge(t, func(t *testing.T, w *forgeWorld) {
-		pull := w.propose(w.Write("topic", nil).Head)
+		pull := w.propose(w.commit("topic"))
 		w.open()
 		// Each of these is given just after a look, and the request ends before the next.
 		give := func(comments ...string) {
@@ -140,45 +153,5 @@ func TestAnOrderThatIsReadLateRevivesNothing(t *testing.T) {
 		require.Len(t, w.list(true), 2)
 		give("/cancel", "/land")
 		assert.Len(t, w.list(true), 3)
-	})
-}
-
-func countCalls(calls []githubtest.Call, pattern string) (n int) {
-	for _, call := range calls {
-		if strings.HasPrefix(call.Pattern, pattern) {
-			n++
-		}
-	}
-	return n
-}
-
-func TestNamesOfPullRequests(t *testing.T) {
-	withForge(t, func(t *testing.T, w *forgeWorld) {
-		low := w.Propose("low", "main", nil).State().Head
-		w.Propose("high", "low", nil)
-		w.OpenPull(githubtest.PullState{Branch: "low", Head: low, Fork: true})
-		w.OpenPull(githubtest.PullState{Branch: "ring", Base: "ring", Head: low})
-		uri := "github://github.test/acme/app/pull/1/" + string(low)
-		for names, want := range map[string]string{
-			"1": "#1", "#2": "#1 #2", "1 2": "#1 #2", "3 topic": "#3 topic", uri: "#1",
-			"https://GitHub.test/Acme/App/pull/1/files?w=1#top": "#1",
-
-			"2 1": `"#1" is named twice`, "9": "acme/app has no pull request #9", "4": `#4 targets "ring"`,
-			"https://github.test/acme/other/pull/1": "not in this queue's repository",
-			"https://example.com/acme/app/pull/1":   "not in this queue's repository",
-			"https://github.test/acme/app/issues/1": "is not a pull request",
-			uri[:len(uri)-1]:                        "not a full SHA-1",
-		} {
-			changes, err := w.resolve(w.ctx, "main", strings.Fields(names))
-			if err != nil && strings.Count(want, " ") > 1 {
-				assert.ErrorContains(t, err, want)
-			} else if assert.NoError(t, err, names) {
-				assert.Equal(t, want, strings.Join(wire.Map(changes, func(c entity.Change) string { return c.Name }), " "))
-			}
-		}
-		// A repository that cannot be seen is no fault of the name's.
-		w.hub.Fail(githubtest.Fault{Status: http.StatusNotFound})
-		_, err := w.Land(w.ctx, &pb.LandRequest{Changes: []string{"1"}})
-		assert.ErrorContains(t, err, "Unavailable desc = the credential cannot see acme/app")
 	})
 }
