@@ -41,7 +41,7 @@ func TestAHeadThatIsPutBackHasNoOrderAndNoApproval(t *testing.T) {
 		retargeted.Comment(writer, "/land")
 		w.pass(time.Second)
 		fork.ForcePush(hidden)
-		retargeted.Retarget(gittest.Trunk)
+		retargeted.Retarget("main")
 		w.pass(pollInterval)
 		require.Empty(t, w.list(true))
 		assert.Contains(t, w.reply(fork), "cannot be sure")

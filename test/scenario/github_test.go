@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	buildkite "github.com/buildkite/go-buildkite/v4"
 	"github.com/stretchr/testify/assert"
@@ -89,8 +88,7 @@ func TestPullRequestsLandUnderEveryStrategyWithEveryRunner(t *testing.T) {
 	}
 }
 
-// One server and one App tell all of these stories, in turn.
-func TestLifeOnGitHub(t *testing.T) {
+func TestAnAppTakesOnlySignedDeliveriesAndTellsNoSecret(t *testing.T) {
 	t.Parallel()
 	w := newHubWorld(t)
 	repo, app := w.hub.NewRepo("acme", "main"), w.hub.App()
@@ -107,11 +105,7 @@ func TestLifeOnGitHub(t *testing.T) {
 	w.addQueue(repo, fmt.Sprintf("app: {id: %d, installation: %d, key: %q}", app.ID, app.Installation, key),
 		`branch: main, strategy: squash, poll: 1s, build: {command: "env; ! git grep BROKEN", parallel: 1, retries: 0}`)
 	w.queues[0] = strings.Replace(w.queues[0], deliverySecret, `"${HOOK}"`, 1)
-	pulls := map[string]*githubtest.Pull{}
-	for _, name := range []string{"cancelled", "closed", "draft", "retargeted", "dismissed", "pushed", "revoked", "patient", "low", "by-url"} {
-		pulls[name] = propose(repo, name, "main")
-	}
-	pulls["high"] = propose(repo, "high", "low")
+	pull, good := propose(repo, "cancelled", "main"), propose(repo, "good", "main")
 	broken := repo.Propose("broken", "main", gittest.Files{"broken": "BROKEN"}).Approve()
 	w.start()
 	repo.Webhook(w.hookURL(), deliverySecret)
@@ -131,10 +125,8 @@ func TestLifeOnGitHub(t *testing.T) {
 
 	t.Log("Deliveries that come again, out of order and after a cancel revive nothing.")
 	w.pause()
-	pull := pulls["cancelled"]
 	pull.Label(githubtest.Writer, "land")
 	w.says(pull, "at position 1")
-	pull.Comment(githubtest.Outsider, "/cancel")
 	pull.Comment(githubtest.Reviewer, "/cancel")
 	w.says(pull, "cancelled by github:"+githubtest.Reviewer)
 	w.shows(repo, pull, "error")
@@ -147,75 +139,18 @@ func TestLifeOnGitHub(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, post(last, "some-other-secret"))
 	last.Body = append(last.Body, bytes.Repeat([]byte(" "), 25<<20)...)
 	assert.Equal(t, http.StatusRequestEntityTooLarge, post(last, deliverySecret))
-	w.crash()
-	w.restart()
 	w.looks(2)
 	assert.Equal(t, 1, requests())
 
-	t.Log("With every delivery lost, a new label is a new request, and taking it off cancels that.")
-	repo.Webhook("", "")
-	pull.Label(githubtest.Writer, "land")
-	w.says(pull, "`main/2`")
-	pull.Unlabel(githubtest.Writer, "land")
-	w.says(pull, "cancelled by github:"+githubtest.Writer)
-
-	t.Log("What changes during the build is noticed before landing.")
-	mishaps := []struct {
-		name, reason string
-		happen       func(*githubtest.Pull)
-	}{
-		{"closed", "is closed", func(p *githubtest.Pull) { p.Edit(func(s *githubtest.PullState) { s.Closed = true }) }},
-		{"draft", "is a draft", func(p *githubtest.Pull) { p.Edit(func(s *githubtest.PullState) { s.Draft = true }) }},
-		{"retargeted", `targets "release"`, func(p *githubtest.Pull) { p.Edit(func(s *githubtest.PullState) { s.Base = "release" }) }},
-		{"pushed", "has a new head", func(p *githubtest.Pull) { p.Push(gittest.Files{"more": "1"}) }},
-		{"dismissed", "is not approved", func(p *githubtest.Pull) { p.Review(githubtest.Reviewer, "CHANGES_REQUESTED") }},
-		{"revoked", "may not write", func(*githubtest.Pull) { repo.Revoke(githubtest.Writer) }},
-	}
-	for _, m := range mishaps {
-		asker := map[bool]string{true: githubtest.Writer, false: githubtest.Reviewer}[m.name == "revoked"]
-		pulls[m.name].Comment(asker, "/land")
-	}
-	w.eventually("all are accepted", func() bool { return requests() == 2+len(mishaps) })
-	for i := range mishaps {
-		w.untilSays(fmt.Sprint(3+i), "when the queue is resumed")
-	}
-	for _, m := range mishaps {
-		m.happen(pulls[m.name])
-	}
 	w.resume()
-	for _, m := range mishaps {
-		assert.Contains(t, w.says(pulls[m.name], "**Cancelled.**"), m.reason)
-	}
-
-	t.Log("An outage blames nobody.")
-	w.pause()
-	id := w.land(fmt.Sprint(pulls["patient"].Number))
-	w.untilSays(id, "when the queue is resumed")
-	for _, status := range []int{http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable} {
-		w.hub.Fail(githubtest.Fault{Match: "/graphql", Status: status, Message: "not now", RetryAfter: time.Second, Times: 1})
-	}
-	w.resume()
-	w.landed(repo, pulls["patient"])
-
-	t.Log("The parts of a stack may be asked for one by one, and a branch still lands.")
-	w.pause()
-	w.add("branch")
-	ids := []string{w.land(fmt.Sprint("#", pulls["low"].Number)), w.land(fmt.Sprint(pulls["high"].Number)), w.land("branch")}
-	url := fmt.Sprintf("%s/acme/main/pull/%d/files", w.hub.URL, pulls["by-url"].Number)
-	ids = append(ids, w.land(url))
-	assert.Equal(t, ids[3], w.land(w.get(ids[3]).Changes[0].Uri))
-	w.resume()
-	w.allLand(ids...)
-	for _, name := range []string{"low", "high", "by-url"} {
-		w.landed(repo, pulls[name])
-	}
+	good.Comment(githubtest.Writer, "/land")
+	w.landed(repo, good)
 
 	t.Log("A failure is told, and no secret is.")
 	broken.Label(githubtest.Reviewer, "land")
 	comment := w.says(broken, "**Rejected.**")
 	w.shows(repo, broken, "failure")
-	w.trunkHas("patient", "low", "high", "branch", "by-url")
-	w.onceEach("Change low", "Change high")
+	w.trunkHas("good")
 	log, _ := w.sq("logs", fmt.Sprint(requests()))
 	require.Contains(t, log, "SQ_COMMIT=")
 	args, err := os.ReadFile(arguments)

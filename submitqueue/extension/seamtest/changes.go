@@ -129,7 +129,7 @@ func Forge(t *testing.T, f forge.Forge, propose func(branch string) (number int6
 	}
 
 	pull := must(f.Pull(ctx, number))
-	assert.Equal(t, forge.Pull{Number: number, Head: head, Branch: "a", Base: trunk, Open: true, UpdatedAt: pull.UpdatedAt}, pull)
+	assert.Equal(t, forge.Pull{Number: number, Head: head, Branch: "a", Base: trunk, Open: true, UpdatedAt: pull.UpdatedAt, Title: pull.Title}, pull)
 	_, err := f.Pull(ctx, other+1000)
 	assert.ErrorIs(t, err, entity.ErrNotFound)
 	assert.Equal(t, []int64{other}, list(forge.Filter{Branch: "b"}))
