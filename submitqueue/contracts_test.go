@@ -160,13 +160,8 @@ func TestChangeProviderAndValidatorContracts(t *testing.T) {
 	})
 }
 
+// The real forges keep this contract, and more, in the tests of package forge.
 func TestForgeContract(t *testing.T) {
-	repo := githubtest.New(t).NewRepo("acme", "app")
-	seamtest.Forge(t, github.New(github.Config{Client: repo.Client()}), func(branch string) (int64, entity.SHA) {
-		pull := repo.Propose(branch, "main", gittest.Files{branch: "new"}).Approve()
-		pull.Label(githubtest.Writer, "land")
-		return int64(pull.Number), pull.State().Head
-	})
 	site := fake.NewForge()
 	seamtest.Forge(t, site, func(branch string) (int64, entity.SHA) {
 		number := site.Propose(fake.Change(branch), fake.Trunk)

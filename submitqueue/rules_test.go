@@ -179,11 +179,12 @@ func TestRulesThatChangeOrCannotBeReadLandNothing(t *testing.T) {
 	})
 }
 
-func TestARequestThatGoesBackToWaitCancelsNoneAboveIt(t *testing.T) {
+func TestARequestThatGoesBackToWaitTakesThoseAboveItAlong(t *testing.T) {
 	t.Parallel()
 	sites.Each(t, func(t *testing.T, site forgetest.Site) {
 		q := newPullQueue(t, site)
 		low, high := q.approved(forgetest.Proposal{Branch: "low"}), q.approved(forgetest.Proposal{Branch: "high", Base: "low"})
+		q.Push("bare", gittest.Commit{Base: "low", Files: gittest.Files{"bare": "1"}})
 		// A batch of one has the last check look at the lower request alone.
 		q.start(func(b submitqueue.QueueBuilder) submitqueue.QueueBuilder {
 			return b.Settings(func(s *queueconfig.Queue) { s.MaxBatch = 1 })
@@ -205,11 +206,14 @@ func TestARequestThatGoesBackToWaitCancelsNoneAboveIt(t *testing.T) {
 		for _, pull := range []forgetest.Pull{low, high} {
 			q.reaches(pull, entity.Waiting, q.Forge().Change(low.Number(), "").Name+" waits for 1 more approval")
 		}
+		bare := q.submit("main", "bare")
+		q.waitsFor(bare, "it is stacked on main/1")
 		q.trunkHas()
 		low.Approve(reviewer)
 		q.reaches(low, entity.Landed, "")
 		q.reaches(high, entity.Landed, "")
-		q.trunkHas("low", "high")
+		q.ends(bare, entity.Landed)
+		q.trunkHas("low", "high", "bare")
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/destination"
@@ -41,6 +42,10 @@ func (s *server) Audit(ctx context.Context, call *pb.AuditRequest) (_ *pb.AuditR
 		records: s.orchestrator,
 		report:  &pb.AuditResponse{Queue: queue.Name, Trunk: string(trunk)},
 		index:   map[entity.SHA]int{},
+	}
+	if s.Forge != nil {
+		target, _ := s.Forge.For(forge.Config{QueueName: queue.Name}) // A queue that has none may give an error.
+		a.reviewed = target != nil
 	}
 	here, _ := destination.LocatorOf(queue, s.SourceControl).Destination()
 	periods, err := periodsOn(ctx, source, state, here, trunk)
@@ -115,6 +120,8 @@ func (p auditedPeriods) elsewhere(push int64) bool {
 type audit struct {
 	records storage.OrchestratorReader
 	report  *pb.AuditResponse
+	// reviewed is set if the queue has a forge, and so its changes are usually reviewed.
+	reviewed bool
 	// history is trunk's first-parent commits since the queue first saw it, newest
 	// first. index finds one, and accounted marks those that a recorded push added.
 	history   []sourcecontrol.Commit
@@ -159,7 +166,9 @@ func (a *audit) noteExemptions(batch entity.Batch) {
 		a.report.Exemptions = append(a.report.Exemptions, &pb.AuditNote{Commit: string(batch.Commit), Text: wire.Text(text)})
 	}
 	for _, number := range batch.Reverts {
-		note(a.name([]int64{number}) + " is a revert that the queue made, and landed without review")
+		if a.reviewed {
+			note(a.name([]int64{number}) + " is a revert that the queue made, and landed without review")
+		}
 	}
 	for _, proof := range batch.Proofs {
 		if len(proof.Checks) > 0 {

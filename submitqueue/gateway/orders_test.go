@@ -56,7 +56,7 @@ func TestOrdersThatLandNothing(t *testing.T) {
 		assert.Empty(t, w.list(true))
 		for pull, why := range map[forgetest.Pull]string{
 			stranger: w.site.User(outsider) + " may not write", withdrawn: "took the order back", pushed: "cannot be sure", unseen: "cannot be sure",
-			astray: `targets "nowhere"`, stale: "lacks its head", edited: "was edited", bot: "a place in the queue's bots",
+			astray: `targets "nowhere"`, stale: "lacks its head", edited: "was edited", bot: "add it to the queue's bots",
 		} {
 			assert.Contains(t, w.reply(pull), why)
 			assert.False(t, pull.State().Labelled)

@@ -54,6 +54,9 @@ func (s *step) checked(ctx context.Context, m *pb.CheckResult) error {
 	if m.Fault != nil {
 		return s.end(ctx, m.Request, endingOf(wire.ParseFault(m.Fault)))
 	}
+	if reason := waitBeneath(r, below); reason != "" {
+		return s.wait(ctx, m.Request, reason)
+	}
 	return s.planOrDefer(ctx, r, below, m.Trunk)
 }
 

@@ -17,7 +17,12 @@ import (
 //     about to be cancelled because its branch moved, and r must not be cancelled with it.
 //   - All of r's heads are the other request's too, so r adds nothing on top of it.
 func (s *step) below(ctx context.Context, r storage.Request) ([]storage.Request, error) {
-	held, err := s.store.Below(ctx, r.ID)
+	return readBelow(ctx, s.store, r)
+}
+
+// readBelow is [step.below] for use outside a step.
+func readBelow(ctx context.Context, store storage.Orchestrator, r storage.Request) ([]storage.Request, error) {
+	held, err := store.Below(ctx, r.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -19,8 +19,7 @@ func (s *step) wasTested(b entity.Build, requests []storage.Request) bool {
 	return r.Tested != nil && r.Tested.Trunk == b.Trunk && r.Build == 0
 }
 
-// passByChecks records a build as passed on the strength of its request's checks, and runs
-// nothing. Runway still refuses to push any other tree than theirs.
+// passByChecks records a build as passed on the strength of its request's checks, and runs nothing.
 func (s *step) passByChecks(ctx context.Context, b entity.Build, r storage.Request) error {
 	tested := r.Tested
 	r.Tested = nil

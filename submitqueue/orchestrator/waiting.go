@@ -2,15 +2,14 @@ package orchestrator
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
-	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
-	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // A request that lacks something which may still come, such as an approval, waits outside the
@@ -35,59 +34,68 @@ func (s *step) applyObstacles(ctx context.Context, faults []entity.Fault) error 
 	return nil
 }
 
-// wait takes a request out of the plan, if it is in it, and records what it waits for.
+// wait records what a request waits for, and takes it out of the plan or the backlog. The
+// planner would end the requests that are stacked on one that leaves, so they wait too.
 func (s *step) wait(ctx context.Context, number int64, reason string) error {
 	r, err := s.request(ctx, number)
 	switch {
 	case err != nil || r.Status.Terminal() || s.handedOver(number):
 		return ignorePruned(err)
-	case r.Status != entity.Waiting:
-		if err := s.leavePlan(ctx, &r); err != nil {
-			return err
-		}
-	case s.now.Sub(r.AcceptedAt) > maxWait:
+	case r.Status == entity.Waiting && s.now.Sub(r.AcceptedAt) > maxWait:
 		return s.end(ctx, number, ending{status: entity.Cancelled, reason: "it was submitted over 14 days ago, and " + reason})
-	case r.Reason == wire.Text(reason):
+	case r.Status == entity.Waiting && r.Reason == wire.Text(reason):
 		return nil
 	}
-	r.Status, r.Reason = entity.Waiting, reason
-	return s.save(ctx, r)
-}
-
-// leavePlan takes r out of the plan or the backlog. The caller saves it. The planner would end
-// the requests that are stacked on r, so they leave too, and start again on their own merits.
-func (s *step) leavePlan(ctx context.Context, r *storage.Request) error {
 	admitted := r.Admitted
-	s.releasePlace(r)
-	if r.Admitted, r.Build, r.Tested = false, 0, nil; !admitted {
-		return nil
+	s.releasePlace(&r)
+	r.Status, r.Reason, r.Admitted, r.Build, r.Tested = entity.Waiting, reason, false, 0, nil
+	if err := s.save(ctx, r); err != nil || !admitted {
+		return err
 	}
-	if s.inPush(r.ID.Number) {
+
+	if s.inPush(number) {
 		s.callOffPush()
 	}
-	s.tellPlanner(planner.Event{Withdrawn: planner.ChangeID(r.ID.Number)})
-	above, err := s.above(ctx, *r)
+	s.tellPlanner(planner.Event{Withdrawn: planner.ChangeID(number)})
+	above, err := s.above(ctx, r)
 	if err != nil {
 		return err
 	}
-	for _, listed := range above {
-		upper, err := s.request(ctx, listed.ID.Number) // It may have left with an earlier one.
-		if err != nil {
-			return err
-		}
-		if !upper.Admitted || s.handedOver(upper.ID.Number) {
-			continue
-		}
-		if err := s.leavePlan(ctx, &upper); err != nil {
-			return err
-		}
-		s.send(topickey.Validate, &pb.ValidateOrder{Request: upper.ID.Number})
-		upper.Status, upper.Reason = entity.Checking, "checking it again, since "+r.ID.String()+" beneath it has left the plan"
-		if err := s.save(ctx, upper); err != nil {
+	for _, upper := range above {
+		if err := s.wait(ctx, upper.ID.Number, waitsAbove(r)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func waitsAbove(lower storage.Request) string {
+	return fmt.Sprintf("it is stacked on %s (%s), which is waiting", lower.ID, lower.Changes[len(lower.Changes)-1].Name)
+}
+
+// waitBeneath returns why r must wait for one of the requests that it is stacked on, or "".
+// One that was submitted after r does not hold it up.
+func waitBeneath(r storage.Request, below []storage.Request) string {
+	for _, lower := range below {
+		if lower.Status == entity.Waiting && lower.ID.Number < r.ID.Number {
+			return waitsAbove(lower)
+		}
+	}
+	return ""
+}
+
+// stillBeneath returns a fault for each waiting request that has to wait for one beneath it.
+func stillBeneath(ctx context.Context, store storage.Orchestrator, requests []storage.Request) (faults []entity.Fault, _ error) {
+	for _, r := range requests {
+		below, err := readBelow(ctx, store, r)
+		if err != nil {
+			return nil, err
+		}
+		if reason := waitBeneath(r, below); reason != "" {
+			faults = append(faults, entity.Fault{Request: r.ID.Number, Status: entity.Waiting, Reason: reason})
+		}
+	}
+	return faults, nil
 }
 
 // listIfWaiting keeps the queue's list of waiting requests true of r.

@@ -100,6 +100,11 @@ func (d Deps) poll(ctx context.Context, name string) (seen pollResult, err error
 		Requests: submissions(slices.Concat(requests, waiting)...), Glance: true,
 		Waiting: wire.Map(waiting, func(r storage.Request) entity.RequestID { return r.ID }),
 	})
+	if err != nil {
+		return seen, err
+	}
+	stacked, err := stillBeneath(ctx, store, withoutFaulty(waiting, seen.unwanted))
+	seen.unwanted = append(seen.unwanted, stacked...)
 	seen.ready = withoutFaulty(waiting, seen.unwanted)
 	return seen, err
 }

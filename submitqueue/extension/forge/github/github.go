@@ -9,9 +9,6 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	gh "github.com/google/go-github/v93/github"
@@ -71,43 +68,17 @@ func (f *Forge) Remote() gitrepo.Config {
 
 func (f *Forge) fullName() string { return f.api.Owner + "/" + f.api.Repo }
 
-var (
-	bareNumber = regexp.MustCompile(`^#?([1-9]\d{0,8})$`)
-	pullPath   = regexp.MustCompile(`^/([^/]+/[^/]+)/pull/([1-9]\d{0,8})(?:/(.*))?$`)
-)
-
-// Parse implements [forge.Forge].
-func (f *Forge) Parse(name string) (number int64, pinned entity.SHA, err error) {
-	if match := bareNumber.FindStringSubmatch(name); match != nil {
-		number, err = strconv.ParseInt(match[1], 10, 64)
-		return number, "", err
-	}
-	u, err := url.Parse(name)
-	if err != nil || !slices.Contains([]string{"github", "https", "http"}, u.Scheme) {
-		return 0, "", nil //nolint:nilerr // a branch's name need not be a URL
-	}
-	match := pullPath.FindStringSubmatch(u.Path)
-	switch {
-	case match == nil:
-		return 0, "", entity.Errorf(entity.ErrInvalid, "%.300q is not a pull request; give its number, its URL, or github://host/owner/repo/pull/<number>/<sha>", u.Redacted())
-	case !strings.EqualFold(u.Hostname(), f.api.Host()) || !strings.EqualFold(match[1], f.fullName()):
-		return 0, "", entity.Errorf(entity.ErrInvalid, "%.300q is not in this queue's repository, %s", u.Redacted(), f.api.WebURL())
-	case u.Scheme == "github":
-		pinned = entity.SHA(strings.ToLower(match[3]))
-		if err := gitrepo.CheckSHA(pinned); err != nil {
-			return 0, "", err
-		}
-	}
-	number, err = strconv.ParseInt(match[2], 10, 64)
-	return number, pinned, err
+// names leaves the server's port and path out of a pull request's URI. GitHub keeps the ref for forks too.
+func (f *Forge) names() forge.Names {
+	return forge.Names{Repository: &url.URL{Scheme: "https", Host: f.api.Host(), Path: "/" + f.fullName()}, Pages: "pull", Scheme: "github", Refs: "refs/pull"}
 }
 
-// Change implements [forge.Forge]. GitHub keeps the ref for forks too.
+// Parse implements [forge.Forge].
+func (f *Forge) Parse(name string) (int64, entity.SHA, error) { return f.names().Parse(name) }
+
+// Change implements [forge.Forge].
 func (f *Forge) Change(number int64, head entity.SHA) entity.Change {
-	return entity.Change{
-		URI:  fmt.Sprintf("github://%s/%s/pull/%d/%s", f.api.Host(), f.fullName(), number, head),
-		Name: fmt.Sprintf("#%d", number), Ref: fmt.Sprintf("refs/pull/%d/head", number), Head: head,
-	}
+	return f.names().Change(number, head)
 }
 
 // Pull implements [forge.Forge].

@@ -40,7 +40,7 @@ func (f *Forge) commentOrders(ctx context.Context, since time.Time) (orders []fo
 		if err != nil || c.GetCreatedAt().Before(since) {
 			return orders, err
 		}
-		cancel, isOrder := readCommand(c.GetBody())
+		cancel, isOrder := forge.ReadCommand(c.GetBody())
 		number, _ := strconv.ParseInt(path.Base(c.GetIssueURL()), 10, 64)
 		onPull := path.Base(path.Dir(c.GetHTMLURL())) == "pull"
 		if !isOrder || !onPull {
@@ -69,14 +69,6 @@ func (f *Forge) wasEdited(ctx context.Context, c *gh.IssueComment) (bool, error)
 	}
 	err := f.query(ctx, editedQuery, variables{"id": c.GetNodeID()}, &found)
 	return found.Node.LastEditedAt != nil, err
-}
-
-// readCommand takes only a first line that is a command and nothing else, so that
-// neither a quotation nor "/land once this is fixed" is obeyed.
-func readCommand(body string) (cancel, ok bool) {
-	line, _, _ := strings.Cut(strings.TrimSpace(body), "\n")
-	line = strings.ToLower(strings.TrimSpace(line))
-	return line == "/cancel", line == "/cancel" || line == "/land"
 }
 
 // readEvents returns the orders given by label, and when each pull request was last
@@ -134,7 +126,7 @@ func (f *Forge) Notice(header http.Header, body []byte) (bool, error) {
 		// An order counts only for a head that was seen before it.
 		return true, nil
 	case "issue_comment created":
-		_, isOrder := readCommand(event.Comment.Body)
+		_, isOrder := forge.ReadCommand(event.Comment.Body)
 		return isOrder, nil
 	default:
 		return false, nil

@@ -15,13 +15,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/github"
 )
 
-// marker starts the queue's comment, and does not show.
-const marker = "<!-- submitqueue -->\n"
-
 // Comment implements [forge.Forge].
 func (f *Forge) Comment(ctx context.Context, number, id int64, status forge.PullStatus) (int64, error) {
 	ctx = upstream.Deferrable(ctx)
-	body := gh.IssueCommentRequest{Body: marker + status.Markdown(f.api.WebURL("commit", string(status.Commit)), f.label)}
+	body := gh.IssueCommentRequest{Body: forge.CommentMarker + status.Markdown(f.api.WebURL("commit", string(status.Commit)), f.label)}
 	update := func(id int64) error {
 		_, _, err := f.api.Issues.UpdateComment(ctx, f.api.Owner, f.api.Repo, id, body)
 		return err
@@ -50,7 +47,7 @@ func (f *Forge) findComment(ctx context.Context, number int64) (int64, error) {
 	}
 	options := &gh.IssueListCommentsOptions{ListOptions: gh.ListOptions{PerPage: fullPage}}
 	for c, err := range f.api.Issues.ListCommentsIter(ctx, f.api.Owner, f.api.Repo, int(number), options) {
-		if err != nil || c.GetUser().GetLogin() == self && strings.HasPrefix(c.GetBody(), marker) {
+		if err != nil || c.GetUser().GetLogin() == self && strings.HasPrefix(c.GetBody(), forge.CommentMarker) {
 			return c.GetID(), err
 		}
 	}

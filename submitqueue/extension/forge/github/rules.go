@@ -72,6 +72,8 @@ type protectionRule struct {
 // and its checks. All of the rest needs the permission Administration.
 func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.Rules) error {
 	var summary struct {
+		// Protected is also set by a ruleset.
+		Protected  bool
 		Protection struct {
 			Enabled  bool
 			Required struct {
@@ -84,7 +86,7 @@ func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.R
 			} `json:"required_status_checks"`
 		}
 	}
-	if err := f.api.Call(ctx, http.MethodGet, "branches/"+url.PathEscape(branch), nil, &summary); err != nil || !summary.Protection.Enabled {
+	if err := f.api.Call(ctx, http.MethodGet, "branches/"+url.PathEscape(branch), nil, &summary); err != nil || !summary.Protected && !summary.Protection.Enabled {
 		return err
 	}
 	if required := summary.Protection.Required; required.Level != "off" {
@@ -103,7 +105,9 @@ func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.R
 	}
 	p := found.Ref.BranchProtectionRule
 	if p == nil {
-		if p = found.Ref.RefUpdateRule; p == nil {
+		if p = found.Ref.RefUpdateRule; p == nil && !summary.Protection.Enabled {
+			return nil
+		} else if p == nil {
 			return fmt.Errorf("%s has a protection rule that GitHub does not show; grant the permission Administration: read", branch)
 		}
 		// This part does not say whether these two hold.

@@ -57,7 +57,8 @@ func TestRulesetsAndClassicProtectionAddUp(t *testing.T) {
 	rules, err = read(githubtest.Settings{Protection: classic, NoAdministration: true})
 	require.NoError(t, err)
 	assert.Equal(t, forge.Rules{
-		Protected: true, Approvals: 2, DismissesStale: true, Checks: []forge.RequiredCheck{{Name: "lint"}}, ReviewRules: []string{"a code owner's approval"},
+		Protected: true, Approvals: 2, DismissesStale: true, DismissalAssumed: true,
+		Checks: []forge.RequiredCheck{{Name: "lint"}}, ReviewRules: []string{"a code owner's approval"},
 	}, rules)
 
 	for _, c := range []struct {

@@ -137,7 +137,7 @@ func (v *Validator) read(ctx context.Context, check validator.Check) (*reading, 
 		seen.unreadable = fmt.Errorf("the repository's rules cannot be checked, and nothing lands until they can: %w", err)
 	}
 	// A request that has passed its build keeps its place while the forge is down.
-	if seen.unreadable != nil && check.Landing {
+	if seen.unreadable != nil && check.Landing && !upstream.IsLasting(seen.unreadable) {
 		return nil, errs.Outage(seen.unreadable)
 	}
 	return seen, ctx.Err()
