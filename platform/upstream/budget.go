@@ -97,9 +97,9 @@ func (b *budget) spend(req *http.Request) *hold {
 	return nil
 }
 
-// learn reads the limits from an answer. If that is a refusal, it returns its kind, and how
+// learn reads the limits from an answer. If that is a refusal, it sets its Kind, and returns how
 // long calls must now wait.
-func (b *budget) learn(req *http.Request, a answer, refused *Refusal) (kind Kind, wait time.Duration) {
+func (b *budget) learn(req *http.Request, a answer, refused *Refusal) (wait time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
@@ -107,20 +107,21 @@ func (b *budget) learn(req *http.Request, a answer, refused *Refusal) (kind Kind
 	renewal := b.readQuotas(req, a.header, now)
 	if refused == nil {
 		b.strikes = 0
-		return "", 0
+		return 0
 	}
 	told := min(time.Duration(number(a.header, "Retry-After"))*time.Second, time.Hour)
-	switch kind = kindOf(refused, told > 0 || renewal > 0); {
+	refused.Kind = kindOf(refused, told > 0 || renewal > 0)
+	switch kind := refused.Kind; {
 	case kind == Forbidden:
 		// This may be about one call only, so the others go on.
 		b.strikes = 0
-		return kind, 0
+		return 0
 	case told > 0:
 		wait = told
 	case now.Before(b.resume):
-		return kind, b.resume.Sub(now)
+		return b.resume.Sub(now)
 	case kind == RateLimited && renewal > 0:
-		return kind, renewal // The quota holds back the calls that count against it.
+		return renewal // The quota holds back the calls that count against it.
 	case kind == RateLimited:
 		wait = time.Minute << min(b.strikes, 4)
 	default:
@@ -130,7 +131,7 @@ func (b *budget) learn(req *http.Request, a answer, refused *Refusal) (kind Kind
 		b.resume, b.cause = resume, refused
 		b.strikes++
 	}
-	return kind, wait
+	return wait
 }
 
 func backoff(failures int) time.Duration { return time.Second << min(failures, 6) }

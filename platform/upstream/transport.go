@@ -142,15 +142,15 @@ func (t *Transport) send(req *http.Request) (answer, error) {
 		return a, err
 	}
 	refused := t.refusalIn(a, req)
-	kind, wait := t.budget.learn(req, a, refused)
+	wait := t.budget.learn(req, a, refused)
 	switch {
 	case refused == nil:
 		t.troubles.answered(req)
 		return a, nil
-	case kind == Forbidden:
+	case refused.Kind == Forbidden:
 		return a, t.troubles.forbid(req, refused)
 	}
-	t.troubles.note(kind, refused, wait)
+	t.troubles.note(refused.Kind, refused, wait)
 	return a, refused
 }
 

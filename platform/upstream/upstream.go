@@ -85,6 +85,7 @@ type Refusal struct {
 	Service string
 	Status  int
 	Message string
+	Kind    Kind
 	// Lasting is set for a 403 that is no rate limit, once the same call has had it for a minute
 	// while the credential's other calls went through. Waiting will not mend that, so whoever
 	// needs this call should stop holding up the rest.
@@ -101,6 +102,12 @@ func Status(err error) int {
 		return r.Status
 	}
 	return 0
+}
+
+// IsForbidden reports whether err holds a [Refusal] of the kind [Forbidden].
+func IsForbidden(err error) bool {
+	r, ok := errors.AsType[*Refusal](err)
+	return ok && r.Kind == Forbidden
 }
 
 // IsLasting reports whether err holds a [Refusal] that is lasting.

@@ -61,10 +61,8 @@ func (f *Forge) Protects(ctx context.Context, branch string) (bool, error) {
 	if err != nil && github.Status(err) != http.StatusNotFound || summary.Protection.Enabled {
 		return true, errs.Outage(err)
 	}
-	type rule struct{ Type string }
-	var rules []rule
-	// An older server, or a plan without rulesets, has none to show.
-	if err := f.api.Call(ctx, http.MethodGet, "rules/branches/"+url.PathEscape(branch)+"?per_page=100", nil, &rules); err != nil && !github.IsHidden(err) {
+	rules, err := f.listRules(ctx, branch)
+	if err != nil {
 		return true, errs.Outage(err)
 	}
 	return slices.ContainsFunc(rules, func(r rule) bool {

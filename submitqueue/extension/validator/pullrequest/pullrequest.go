@@ -83,8 +83,7 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 			full.Requests, full.Glance = []entity.Submission{r}, false
 			objections, err = v.Validate(ctx, full)
 		}
-		if upstream.IsLasting(err) {
-			// Trying again would hold up the other requests for as long as the forge refuses.
+		if mustStepAside(check, err) {
 			objections, err = objectToAll(r, err.Error(), true), nil
 		}
 		if err != nil {
@@ -93,6 +92,13 @@ func (v *Validator) Validate(ctx context.Context, check validator.Check) ([]vali
 		all = append(all, objections...)
 	}
 	return all, nil
+}
+
+// mustStepAside reports whether a request whose check failed with err should wait outside the
+// plan, since trying again would hold up the others for as long as the forge refuses. One that
+// is only entering has no builds to lose, so it does that at the first refusal.
+func mustStepAside(check validator.Check, err error) bool {
+	return upstream.IsLasting(err) || upstream.IsForbidden(err) && !check.Glance && !check.Landing
 }
 
 // A reading is what one check has read from the forge for all of its requests.
@@ -198,7 +204,7 @@ func (v *Validator) readPulls(ctx context.Context, seen *reading, check validato
 		switch pull, err := v.target.Pull(ctx, number); {
 		case err == nil:
 			seen.pulls[number] = pull
-		case upstream.IsLasting(err):
+		case mustStepAside(check, err):
 			seen.refused[number] = err
 		case !errors.Is(err, entity.ErrNotFound):
 			return err

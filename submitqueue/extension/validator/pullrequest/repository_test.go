@@ -24,6 +24,7 @@ type site struct {
 	*fake.Forge
 	standing forge.Standing
 	refused  int64
+	lasting  bool
 }
 
 func (s site) Standings(_ context.Context, _ forge.Rules, pulls []forge.Pull) (map[int64]forge.Standing, error) {
@@ -38,7 +39,7 @@ func (s site) Standings(_ context.Context, _ forge.Rules, pulls []forge.Pull) (m
 
 func (s site) Pull(ctx context.Context, number int64) (forge.Pull, error) {
 	if number == s.refused {
-		return forge.Pull{}, errs.Outage(&upstream.Refusal{Service: "the forge", Status: http.StatusForbidden, Lasting: true})
+		return forge.Pull{}, errs.Outage(&upstream.Refusal{Service: "the forge", Status: http.StatusForbidden, Kind: upstream.Forbidden, Lasting: s.lasting})
 	}
 	return s.Forge.Pull(ctx, number)
 }
@@ -138,7 +139,18 @@ func TestAPullRequestThatTheForgeKeepsRefusingHoldsUpNoOther(t *testing.T) {
 		number := s.Propose(branch, "main")
 		requests = append(requests, entity.Submission{ID: entity.RequestID{Number: number}, Changes: []entity.Change{s.Change(number, branch.Head)}})
 	}
-	objections, err := pullrequest.New(targetOf(s)).Validate(t.Context(), validator.Check{Requests: requests, Landing: true})
+	validate := func(landing bool) ([]validator.Objection, error) {
+		return pullrequest.New(targetOf(s)).Validate(t.Context(), validator.Check{Requests: requests, Landing: landing})
+	}
+	stepsAside := []validator.Objection{{Request: requests[0].ID, Change: requests[0].Changes[0], Reason: "the forge answered 403: ", Waits: true}}
+	objections, err := validate(false)
 	require.NoError(t, err)
-	assert.Equal(t, []validator.Objection{{Request: requests[0].ID, Change: requests[0].Changes[0], Reason: "the forge answered 403: ", Waits: true}}, objections)
+	assert.Equal(t, stepsAside, objections, "on entry")
+
+	_, err = validate(true)
+	assert.True(t, errs.IsOutage(err), "one that has been built keeps its place at first")
+	s.lasting = true
+	objections, err = validate(true)
+	require.NoError(t, err)
+	assert.Equal(t, stepsAside, objections)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"time"
 
@@ -168,7 +167,7 @@ func (f *follower) start(ctx context.Context, cancelled int) (Build, error) {
 		return Build{}, fmt.Errorf("the CI accepted the build, and %s later does not list it; run sq doctor", listingLag)
 	}
 	build, err := f.ci.Start(ctx, f.spec)
-	if upstream.Status(err) == http.StatusForbidden {
+	if upstream.IsForbidden(err) {
 		return Build{}, err // nothing was started
 	}
 	// The start is recorded even after an error, since only the answer may have been lost.
