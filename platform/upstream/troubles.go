@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -123,7 +122,7 @@ func (t *troubles) stillForbidden(req *http.Request) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if s := t.forbidden[callOf(req)]; time.Now().Before(s.next) {
-		return fmt.Errorf("waiting until %s: %w", clock(s.next), s.err)
+		return s.err
 	}
 	return nil
 }

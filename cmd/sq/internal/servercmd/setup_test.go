@@ -23,6 +23,7 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/servercmd"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/github"
 )
 
 // A terminal is one run of sq setup github, on a machine that has no browser.
@@ -143,4 +144,14 @@ func TestSetupWithoutABrowserLosesNothingToInterruptions(t *testing.T) {
 	assert.Equal(t, "write", manifest.Permissions["actions"])
 	assert.False(t, manifest.Public)
 	refused(t, exit.Usage, "has an App", "setup", "github")
+
+	t.Log("the key works, for no more than the App asked for")
+	app := cfg.Queues[0].GitHub.App
+	key, err := os.ReadFile(app.KeyFile)
+	require.NoError(t, err)
+	account, err := github.NewAccount(github.Config{URL: hub.URL, App: &github.App{ID: app.ID, Installation: app.Installation, Key: key}})
+	require.NoError(t, err)
+	api := account.Client(repo.Owner, repo.Name)
+	assert.NoError(t, api.Call(t.Context(), http.MethodGet, "pulls", nil, nil))
+	assert.Equal(t, http.StatusForbidden, github.Status(api.Call(t.Context(), http.MethodGet, "hooks", nil, nil)))
 }
