@@ -63,10 +63,15 @@ func TestEachRuleHoldsHoweverAPullRequestIsAskedFor(t *testing.T) {
 		"number":  func(q *pullQueue, p forgetest.Pull) { q.land(p) },
 		"branch":  func(q *pullQueue, p forgetest.Pull) { q.submit("main", p.State().Branch) },
 	}
-	sites.Each(t, func(t *testing.T, site forgetest.Site) {
-		for way, ask := range ways {
-			t.Run(way, func(t *testing.T) {
-				t.Parallel()
+	for way, ask := range ways {
+		// The way of asking does not change how a forge tells its rules.
+		onSites := sites.Sample
+		if way == "label" {
+			onSites = sites.Each
+		}
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			onSites(t, func(t *testing.T, site forgetest.Site) {
 				q, pulls := newPullQueue(t, site), map[int]forgetest.Pull{}
 				q.Protect(site.Supported(forgetest.Protection{Approvals: 1, CodeOwners: true, LastPush: true, Threads: true, Checks: []string{"test", forge.StatusName}}))
 				for i, rule := range rules {
@@ -103,8 +108,8 @@ func TestEachRuleHoldsHoweverAPullRequestIsAskedFor(t *testing.T) {
 				}
 				q.trunkHas(met...)
 			})
-		}
-	})
+		})
+	}
 }
 
 func TestRulesThatChangeOrCannotBeReadLandNothing(t *testing.T) {
@@ -115,8 +120,11 @@ func TestRulesThatChangeOrCannotBeReadLandNothing(t *testing.T) {
 		q.Push("branch", gittest.Commit{Files: gittest.Files{"branch": "1"}})
 		q.start()
 		pause := func() {
-			_, err := q.Gateway().Pause(q.ctx, &pb.PauseRequest{})
-			require.NoError(t, err)
+			until(t, "the queue is paused", func() bool {
+				answer, err := q.Gateway().Pause(q.ctx, &pb.PauseRequest{})
+				require.NoError(t, err)
+				return !answer.Pending
+			})
 		}
 		resume := func() {
 			_, err := q.Gateway().Resume(q.ctx, &pb.ResumeRequest{})
@@ -181,7 +189,7 @@ func TestRulesThatChangeOrCannotBeReadLandNothing(t *testing.T) {
 
 func TestARequestThatGoesBackToWaitTakesThoseAboveItAlong(t *testing.T) {
 	t.Parallel()
-	sites.Each(t, func(t *testing.T, site forgetest.Site) {
+	sites.Sample(t, func(t *testing.T, site forgetest.Site) {
 		q := newPullQueue(t, site)
 		low, high := q.approved(forgetest.Proposal{Branch: "low"}), q.approved(forgetest.Proposal{Branch: "high", Base: "low"})
 		q.Push("bare", gittest.Commit{Base: "low", Files: gittest.Files{"bare": "1"}})
@@ -244,7 +252,7 @@ func TestAForkIsBuiltOnlyOnceItsHeadIsApprovedAndItsCIEditsAreNamed(t *testing.T
 
 func TestChecksStandInForABuildOfTheSameTree(t *testing.T) {
 	t.Parallel()
-	sites.Each(t, func(t *testing.T, site forgetest.Site) {
+	sites.Sample(t, func(t *testing.T, site forgetest.Site) {
 		q := newPullQueue(t, site)
 		q.Protect(forgetest.Protection{Checks: []string{"test"}})
 		green := func(p forgetest.Proposal) forgetest.Pull {

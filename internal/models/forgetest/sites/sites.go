@@ -25,6 +25,19 @@ func Each(t *testing.T, test func(*testing.T, forgetest.Site)) {
 	}
 }
 
+// Sample runs a parallel subtest on the first model and on every real server. It suits a costly
+// test of logic that no forge has a part in.
+func Sample(t *testing.T, test func(*testing.T, forgetest.Site)) {
+	for i, site := range All() {
+		if i == 0 || site.InMemory == nil {
+			t.Run(site.Name, func(t *testing.T) {
+				t.Parallel()
+				test(t, site)
+			})
+		}
+	}
+}
+
 // EachModel runs a subtest on every site that can be had in memory.
 func EachModel(t *testing.T, test func(*testing.T, forgetest.Site)) {
 	for _, site := range All() {
