@@ -48,7 +48,9 @@ func TestNoViewPassesOnAControlSequence(t *testing.T) {
 	v.Details(request)
 	v.Requests([]*pb.Request{request})
 	v.Tracker().Update(request)
-	v.Explanation(&pb.Explanation{Request: request, Lines: []string{x}, Build: build})
+	v.Explanation(&pb.Explanation{Request: request, Lines: []string{x}, Build: build, FailedTests: []*pb.FailedTest{{Test: x, Message: x}}, LogEnd: []string{x}})
+	v.Flakes([]*pb.FlakyTest{{Test: x}})
+	v.Quarantine([]*pb.Quarantine{{Test: x, By: x, Reason: x, Steady: true}})
 	v.Builds([]*pb.Build{build})
 	v.Excerpt("", []string{x})
 	v.Audit(&pb.AuditResponse{Queue: x, Trunk: x, Outside: notes, Problems: notes})
@@ -67,6 +69,13 @@ func TestNoViewPassesOnAControlSequence(t *testing.T) {
 
 	assert.NotContains(t, out.String(), "\x1b")
 	assert.Contains(t, out.String(), `\x1b[2J`)
+}
+
+func TestOnlyASteadyTestIsSaidToBeSteady(t *testing.T) {
+	var out strings.Builder
+	View{screen.New(&out)}.Quarantine([]*pb.Quarantine{{Test: "app.mended", Steady: true}, {Test: "app.shaky"}})
+	assert.Contains(t, out.String(), "app.mended has become steady")
+	assert.NotContains(t, out.String(), "app.shaky has become")
 }
 
 func TestAShortTableKeepsTheActiveRequests(t *testing.T) {
