@@ -273,6 +273,6 @@ func TestChecksStandInForABuildOfTheSameTree(t *testing.T) {
 
 		notes := q.exemptions()
 		require.Len(t, notes, 1)
-		assert.Contains(t, notes[0], id+` landed with no build of the queue's, on the checks "test"`)
+		assert.Contains(t, notes[0], id+` landed with no build of the queue's, on the checks "`+site.CheckName("test")+`"`)
 	})
 }

@@ -69,10 +69,13 @@ func NewAccount(c Config) (*Account, error) {
 	if c.Token == "" {
 		return nil, errors.New("GitLab needs a token")
 	}
-	// GitLab's headers tell of the limit on all calls, but not of its 60 comments a minute.
+	// These stay a little under GitLab.com's limits. A lower limit on all calls shows in the headers.
 	transport := upstream.New(upstream.Config{
 		Service: "GitLab", Root: site, Network: c.Transport,
-		Windows: []upstream.Window{{Span: time.Minute, Limit: 58, Cost: newComments}},
+		Windows: []upstream.Window{
+			{Span: time.Minute, Limit: 1900, Cost: func(*http.Request) int { return 1 }},
+			{Span: time.Minute, Limit: 58, Cost: newComments},
+		},
 	})
 	api, err := gl.NewClient(c.Token, gl.WithBaseURL(site.String()), gl.WithHTTPClient(&http.Client{Transport: transport}),
 		gl.WithoutRetries(), gl.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)), gl.WithDetailedNotFoundErrors(),

@@ -23,7 +23,7 @@ import (
 func byForge(t *testing.T, test func(*testing.T, forgetest.Site, *queue)) {
 	t.Parallel()
 	sites.Each(t, func(t *testing.T, site forgetest.Site) {
-		test(t, site, start(t, newRepo(t, site), landingBy(entity.ByForge)))
+		test(t, site, start(t, newRepoMergingBy(t, site, entity.Rebase), landingBy(entity.ByForge)))
 	})
 }
 

@@ -21,7 +21,7 @@ func TestPullRequestsEndMerged(t *testing.T) {
 			for _, strategy := range []entity.Strategy{entity.Rebase, entity.Squash, entity.Merge} {
 				t.Run(fmt.Sprint(method, "/", strategy), func(t *testing.T) {
 					t.Parallel()
-					endMerged(t, newRepo(t, site), method, strategy)
+					endMerged(t, newRepoMergingBy(t, site, strategy), method, strategy)
 				})
 			}
 		}

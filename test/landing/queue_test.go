@@ -64,6 +64,15 @@ func newRepo(t *testing.T, site forgetest.Site) forgetest.Repo {
 	return site.Serve(t)
 }
 
+// newRepoMergingBy returns a repository whose merge call can land by a strategy.
+func newRepoMergingBy(t *testing.T, site forgetest.Site, strategy entity.Strategy) forgetest.Repo {
+	repo := newRepo(t, site)
+	if site.MergeBy != nil {
+		site.MergeBy(repo, strategy)
+	}
+	return repo
+}
+
 // An option changes a queue's description before it starts.
 type option func(*queue, submitqueue.QueueBuilder) submitqueue.QueueBuilder
 

@@ -9,6 +9,7 @@
 package forgetest
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -35,10 +36,17 @@ type Site struct {
 	// InMemory is like Serve, but opens no socket and never sleeps, so that it suits a test
 	// in virtual time. The repository has no Config or Webhook. It is nil for a real server.
 	InMemory func(testing.TB) Repo
+	// OnlyCheck, if set, is the one name under which the site reports all of a commit's checks.
+	OnlyCheck string
+	// MergeBy sets a repository to merge by a strategy. It is nil if the merge call itself can choose.
+	MergeBy func(Repo, entity.Strategy)
 }
 
 // Has reports whether the site supports a feature.
 func (s Site) Has(f Feature) bool { return slices.Contains(s.Supports, f) }
+
+// CheckName returns the name under which the site reports a check.
+func (s Site) CheckName(name string) string { return cmp.Or(s.OnlyCheck, name) }
 
 // New returns a new repository, in memory if the site allows that.
 func (s Site) New(t testing.TB) Repo {

@@ -31,10 +31,18 @@ func newSite(name string, paid bool, more ...forgetest.Feature) forgetest.Site {
 		return s
 	}
 	return forgetest.Site{
-		Name:     name,
-		Supports: append(more, forgetest.Threads, forgetest.Checks, forgetest.LinearHistory, forgetest.ChangeRequests),
-		Serve:    func(t testing.TB) forgetest.Repo { return &Driver{Server: start(t).Listen(), served: true} },
-		InMemory: func(t testing.TB) forgetest.Repo { return &Driver{Server: start(t)} },
+		Name:      name,
+		Supports:  append(more, forgetest.Threads, forgetest.Checks, forgetest.LinearHistory, forgetest.ChangeRequests),
+		OnlyCheck: "pipeline",
+		MergeBy:   mergeBy,
+		Serve:     func(t testing.TB) forgetest.Repo { return &Driver{Server: start(t).Listen(), served: true} },
+		InMemory:  func(t testing.TB) forgetest.Repo { return &Driver{Server: start(t)} },
+	}
+}
+
+func mergeBy(repo forgetest.Repo, strategy entity.Strategy) {
+	if strategy != entity.Merge {
+		repo.(*Driver).Configure(func(c *Settings) { c.MergeMethod, c.AutomaticRebase = "ff", true })
 	}
 }
 
@@ -189,7 +197,7 @@ var topics = map[forgetest.Topic]*regexp.Regexp{
 	forgetest.EditComment:   regexp.MustCompile(`^PUT \S*/notes/\d+ `),
 	forgetest.SetStatus:     regexp.MustCompile(`^POST \S*/statuses/`),
 	forgetest.RemoveLabel:   regexp.MustCompile(`^PUT \S*/merge_requests/\d+ .*remove_labels`),
-	"merge":                 regexp.MustCompile(`^PUT \S*/merge `),
+	forgetest.Merge:         regexp.MustCompile(`^PUT \S*/merge `),
 }
 
 func topicOf(req *http.Request, body []byte) forgetest.Topic {

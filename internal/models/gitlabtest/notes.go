@@ -76,7 +76,7 @@ func (s *Server) routeNotes() {
 	})
 	s.onMergeRequest("POST /notes", func(m *MergeRequest, req *http.Request) reply {
 		var asked struct{ Body string }
-		if s.decode(req, &asked); countSince(s.notesMade, time.Now().Add(-time.Minute)) >= NotesPerMinute {
+		if s.decode(req, &asked); countSince(s.notesMade, time.Now().Truncate(time.Minute)) >= NotesPerMinute {
 			s.limited++
 			return refuse(http.StatusTooManyRequests, object{"error": "This endpoint has been requested too many times. Try again later."})
 		}

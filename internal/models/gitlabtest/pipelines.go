@@ -199,7 +199,7 @@ func (s *Server) createPipeline(req *http.Request) reply {
 		return fail("Insufficient permissions to set pipeline variables")
 	case commit == "":
 		return fail("Reference not found")
-	case countSince(s.started[commit], time.Now().Add(-time.Minute)) >= pipelinesPerMinute:
+	case countSince(s.started[commit], time.Now().Truncate(time.Minute)) >= pipelinesPerMinute:
 		s.limited++
 		return fail("Too many pipelines created in the last minute. Try again later.")
 	case c.flawInCIConfig() != "":

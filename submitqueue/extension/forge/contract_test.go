@@ -12,6 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/internal/models/forgetest/sites"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+	"github.com/submitqueue/submitqueue/internal/models/gitlabtest"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
@@ -45,9 +46,11 @@ func TestEveryForgeKeepsTheContract(t *testing.T) {
 			"checks": subject.checks, "orders": subject.orders, "outages": subject.outages,
 		})
 	})
-	t.Run(githubtest.ClassicSite.Name, func(t *testing.T) {
-		run(t, githubtest.ClassicSite, map[string]func(subject){"rules": subject.rules, "reviews": subject.reviews, "checks": subject.checks})
-	})
+	for _, site := range []forgetest.Site{githubtest.ClassicSite, gitlabtest.FreeSite} {
+		t.Run(site.Name, func(t *testing.T) {
+			run(t, site, map[string]func(subject){"rules": subject.rules, "reviews": subject.reviews, "checks": subject.checks})
+		})
+	}
 }
 
 func (s subject) pull(p forgetest.Pull) forge.Pull {
@@ -128,7 +131,8 @@ func (s subject) rules() {
 	assert.Equal(t, given.LinearHistory, slices.Contains(rules.Forbidden, entity.Merge))
 	if given.Checks != nil {
 		require.Len(t, rules.OtherChecks(), 1)
-		assert.Equal(t, []forge.Check{{Name: "test"}}, rules.OtherChecks()[0].Among([]forge.Check{{Name: "test"}, {Name: forge.StatusName}}))
+		required := forge.Check{Name: s.site.CheckName("test")}
+		assert.Equal(t, []forge.Check{required}, rules.OtherChecks()[0].Among([]forge.Check{required, {Name: forge.StatusName}}))
 	}
 
 	s.Push("other", gittest.Commit{})
@@ -140,7 +144,8 @@ func (s subject) rules() {
 func (s subject) reviews() {
 	t := s.t
 	s.Protect(s.site.Supported(forgetest.Protection{Approvals: 1, DismissStale: true, Threads: true}))
-	pull := s.Open(forgetest.Proposal{Branch: "topic"})
+	// It is a fork's, since that is where every forge must know which commit was approved.
+	pull := s.Open(forgetest.Proposal{Branch: "topic", Fork: true})
 	assert.Empty(t, s.standing(pull).Reviews)
 	assert.NotEqual(t, forge.Met, s.standing(pull).Reviewed)
 
@@ -189,10 +194,14 @@ func (s subject) checks() {
 
 	status := forge.PullStatus{Request: entity.RequestID{Queue: "main", Number: 1}, Head: pull.State().Head, Status: entity.Waiting}
 	require.NoError(t, s.adapter.SetStatus(t.Context(), pull.Number(), 1, status))
-	assert.True(t, slices.ContainsFunc(s.standing(pull).Checks, func(c forge.Check) bool { return c.Name == forge.StatusName }))
 	assert.Equal(t, []forge.CheckState{forge.Passed}, states(), "the queue's pending status holds up no check")
 	pull.Push(gittest.Files{"more": "1"})
 	assert.NotContains(t, states(), forge.Passed, "a new head has none of the old one's results")
+
+	fork := s.Open(forgetest.Proposal{Branch: "fork", Fork: true})
+	status.Head = fork.State().Head
+	require.NoError(t, s.adapter.SetStatus(t.Context(), fork.Number(), 1, status))
+	assert.True(t, slices.ContainsFunc(s.standing(fork).Checks, func(c forge.Check) bool { return c.Name == forge.StatusName }))
 }
 
 func (s subject) orders() {

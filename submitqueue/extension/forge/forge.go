@@ -66,7 +66,8 @@ type Pull struct {
 	Branch      string
 	Base        string
 	Open, Draft bool
-	// UpdatedAt is on the forge's clock. A push moves it, among other things.
+	// UpdatedAt is on the forge's clock. A push moves it, among other things, unless it has moved
+	// within the last minute.
 	UpdatedAt time.Time
 
 	Title, Description string

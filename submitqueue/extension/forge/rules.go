@@ -98,7 +98,7 @@ type Standing struct {
 	Awaits []string
 	// OpenThreads counts the review threads that are not resolved.
 	OpenThreads int
-	// Checks has the latest result of each check on Head, and the queue's own status.
+	// Checks has the latest result of each check on Head. For a fork it has the queue's own status too.
 	Checks []Check
 }
 
@@ -119,7 +119,8 @@ type Review struct {
 	// Writer is set if that user may write to the repository.
 	Writer   bool
 	Approves bool
-	// Head is the commit that was reviewed. It is empty if the forge cannot tell.
+	// Head is the commit that was reviewed. It is empty if the forge cannot tell. Unless the rules
+	// ask for fresh approvals, only a fork's review needs it.
 	Head entity.SHA
 }
 

@@ -146,7 +146,8 @@ func Forge(t *testing.T, f forge.Forge, propose func(branch string) (number int6
 	assert.Equal(t, head, standing.Head)
 	reviews := standing.Reviews
 	require.Len(t, reviews, 1)
-	assert.Equal(t, forge.Review{By: reviews[0].By, Writer: true, Approves: true, Head: head}, reviews[0])
+	assert.True(t, reviews[0].Writer && reviews[0].Approves, reviews[0])
+	assert.Contains(t, []entity.SHA{head, ""}, reviews[0].Head)
 	assert.Equal(t, forge.Write, must(f.Access(ctx, reviews[0].By)))
 
 	orders := must(f.Orders(ctx, began))

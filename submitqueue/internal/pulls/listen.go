@@ -122,9 +122,10 @@ func (q queueHandler) poll(ctx context.Context) error {
 func (q queueHandler) readHeads(ctx context.Context, state storage.PollState) (heads map[int64]storage.SeenHead, newest time.Time, _ error) {
 	heads = map[int64]storage.SeenHead{}
 	maps.Copy(heads, state.Heads)
-	first := state.Heads == nil
+	// A push may leave the time of update a little behind, even before the queue's first start.
+	first, since := state.Heads == nil, state.Since.Add(-RereadWindow)
 	for pull, err := range q.forge.Pulls(ctx, forge.Filter{OpenOnly: first}) {
-		if err != nil || !first && pull.UpdatedAt.Before(state.Since) {
+		if err != nil || !first && pull.UpdatedAt.Before(since) {
 			return heads, newest, err
 		}
 		newest = later(newest, pull.UpdatedAt)

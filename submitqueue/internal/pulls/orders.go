@@ -132,7 +132,7 @@ func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, followi
 		return decision{}, err
 	}
 	if access, err := q.forge.Access(ctx, order.By); err != nil || access != forge.Write {
-		return decision{refusal: order.By + " may not write to this repository, and so may not land on it; if it is a bot, add it to the queue's bots", unauthorized: true}, err
+		return decision{refusal: order.By + " may not write to this repository's trunk, and so may not land on it; if it is a bot, add it to the queue's bots", unauthorized: true}, err
 	}
 	if order.Edited {
 		return decision{refusal: "the comment by " + order.By + " was edited before the queue read it, and anyone who may write can edit one; write a new comment"}, nil

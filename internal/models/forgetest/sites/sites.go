@@ -6,12 +6,14 @@ import (
 
 	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+	"github.com/submitqueue/submitqueue/internal/models/gitlabtest"
 )
 
 // All has a row for each forge's model, and for each real server that the environment names.
 func All() []forgetest.Site {
 	return []forgetest.Site{
 		githubtest.Site,
+		gitlabtest.Site,
 	}
 }
 

@@ -2,6 +2,7 @@ package gitlab
 
 import (
 	"context"
+	"net/http"
 	"strings"
 
 	gl "gitlab.com/gitlab-org/api/client-go/v3"
@@ -39,6 +40,12 @@ func developersMayMerge(b *gl.Branch) bool {
 func (f *Forge) trunk(ctx context.Context) (*gl.Branch, error) {
 	if f.config.Branch != "" {
 		return f.branch(ctx, f.config.Branch)
+	}
+	if name := f.defaultBranch.Load(); name != nil {
+		// That saves a call, unless the branch has been renamed or is no longer the default.
+		if branch, err := f.branch(ctx, *name); gitlab.Status(err) != http.StatusNotFound && (err != nil || branch.Default) {
+			return branch, err
+		}
 	}
 	project, err := f.project(ctx)
 	if err != nil {

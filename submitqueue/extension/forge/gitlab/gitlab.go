@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	gl "gitlab.com/gitlab-org/api/client-go/v3"
@@ -40,6 +41,8 @@ type Forge struct {
 	forge.Names
 	config Config
 	api    *gitlab.Client
+	// defaultBranch is the project's, as it was last read.
+	defaultBranch atomic.Pointer[string]
 
 	labelOrders *lru.Cache[int64, reading[[]forge.Order]]
 	// histories are read for orders, and approvals for the standings of forks.
@@ -81,6 +84,8 @@ func (f *Forge) project(ctx context.Context) (*gl.Project, error) {
 	project, _, err := f.api.Projects.GetProject(f.api.Project, nil, gl.WithContext(ctx))
 	if gitlab.Status(err) == http.StatusNotFound {
 		err = f.errUnseen()
+	} else if err == nil {
+		f.defaultBranch.Store(&project.DefaultBranch)
 	}
 	return project, errs.Outage(err)
 }

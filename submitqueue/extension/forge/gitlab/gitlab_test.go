@@ -100,6 +100,19 @@ func TestOrdersAreFoundAlthoughTheTimeOfUpdateDoesNotMove(t *testing.T) {
 	})
 }
 
+func TestAHeadThatIsPutBackOvertakesAnOrderThatChangesNothingElse(t *testing.T) {
+	withProject(t, func(t *testing.T, p project) {
+		since, mr := time.Now(), p.open(forgetest.Proposal{Branch: "a"})
+		seen := mr.State().Head
+		mr.Comment(forgetest.Author, "/land")
+		assert.Equal(t, []string{"land !1"}, p.orders(since))
+		mr.Push(gittest.Files{"a": "mended"})
+		mr.Comment(forgetest.Reviewer, "/land")
+		mr.ForcePush(seen)
+		assert.Equal(t, []string{"land !1, overtaken", "land !1, overtaken"}, p.orders(since))
+	})
+}
+
 func TestADeveloperMayLandOnlyWhereDevelopersMayMerge(t *testing.T) {
 	withProject(t, func(t *testing.T, p project) {
 		p.Push("release-1", gittest.Commit{})
@@ -280,6 +293,9 @@ func TestAMergeDoesWhatWasAskedOrSaysWhyNot(t *testing.T) {
 			require.NoError(t, p.merge(ticked, entity.Merge))
 			assert.EqualValues(t, ticked.State().Head, p.Git().Git("rev-parse", "main^2"))
 		}
+
+		require.NoError(t, p.merge(p.open(forgetest.Proposal{Branch: "squashed"}), entity.Squash))
+		assert.Equal(t, "Subject\nSubject", p.Git().Git("log", "--no-walk", "--format=%s", "main", "main^2"))
 
 		p.Configure(func(c *gitlabtest.Settings) { c.MergeMethod = "ff" })
 		assert.Equal(t, &forge.Refusal{Words: "its merge status is need_rebase"}, refusal(p.merge(behind, entity.Rebase)))

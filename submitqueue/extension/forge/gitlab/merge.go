@@ -26,10 +26,10 @@ func (f *Forge) Merge(ctx context.Context, m forge.Merge) error {
 		return err
 	}
 	options := &gl.AcceptMergeRequestOptions{SHA: new(string(m.Head)), Squash: new(m.Strategy == entity.Squash), ShouldRemoveSourceBranch: new(false)}
-	if message := m.Subject + "\n\n" + m.Body; m.Strategy == entity.Squash {
-		options.SquashCommitMessage = &message
-	} else if m.Strategy == entity.Merge {
-		options.MergeCommitMessage = &message
+	if m.Subject != "" {
+		// Unless the method is a fast-forward, a squash gets a merge commit as well.
+		message := m.Subject + "\n\n" + m.Body
+		options.SquashCommitMessage, options.MergeCommitMessage = &message, &message
 	}
 	_, _, err := f.api.MergeRequests.AcceptMergeRequest(f.api.Project, m.Number, options, gl.WithContext(ctx))
 	if status := gitlab.Status(err); status != http.StatusMethodNotAllowed && status != http.StatusUnprocessableEntity {

@@ -23,24 +23,22 @@ import (
 // is busy. There it can take a minute.
 const alwaysRead = 2
 
-// Orders implements [forge.Forge]. It leaves out those on merge requests that have been closed.
+// Orders implements [forge.Forge].
 func (f *Forge) Orders(ctx context.Context, since time.Time) (orders []forge.Order, _ error) {
 	comments, err := f.commentOrders(ctx, since)
 	if err != nil {
 		return nil, errs.Outage(err)
 	}
 	var unsettled int
-	for mr, err := range f.list(ctx, variables{"state": "opened", "since": since.Add(-touchInterval - time.Second).UTC().Format(time.RFC3339)}) {
+	for mr, err := range f.list(ctx, variables{"since": since.Add(-touchInterval - time.Second).UTC().Format(time.RFC3339)}) {
 		if err != nil {
 			return nil, err
 		}
-		at := f.revisionOf(mr)
-		if !at.settled && unsettled < alwaysRead {
+		if !f.revisionOf(mr).settled && unsettled < alwaysRead {
 			unsettled++
 			f.labelOrders.Remove(mr.IID)
-			f.histories.Remove(mr.IID)
 		}
-		own, err := f.ordersOn(ctx, mr.IID, at, comments[mr.IID], since)
+		own, err := f.ordersOn(ctx, mr, comments[mr.IID], since)
 		if err != nil {
 			return nil, errs.Outage(err)
 		}
@@ -55,13 +53,17 @@ func (f *Forge) Orders(ctx context.Context, since time.Time) (orders []forge.Ord
 
 // ordersOn adds a merge request's orders by label to its orders by comment, and marks those that
 // have been overtaken.
-func (f *Forge) ordersOn(ctx context.Context, number int64, at revision, comments []forge.Order, since time.Time) ([]forge.Order, error) {
-	labels, err := recall(f.labelOrders, number, at, func() ([]forge.Order, error) { return f.readLabelOrders(ctx, number) })
+func (f *Forge) ordersOn(ctx context.Context, mr summary, comments []forge.Order, since time.Time) ([]forge.Order, error) {
+	labels, err := recall(f.labelOrders, mr.IID, f.revisionOf(mr), func() ([]forge.Order, error) { return f.readLabelOrders(ctx, mr.IID) })
 	orders := slices.DeleteFunc(slices.Concat(comments, labels), func(o forge.Order) bool { return o.At.Before(since) })
-	if err != nil || !slices.ContainsFunc(orders, func(o forge.Order) bool { return !o.Cancel }) {
+	if err != nil || len(orders) == 0 || !mr.pull().Open {
 		return orders, err
 	}
-	h, err := recall(f.histories, number, at, func() (history, error) { return f.readHistory(ctx, number) })
+	// The history must be read after the newest order. If the head has been moved and put back
+	// since then, it is the one that the order was meant for.
+	newest := slices.MaxFunc(orders, func(a, b forge.Order) int { return a.At.Compare(b.At) })
+	at := revision{head: mr.DiffHeadSHA, base: mr.TargetBranch, order: newest.ID}
+	h, err := recall(f.histories, mr.IID, at, func() (history, error) { return f.readHistory(ctx, mr.IID) })
 	for i, order := range orders {
 		orders[i].Overtaken = h.changedSince(order.At)
 	}

@@ -24,12 +24,14 @@ type revision struct {
 	// settled is set once the minute is over, which forces one more reading. From then on,
 	// any event moves updatedAt.
 	settled bool
+	// order is the newest order, for a reading that depends on it.
+	order string
 }
 
 func (f *Forge) revisionOf(s summary) revision {
 	// Both times may have been cut to the second.
 	settled := s.listedAt.Sub(s.UpdatedAt) > touchInterval+time.Second
-	return revision{s.UpdatedAt.UnixMilli(), s.DiffHeadSHA, s.TargetBranch, f.isAmong(s.Labels.Nodes), settled}
+	return revision{updatedAt: s.UpdatedAt.Unix(), head: s.DiffHeadSHA, base: s.TargetBranch, labelled: f.isAmong(s.Labels.Nodes), settled: settled}
 }
 
 // A reading is something that was read of a merge request, after a list showed it at a revision.

@@ -2,7 +2,6 @@ package gitlab
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"net/http"
@@ -126,22 +125,24 @@ func (f *Forge) ownStatus(ctx context.Context, commit entity.SHA) (checks []forg
 	return checks, err
 }
 
-// Release implements [forge.Forge]. It looks first, since GitLab tells labels apart by letter case.
+// Release implements [forge.Forge].
 func (f *Forge) Release(ctx context.Context, number int64) error {
+	// A user may add it again before any list has shown it gone.
+	defer f.labelOrders.Remove(number)
 	ctx = upstream.Deferrable(ctx)
-	mr, err := f.mergeRequest(ctx, number)
-	if errors.Is(err, entity.ErrNotFound) {
+	change := gl.UpdateMergeRequestOptions{RemoveLabels: &gl.LabelOptions{f.config.Label}}
+	mr, _, err := f.api.MergeRequests.UpdateMergeRequest(f.api.Project, number, &change, gl.WithContext(ctx))
+	if gitlab.Status(err) == http.StatusNotFound {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	ours := slices.DeleteFunc(gl.LabelOptions(mr.Labels), func(name string) bool { return !strings.EqualFold(name, f.config.Label) })
-	if len(ours) == 0 {
+	// The queue takes the label in any letter case, and GitLab tells those apart.
+	others := slices.DeleteFunc(gl.LabelOptions(mr.Labels), func(name string) bool { return !strings.EqualFold(name, f.config.Label) })
+	if len(others) == 0 {
 		return nil
 	}
-	// A user may add it again before any list has shown it gone.
-	defer f.labelOrders.Remove(number)
-	return f.update(ctx, number, gl.UpdateMergeRequestOptions{RemoveLabels: &ours})
+	return f.update(ctx, number, gl.UpdateMergeRequestOptions{RemoveLabels: &others})
 }
 
 // Close implements [forge.Forge].

@@ -102,6 +102,9 @@ func (r repository) judge(ctx context.Context, s Subject) (string, error) {
 	} else if s.Standing.Reviewed == forge.Unmet && s.lacks.approvals == 0 {
 		s.WaitFor("the reviews that the forge still asks for")
 	}
+	for _, awaited := range s.Standing.Awaits {
+		s.WaitFor(awaited)
+	}
 	if open := s.Standing.OpenThreads; r.ResolvedThreads && open > 0 {
 		s.WaitFor(english.Plural(open, "review thread", "") + " to be resolved")
 	}

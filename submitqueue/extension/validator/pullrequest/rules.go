@@ -51,7 +51,7 @@ func AskerMayWrite(ctx context.Context, s Subject) (string, error) {
 		return "", nil
 	}
 	access, err := s.Target.Access(ctx, s.Request.Submitter)
-	return unless(access != forge.ReadOnly, "was asked for by %s, who may not write to the repository", s.Request.Submitter), err
+	return unless(access != forge.ReadOnly, "was asked for by %s, who may not write to the repository's trunk", s.Request.Submitter), err
 }
 
 // Approved waits until that many reviewers approve, and objects if one asks for changes. Only
