@@ -55,7 +55,7 @@ func (b QueueBuilder) describe(repos *repositories) (q wiring.Queue, problems []
 		if !known {
 			return q, problems
 		}
-		config.URL, config.Token = remote.URL, remote.Token
+		config.URL, config.Token, config.CandidatePushOption = remote.URL, remote.Token, remote.CandidatePushOption
 	}
 	var err error
 	switch {

@@ -71,8 +71,8 @@ func (q QueueBuilder) Branch(name string) QueueBuilder {
 //     and each request reported back. Branches can still be landed. The same holds
 //     for a wrapper that passes on its [changeprovider.Capabilities], except that the
 //     wrapper decides which names are accepted.
-//   - One with a method Remote() gitrepo.Config gives the URL and the Token of a
-//     Repository that has no URL.
+//   - One with a method Remote() gitrepo.Config gives the URL, the Token and the
+//     CandidatePushOption of a Repository that has no URL.
 //   - One that is a [sourcecontrol.SourceControl] and a [merger.Merger], as the
 //     fake is, serves as both if there is no Repository.
 func (q QueueBuilder) ChangeProvider(p changeprovider.Provider) QueueBuilder {

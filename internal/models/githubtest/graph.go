@@ -9,25 +9,27 @@ import (
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
+
+	graph "github.com/submitqueue/submitqueue/internal/models/graphqltest"
 )
 
-func unresolved(what string) graphQLError {
-	return graphQLError{Type: "NOT_FOUND", Message: "Could not resolve to a " + what + "."}
+func unresolved(what string) graph.Error {
+	return graph.Error{Type: "NOT_FOUND", Message: "Could not resolve to a " + what + "."}
 }
 
 // queryRoot is where every GraphQL query starts.
-func (s *Server) queryRoot() object {
-	return object{
-		"repository": resolver(func(arguments map[string]any) any {
+func (s *Server) queryRoot() graph.Object {
+	return graph.Object{
+		"repository": graph.Resolver(func(arguments map[string]any) any {
 			if r := s.repos[fmt.Sprint(arguments["owner"], "/", arguments["name"])]; r != nil {
 				return r.toGraph()
 			}
 			return unresolved("Repository")
 		}),
-		"node": resolver(func(arguments map[string]any) any {
+		"node": graph.Resolver(func(arguments map[string]any) any {
 			for _, r := range s.repos {
 				if i := slices.IndexFunc(r.comments, func(c *gh.IssueComment) bool { return c.GetNodeID() == arguments["id"] }); i >= 0 {
-					return object{"__typename": "IssueComment", "lastEditedAt": r.editedAt[r.comments[i].GetID()]}
+					return graph.Object{"__typename": "IssueComment", "lastEditedAt": r.editedAt[r.comments[i].GetID()]}
 				}
 			}
 			return unresolved("node")
@@ -35,26 +37,26 @@ func (s *Server) queryRoot() object {
 	}
 }
 
-func (r *Repo) toGraph() object {
-	return object{
-		"pullRequest": resolver(func(arguments map[string]any) any {
+func (r *Repo) toGraph() graph.Object {
+	return graph.Object{
+		"pullRequest": graph.Resolver(func(arguments map[string]any) any {
 			if number, _ := arguments["number"].(int64); number >= 1 && int(number) <= len(r.pulls) {
 				return r.pulls[number-1].toGraph()
 			}
 			return unresolved("PullRequest")
 		}),
-		"ref": resolver(func(arguments map[string]any) any {
+		"ref": graph.Resolver(func(arguments map[string]any) any {
 			if p := r.settings.Protection; p != nil && arguments["qualifiedName"] == "refs/heads/"+gittest.Trunk {
 				return r.protectionToGraph(p)
 			}
-			return object{"branchProtectionRule": nil, "refUpdateRule": nil}
+			return graph.Object{"branchProtectionRule": nil, "refUpdateRule": nil}
 		}),
 	}
 }
 
-func (r *Repo) protectionToGraph(p *gh.Protection) object {
+func (r *Repo) protectionToGraph(p *gh.Protection) graph.Object {
 	reviews := p.GetRequiredPullRequestReviews()
-	rule := object{
+	rule := graph.Object{
 		"requiresApprovingReviews": reviews != nil, "requiredApprovingReviewCount": reviews.GetRequiredApprovingReviewCount(),
 		"requiresCodeOwnerReviews": reviews.GetRequireCodeOwnerReviews(), "requireLastPushApproval": reviews.GetRequireLastPushApproval(),
 		"requiresConversationResolution": p.GetRequiredConversationResolution().GetEnabled(), "requiresLinearHistory": p.GetRequireLinearHistory().GetEnabled(),
@@ -62,55 +64,55 @@ func (r *Repo) protectionToGraph(p *gh.Protection) object {
 		"dismissesStaleReviews": reviews.GetDismissStaleReviews(), "requiresDeployments": false, "restrictsPushes": p.Restrictions != nil, "lockBranch": p.GetLockBranch().GetEnabled(),
 	}
 	if r.settings.NoAdministration {
-		return object{"branchProtectionRule": forbidden, "refUpdateRule": rule}
+		return graph.Object{"branchProtectionRule": forbidden, "refUpdateRule": rule}
 	}
-	return object{"branchProtectionRule": rule, "refUpdateRule": rule}
+	return graph.Object{"branchProtectionRule": rule, "refUpdateRule": rule}
 }
 
-func (p *Pull) toGraph() object {
-	var reviews, threads connection
+func (p *Pull) toGraph() graph.Object {
+	var reviews, threads graph.Connection
 	for _, review := range p.opinions() {
 		// A bot's login has no suffix here.
 		login, isBot := strings.CutSuffix(review.GetUser().GetLogin(), "[bot]")
-		reviews = append(reviews, object{
-			"state": review.GetState(), "authorCanPushToRepository": p.repo.mayWrite(login), "commit": object{"oid": review.GetCommitID()},
-			"author": object{"login": login, "__typename": map[bool]string{true: "Bot", false: "User"}[isBot]},
+		reviews = append(reviews, graph.Object{
+			"state": review.GetState(), "authorCanPushToRepository": p.repo.mayWrite(login), "commit": graph.Object{"oid": review.GetCommitID()},
+			"author": graph.Object{"login": login, "__typename": map[bool]string{true: "Bot", false: "User"}[isBot]},
 		})
 	}
 	for _, resolved := range p.threads {
-		threads = append(threads, object{"isResolved": resolved})
+		threads = append(threads, graph.Object{"isResolved": resolved})
 	}
-	return object{
+	return graph.Object{
 		"number": p.Number, "headRefOid": p.state.Head, "reviewDecision": p.reviewDecision(),
-		"mergeStateStatus":         resolver(func(map[string]any) any { return p.mergeStateStatus() }),
-		"latestOpinionatedReviews": reviews, "reviewThreads": threads, "commits": connection{{"commit": p.repo.CI.commitToGraph(p.state.Head)}},
+		"mergeStateStatus":         graph.Resolver(func(map[string]any) any { return p.mergeStateStatus() }),
+		"latestOpinionatedReviews": reviews, "reviewThreads": threads, "commits": graph.Connection{{"commit": p.repo.CI.commitToGraph(p.state.Head)}},
 	}
 }
 
 // commitToGraph has null, and not an empty list, for a commit with no statuses or no checks.
 // The rollup has the runs that were run again, too.
-func (c *CI) commitToGraph(commit entity.SHA) object {
-	var statuses []object
+func (c *CI) commitToGraph(commit entity.SHA) graph.Object {
+	var statuses []graph.Object
 	for _, s := range c.statuses[commit] {
-		statuses = append(statuses, object{"__typename": "StatusContext", "context": s.GetContext(), "state": strings.ToUpper(s.GetState()), "targetUrl": s.TargetURL})
+		statuses = append(statuses, graph.Object{"__typename": "StatusContext", "context": s.GetContext(), "state": strings.ToUpper(s.GetState()), "targetUrl": s.TargetURL})
 	}
-	all := connection(slices.Clone(statuses))
+	all := graph.Connection(slices.Clone(statuses))
 	for _, run := range slices.Backward(c.checkRuns[commit]) {
-		suite := object{"databaseId": run.GetCheckSuite().GetID(), "app": object{"databaseId": run.GetApp().GetID()}, "workflowRun": forbidden}
+		suite := graph.Object{"databaseId": run.GetCheckSuite().GetID(), "app": graph.Object{"databaseId": run.GetApp().GetID()}, "workflowRun": forbidden}
 		if started := c.run(run.GetCheckSuite().GetID()); started != nil {
-			suite["workflowRun"] = object{"event": started.event, "workflow": object{"databaseId": 1}}
+			suite["workflowRun"] = graph.Object{"event": started.event, "workflow": graph.Object{"databaseId": 1}}
 		}
-		all = append(all, object{
+		all = append(all, graph.Object{
 			"__typename": "CheckRun", "databaseId": run.GetID(), "name": run.GetName(), "permalink": run.GetHTMLURL(),
 			"status": strings.ToUpper(run.GetStatus()), "conclusion": strings.ToUpper(run.GetConclusion()), "checkSuite": suite,
 		})
 	}
-	o := object{"oid": commit, "status": nil, "statusCheckRollup": nil}
+	o := graph.Object{"oid": commit, "status": nil, "statusCheckRollup": nil}
 	if len(statuses) > 0 {
-		o["status"] = object{"contexts": statuses}
+		o["status"] = graph.Object{"contexts": statuses}
 	}
 	if len(all) > 0 {
-		o["statusCheckRollup"] = object{"contexts": all}
+		o["statusCheckRollup"] = graph.Object{"contexts": all}
 	}
 	return o
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	graph "github.com/submitqueue/submitqueue/internal/models/graphqltest"
 )
 
 // The limits that GitHub documents, which the server holds each login to. It
@@ -88,7 +90,7 @@ func within(times []time.Time, span time.Duration) int {
 func (s *Server) admit(r *request) (refusal reply, limited bool) {
 	a, now := s.account(r.login), time.Now()
 	if isGraphQL(r) {
-		return ok(graphQLAnswer{Errors: []graphQLError{{Type: "RATE_LIMITED", Message: "API rate limit exceeded"}}}), a.queried >= QueryPointsPerHour
+		return ok(graph.Answer{Errors: []graph.Error{{Type: "RATE_LIMITED", Message: "API rate limit exceeded"}}}), a.queried >= QueryPointsPerHour
 	}
 	if a.used >= CallsPerHour {
 		return refuse(http.StatusForbidden, "API rate limit exceeded"), true

@@ -51,6 +51,9 @@ type Schema struct {
 	Root Object
 	// DefaultPage is the size of a page that a query gives no size for. With 0, it must give one.
 	DefaultPage int
+	// Deny, if it is set, is asked about each field that has fields of its own. It returns nil if
+	// the caller may read it.
+	Deny func(field string) *Error
 }
 
 // Answer runs a query. One that is malformed, or has a field that the model lacks, fails the test.
@@ -116,6 +119,11 @@ func (e *execution) field(o Object, f *ast.Field) any {
 	v, known := o[f.Name]
 	if !known {
 		e.t.Errorf("the model has no field %s", f.Name)
+	}
+	if e.Deny != nil && f.SelectionSet != nil {
+		if denied := e.Deny(f.Name); denied != nil {
+			return *denied
+		}
 	}
 	if resolve, ok := v.(Resolver); ok {
 		v = resolve(e.arguments(f.Arguments))

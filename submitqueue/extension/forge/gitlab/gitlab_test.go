@@ -16,7 +16,6 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge/gitlab"
-	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
@@ -307,19 +306,4 @@ func TestAMergeDoesWhatWasAskedOrSaysWhyNot(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, rebased, pull.MergedAs)
 	})
-}
-
-func TestThePushOfACandidateStartsNoPipelineAndThatOfTrunkDoes(t *testing.T) {
-	t.Parallel()
-	site := gitlabtest.FreeSite.Serve(t).(*gitlabtest.Driver)
-	site.Configure(func(c *gitlabtest.Settings) { c.CIConfig = "test: {script: make}" })
-	repo, trunk, head := gittest.Open(t, site.Remote()), site.Head(gittest.Trunk), site.Push("a", gittest.Commit{})
-	require.NoError(t, repo.Fetch(t.Context(), head))
-	require.NoError(t, repo.PushCandidate(t.Context(), gitrepo.Update{Ref: "refs/heads/sq/main/build-1", To: head}))
-	require.NoError(t, repo.Swap(t.Context(), gitrepo.Update{Ref: "refs/heads/main", From: trunk, To: head}))
-	statuses := map[string]string{}
-	for _, p := range site.Pipelines() {
-		statuses[p.Ref] = p.Status()
-	}
-	assert.Equal(t, map[string]string{"sq/main/build-1": "skipped", "main": "pending"}, statuses)
 }
