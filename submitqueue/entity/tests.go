@@ -58,6 +58,8 @@ type FailedTest struct {
 	// PassedOnRerun is set if the same build ran it again, and it passed.
 	PassedOnRerun bool `json:"passed_on_rerun,omitempty"`
 	Quarantined   bool `json:"quarantined,omitempty"`
+	// Counted is set once the failure is in the test's [TestRecord].
+	Counted bool `json:"counted,omitempty"`
 }
 
 // Blocking reports whether the failure is a reason for the build to fail.
@@ -75,11 +77,15 @@ type Quarantine struct {
 // A test that still fails one time in ten does that by luck about one time in 200.
 const SteadyAfter = 50
 
-// A TestRecord is what a queue has learned of a test that has been flaky, or is in quarantine.
+// A TestRecord is what a queue has learned of a test that may be flaky, or is in quarantine.
 type TestRecord struct {
 	Test TestName `json:"test"`
-	// Flakes counts the times that it failed on content on which it then passed.
-	Flakes int `json:"flakes,omitempty"`
+	// Flakes counts its failures in builds whose content, or whose requests, also passed it.
+	// Occasions counts a run of those, with no passing build in between, as one.
+	Flakes    int `json:"flakes,omitempty"`
+	Occasions int `json:"occasions,omitempty"`
+	// Certain is set once it has failed and passed on the very same content.
+	Certain bool `json:"certain,omitempty"`
 	// CITime is the time that the failed builds ran, and Waiting is how much later their
 	// requests had a pass, summed over the requests. The tests that failed in one build
 	// share its cost equally.
@@ -96,3 +102,10 @@ type TestRecord struct {
 
 	UpdatedAt time.Time `json:"updated_at"`
 }
+
+// flakyOccasions is how often a test must seem to flake, where that is not certain. Any one
+// time, another change may have mended it.
+const flakyOccasions = 3
+
+// Flaky reports whether there is evidence enough to call the test flaky.
+func (r TestRecord) Flaky() bool { return r.Certain || r.Occasions >= flakyOccasions }

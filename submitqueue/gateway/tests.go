@@ -67,7 +67,7 @@ func (s *server) ListFlakes(ctx context.Context, call *pb.ListFlakesRequest) (_ 
 		if i := indexOfTest(h.quarantines, name); i >= 0 {
 			test.Quarantine = h.showQuarantine(h.quarantines[i])
 		}
-		if test.Flakes > 0 {
+		if slices.ContainsFunc(records, entity.TestRecord.Flaky) {
 			tests = append(tests, test)
 		}
 	}

@@ -19,14 +19,14 @@ func TestFlakesAreRankedByTheirCostToBothServicesAndSteadinessNeedsBoth(t *testi
 	q, err := g.AddQuarantine(ctx, &pb.AddQuarantineRequest{Test: "app.both"})
 	require.NoError(t, err)
 	require.NoError(t, store.Orchestrator().SaveTestRecords(ctx, "main", []entity.TestRecord{
-		{Test: "app.often", Flakes: 9, CITime: time.Minute},
-		{Test: "app.slow", Flakes: 1, Waiting: 3 * time.Minute},
-		{Test: "app.never", Streak: 1},
-		{Test: "app.both", Flakes: 1, CITime: 2 * time.Minute, Streak: entity.SteadyAfter, QuarantinedAt: q.Since.AsTime()},
+		{Test: "app.often", Flakes: 9, Occasions: 3, CITime: time.Minute},
+		{Test: "app.slow", Flakes: 1, Certain: true, Waiting: 3 * time.Minute},
+		{Test: "app.mended", Flakes: 5, Occasions: 2, CITime: time.Hour},
+		{Test: "app.both", Flakes: 1, Certain: true, CITime: 2 * time.Minute, Streak: entity.SteadyAfter, QuarantinedAt: q.Since.AsTime()},
 	}))
 	for _, streak := range []int{entity.SteadyAfter - 1, entity.SteadyAfter} {
 		require.NoError(t, store.Stovepipe().SaveTestRecords(ctx, "main", []entity.TestRecord{
-			{Test: "app.both", Flakes: 1, CITime: 2 * time.Minute, Streak: streak, QuarantinedAt: q.Since.AsTime()},
+			{Test: "app.both", Flakes: 1, Certain: true, CITime: 2 * time.Minute, Streak: streak, QuarantinedAt: q.Since.AsTime()},
 		}))
 		list, err := g.ListFlakes(ctx, &pb.ListFlakesRequest{})
 		require.NoError(t, err)

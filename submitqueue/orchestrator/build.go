@@ -109,7 +109,8 @@ func (d Deps) endBuild(ctx context.Context, in consumer.Delivery, number int64, 
 		}
 		verdict(&b)
 		b.EndedAt = s.now
-		if err := flakes.Learn(ctx, s.store, d.Storage.Gateway(), &b); err != nil {
+		learner := flakes.Learner{Store: s.store, Quarantines: d.Storage.Gateway(), Request: s.store.Request}
+		if err := learner.Learn(ctx, &b); err != nil {
 			return err
 		}
 		return s.finishBuild(ctx, b)

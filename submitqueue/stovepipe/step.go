@@ -111,7 +111,7 @@ func (s *step) endBuild(ctx context.Context, number int64, status entity.BuildSt
 	}
 	s.BuildWaits.Set(&b, "", s.now)
 	b.Status, b.Summary, b.Tests, b.EndedAt = status, wire.Text(result.Summary), result.Tests, s.now
-	if err := flakes.Learn(ctx, s.store, s.quarantines, &b); err != nil {
+	if err := (flakes.Learner{Store: s.store, Quarantines: s.quarantines}).Learn(ctx, &b); err != nil {
 		return err
 	}
 	return s.store.SaveBuild(ctx, b)

@@ -80,7 +80,7 @@ type GatewayClient interface {
 	ListBuilds(ctx context.Context, in *ListBuildsRequest, opts ...grpc.CallOption) (*ListBuildsResponse, error)
 	// Audit checks trunk's history against the recorded evidence.
 	Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
-	// ListFlakes returns the tests that have both failed and passed on the same content.
+	// ListFlakes returns the tests that have both failed and passed with the same changes.
 	ListFlakes(ctx context.Context, in *ListFlakesRequest, opts ...grpc.CallOption) (*ListFlakesResponse, error)
 	ListQuarantine(ctx context.Context, in *ListQuarantineRequest, opts ...grpc.CallOption) (*ListQuarantineResponse, error)
 	// AddQuarantine has sq test excuse a test's failures, in the builds that start afterwards.
@@ -422,7 +422,7 @@ type GatewayServer interface {
 	ListBuilds(context.Context, *ListBuildsRequest) (*ListBuildsResponse, error)
 	// Audit checks trunk's history against the recorded evidence.
 	Audit(context.Context, *AuditRequest) (*AuditResponse, error)
-	// ListFlakes returns the tests that have both failed and passed on the same content.
+	// ListFlakes returns the tests that have both failed and passed with the same changes.
 	ListFlakes(context.Context, *ListFlakesRequest) (*ListFlakesResponse, error)
 	ListQuarantine(context.Context, *ListQuarantineRequest) (*ListQuarantineResponse, error)
 	// AddQuarantine has sq test excuse a test's failures, in the builds that start afterwards.

@@ -181,7 +181,7 @@ func (x *ListFlakesResponse) GetTests() []*FlakyTest {
 	return nil
 }
 
-// A test that has both failed and passed on the same content.
+// A test that has both failed and passed with the same changes.
 type FlakyTest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Test  string                 `protobuf:"bytes,1,opt,name=test,proto3" json:"test,omitempty"`

@@ -3,8 +3,10 @@ package flakes_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,7 +18,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/testreport"
 )
 
-// A queue runs builds of two requests, one after another. Each takes ten minutes.
+// A queue runs builds one after another, and each takes ten minutes. A tree is named by its
+// requests, which are digits, and then perhaps a word for its trunk. Request 9 landed long ago.
 type queue struct {
 	t     *testing.T
 	store storage.Storage
@@ -36,12 +39,22 @@ func (q *queue) build(tree entity.SHA, status entity.BuildStatus, tests outcomes
 	for name, outcome := range tests {
 		reports.Add(testreport.Case{Name: name, Outcome: outcome})
 	}
+	var requests []int64
+	for _, digit := range strings.TrimRightFunc(string(tree), unicode.IsLetter) {
+		requests = append(requests, int64(digit-'0'))
+	}
+	learner := flakes.Learner{Store: q.store.Orchestrator(), Quarantines: q.store.Gateway(), Request: func(_ context.Context, id entity.RequestID) (r storage.Request, _ error) {
+		if id.Number == 9 {
+			r.Status = entity.Landed
+		}
+		return r, nil
+	}}
 	q.last = entity.Build{
-		ID: entity.BuildID{Queue: "main", Number: q.last.ID.Number + 1}, Requests: []int64{1, 2}, Tree: tree,
+		ID: entity.BuildID{Queue: "main", Number: q.last.ID.Number + 1}, Requests: requests, Tree: tree,
 		Status: status, Tests: reports.Results(), StartedAt: q.last.EndedAt, EndedAt: q.last.EndedAt.Add(10 * time.Minute),
 	}
 	require.NoError(q.t, q.store.InTx(q.t.Context(), func(ctx context.Context) error {
-		return errors.Join(flakes.Learn(ctx, q.store.Orchestrator(), q.store.Gateway(), &q.last), q.store.Orchestrator().SaveBuild(ctx, q.last))
+		return errors.Join(learner.Learn(ctx, &q.last), q.store.Orchestrator().SaveBuild(ctx, q.last))
 	}))
 }
 
@@ -52,6 +65,7 @@ func (q *queue) quarantine(name entity.TestName) {
 // A tally is the part of a record that the tests compare.
 type tally struct {
 	flakes, streak  int
+	flaky           bool
 	ciTime, waiting time.Duration
 }
 
@@ -60,37 +74,67 @@ func (q *queue) tallies() map[entity.TestName]tally {
 	require.NoError(q.t, err)
 	tallies := map[entity.TestName]tally{}
 	for _, r := range records {
-		tallies[r.Test] = tally{r.Flakes, r.Streak, r.CITime, r.Waiting}
+		tallies[r.Test] = tally{r.Flakes, r.Streak, r.Flaky(), r.CITime, r.Waiting}
 	}
 	return tallies
 }
 
 func TestATestIsChargedOnceForEachFailureOfContentThatThenPassed(t *testing.T) {
 	q := newQueue(t)
-	q.build("broken", entity.BuildFailed, outcomes{"sound": testreport.Failed})
-	q.build("good", entity.BuildFailed, outcomes{"a": testreport.Failed, "b": testreport.Failed})
-	q.build("good", entity.BuildFailed, outcomes{"a": testreport.Failed})
+	q.build("13", entity.BuildFailed, outcomes{"sound": testreport.Failed})
+	q.build("12", entity.BuildFailed, outcomes{"a": testreport.Failed, "b": testreport.Failed})
+	q.build("12", entity.BuildFailed, outcomes{"a": testreport.Failed}) // it stopped before b
 	assert.Empty(t, q.tallies())
-	q.build("good", entity.BuildPassed, outcomes{"a": testreport.Passed, "rerun": testreport.PassedOnRerun})
-	q.build("good", entity.BuildPassed, outcomes{"a": testreport.Passed})
+	q.build("12", entity.BuildPassed, outcomes{"a": testreport.Passed, "rerun": testreport.PassedOnRerun})
+	q.build("12", entity.BuildPassed, outcomes{"a": testreport.Passed})
 	assert.Equal(t, map[entity.TestName]tally{
-		"a":     {flakes: 2, ciTime: 15 * time.Minute, waiting: 30 * time.Minute},
-		"b":     {flakes: 1, ciTime: 5 * time.Minute, waiting: 10 * time.Minute},
-		"rerun": {flakes: 1},
+		"a":     {flakes: 2, flaky: true, ciTime: 15 * time.Minute, waiting: 30 * time.Minute},
+		"b":     {flakes: 1, flaky: true, ciTime: 5 * time.Minute, waiting: 10 * time.Minute},
+		"rerun": {flakes: 1, flaky: true},
 	}, q.tallies())
 
 	q.quarantine("listed")
-	q.build("broken", entity.BuildFailed, outcomes{"sound": testreport.Failed, "a": testreport.Failed, "listed": testreport.Failed})
+	q.build("13", entity.BuildFailed, outcomes{"sound": testreport.Failed, "a": testreport.Failed, "listed": testreport.Failed})
 	names, err := flakes.NeverFlaky(t.Context(), q.store.Orchestrator(), q.last)
 	require.NoError(t, err)
 	assert.Equal(t, []entity.TestName{"sound"}, names)
 }
 
+func TestTwoFailuresOfOneTreeShowTheTestsThatFailedInOnlyOne(t *testing.T) {
+	q := newQueue(t)
+	q.build("1", entity.BuildFailed, outcomes{"sound": testreport.Failed, "a": testreport.Failed, "b": testreport.Passed})
+	q.build("1", entity.BuildFailed, outcomes{"sound": testreport.Failed, "a": testreport.Passed, "b": testreport.Failed})
+	q.build("1", entity.BuildFailed, outcomes{"sound": testreport.Failed, "a": testreport.Passed, "b": testreport.Passed})
+	assert.Equal(t, map[entity.TestName]tally{"a": {flakes: 1, flaky: true}, "b": {flakes: 1, flaky: true}}, q.tallies())
+}
+
+func TestWithoutTheSameTreeItTakesThreeSeparateOccasions(t *testing.T) {
+	q := newQueue(t)
+	fail := func(tree entity.SHA) { q.build(tree, entity.BuildFailed, outcomes{"a": testreport.Failed}) }
+	pass := func(tree entity.SHA) { q.build(tree, entity.BuildPassed, outcomes{"a": testreport.Passed}) }
+	fail("78")
+	pass("7") // request 8 may be at fault
+	assert.Empty(t, q.tallies())
+
+	// Trunk is broken for a while, which is one occasion however many builds it fails.
+	for _, build := range []func(entity.SHA){fail, pass} {
+		for _, request := range []entity.SHA{"1", "2", "3"} {
+			build(request + entity.SHA(strings.Repeat("x", int(q.last.ID.Number))))
+		}
+	}
+	fail("94")
+	pass("45")
+	assert.Equal(t, tally{flakes: 4, ciTime: 40 * time.Minute, waiting: 100 * time.Minute}, q.tallies()["a"])
+	fail("6")
+	pass("6later")
+	assert.True(t, q.tallies()["a"].flaky)
+}
+
 func TestAnExcusedFailureIsNoFlake(t *testing.T) {
 	q := newQueue(t)
-	q.build("good", entity.BuildFailed, outcomes{"a": testreport.Failed})
+	q.build("12", entity.BuildFailed, outcomes{"a": testreport.Failed})
 	q.quarantine("a")
-	q.build("good", entity.BuildPassed, outcomes{"a": testreport.Failed})
+	q.build("12", entity.BuildPassed, outcomes{"a": testreport.Failed})
 	assert.Equal(t, map[entity.TestName]tally{"a": {}}, q.tallies())
 }
 
@@ -98,11 +142,11 @@ func TestAStreakCountsThePassesSinceTheLastFailureOfThisQuarantine(t *testing.T)
 	q := newQueue(t)
 	q.quarantine("a")
 	for i, outcome := range []testreport.Outcome{testreport.Passed, testreport.Failed, testreport.Passed, testreport.Skipped, testreport.Passed} {
-		q.build("good", entity.BuildPassed, outcomes{"a": outcome})
+		q.build("12", entity.BuildPassed, outcomes{"a": outcome})
 		assert.Equal(t, []int{1, 0, 1, 1, 2}[i], q.tallies()["a"].streak)
 	}
 	q.quarantine("a")
-	q.build("good", entity.BuildPassed, outcomes{"a": testreport.Passed})
+	q.build("12", entity.BuildPassed, outcomes{"a": testreport.Passed})
 	assert.Equal(t, 1, q.tallies()["a"].streak)
 }
 
@@ -110,7 +154,7 @@ func TestPassingBuildsStoreNothingOfTheirOwnAboutTests(t *testing.T) {
 	q := newQueue(t)
 	q.quarantine("broken")
 	for range 20 {
-		q.build("good", entity.BuildPassed, outcomes{"fine": testreport.Passed, "broken": testreport.Failed})
+		q.build("12", entity.BuildPassed, outcomes{"fine": testreport.Passed, "broken": testreport.Failed})
 		stored, err := q.store.Orchestrator().Build(t.Context(), q.last.ID)
 		require.NoError(t, err)
 		assert.Nil(t, stored.Tests)
