@@ -25,7 +25,7 @@ test:
 sweep:
 	@test -n "$$SQ_TEST_MYSQL" || echo "The sweep on MySQL is skipped; set SQ_TEST_MYSQL to run it."
 	cd test/sweep && go test -vet=off -count=1 -timeout 0 \
-		-points '$(or $(POINTS),.)' -for $(or $(SWEEP_TIME),0) $(if $(SEED)$(SWEEP_TIME),-seed $(or $(SEED),0))
+		-stories '$(STORIES)' -points '$(or $(POINTS),.)' -for $(or $(SWEEP_TIME),0) $(if $(SEED)$(SWEEP_TIME),-seed $(or $(SEED),0))
 
 # Each fuzz target in turn. Go keeps an input that fails under the package's testdata.
 # Unbounded, the shrinking of one new input would use up a short run.

@@ -1,4 +1,4 @@
-// Package sweep tells one mixed story over and over, with a fault at another
+// Package sweep tells a few stories over and over, with a fault at another
 // transaction, message or outside call each time.
 //
 // The gateway, the orchestrator and runway run in this process, on real git and a

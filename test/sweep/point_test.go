@@ -10,6 +10,8 @@ const (
 	crashAfter  fault = "crash-after"  // the operation has its effect, and the process dies
 	loseReply   fault = "lose-reply"   // the operation has its effect, and reports an outage
 	twice       fault = "twice"        // the message comes again at once, and when the story is over
+
+	authorPushes fault = "author-pushes" // just before the operation, pull requests get a new commit
 )
 
 // A kind of operation decides which faults can befall it.
@@ -56,10 +58,13 @@ type point struct {
 
 func (p point) String() string { return p.operation.String() + "/" + string(p.fault) }
 
-func pointsOf(operations []operation) (points []point) {
+func pointsOf(s story, operations []operation) (points []point) {
 	for _, o := range operations {
 		for _, f := range faults[o.kind] {
 			points = append(points, point{o, f})
+		}
+		if s.landing != "" && (o.kind == remoteRead || o.kind == remoteWrite) {
+			points = append(points, point{o, authorPushes})
 		}
 	}
 	return points

@@ -22,6 +22,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	gitchanges "github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider/git"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	gitmerger "github.com/submitqueue/submitqueue/submitqueue/extension/merger/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
@@ -29,6 +30,7 @@ import (
 	gitsource "github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/samehead"
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
@@ -50,6 +52,7 @@ type process struct {
 	// door is the process's path to the remote. It exists only during an operation.
 	door     string
 	repo     *gitrepo.Repo
+	forge    forge.Forge
 	services lifecycle.Component
 	// gateway is for the story's client, and inspector for checks, which take no turn.
 	gateway, inspector pb.GatewayServer
@@ -81,12 +84,28 @@ func (r *run) boot() *process {
 
 	settings := queueconfig.Default(queue)
 	settings.Parallel, settings.Retries, settings.Recheck = r.parallel, 0, time.Hour
+	settings.Landing, settings.Poll = r.landing, time.Hour
 	config := queueconfig.Static{settings}
 	store, queues, source := sqlstore.New(p.db), sqlqueue.New(p.db, sqlqueue.Lease(lease)), gitsource.New(p.repo)
 
+	var (
+		provider changeprovider.Provider = gitchanges.New(p.repo)
+		checks   validator.Validator     = samehead.New(p.repo)
+		target   *forge.Target
+	)
+	if r.site != nil {
+		p.forge = sweptForge{r.site.Forge(), p}
+		target = &forge.Target{
+			Forge: p.forge, Trunks: []forge.Trunk{p.repo.TrunkRef}, Source: sweptSource{source, p},
+			Repo: sweptPullRepo{gitmerger.New(p.repo), p}, Ledger: ledger{store.Runway()},
+		}
+		provider, checks = target.Provider(provider), pullrequest.New(target, pullrequest.Usual(0)...)
+	}
+
 	front := gateway.Deps{
 		Logger: r.logger, Storage: store, Queues: queues, Counter: store, QueueConfig: config,
-		ChangeProvider: only[changeprovider.Provider](sweptProvider{gitchanges.New(p.repo), p}),
+		ChangeProvider: only[changeprovider.Provider](sweptProvider{provider, p}),
+		Forge:          only(target),
 		SourceControl:  only[sourcecontrol.SourceControl](source),
 	}
 	p.inspector = gateway.NewControllers(front).Gateway
@@ -98,11 +117,12 @@ func (r *run) boot() *process {
 		construct(p, front, gateway.Stages),
 		construct(p, orchestrator.Deps{
 			Logger: r.logger, Storage: front.Storage, Queues: front.Queues, QueueConfig: config, SourceControl: front.SourceControl,
-			Validator:   only[validator.Validator](sweptValidator{samehead.New(p.repo), p}),
+			Validator:   only[validator.Validator](sweptValidator{checks, p}),
 			BuildRunner: only[buildrunner.BuildRunner](runner{p}),
 		}, orchestrator.Stages),
 		construct(p, runway.Deps{
 			Logger: r.logger, Storage: front.Storage, Queues: front.Queues,
+			Forge:  front.Forge,
 			Merger: only[merger.Merger](sweptMerger{gitmerger.New(p.repo), p}),
 		}, runway.Stages),
 	)

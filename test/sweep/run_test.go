@@ -3,9 +3,8 @@ package sweep
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"os/exec"
-	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,8 +13,11 @@ import (
 	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/messagequeue/sqlqueue"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 	"github.com/submitqueue/submitqueue/test/internal/promises"
 )
@@ -24,7 +26,17 @@ import (
 // whoever has the turn.
 type run struct {
 	t *testing.T
+	// The story's steps are those still to do.
+	story
+	// A story has either a repository or a site.
 	repository
+	site      forgetest.Repo
+	proposals map[string]*proposal
+	// builtAhead has the trees that have passed before they were trunk's.
+	builtAhead map[entity.SHA]bool
+	// mergeWasPutOff is set from when the forge refuses a merge for the moment until that is logged.
+	mergeWasPutOff bool
+
 	dir, remote string
 	database    *store
 	promises    *promises.Witness
@@ -38,7 +50,6 @@ type run struct {
 	tasks      map[string]int // how many each actor has begun
 	restsUntil map[string]int
 	reached    map[place]bool
-	steps      []step // those still to do
 	ids        map[string]string
 
 	target     point
@@ -48,15 +59,14 @@ type run struct {
 	written    func() bool // see [store.watch]
 }
 
-func newRun(t *testing.T, template repository, database *store, seed uint64, target point) *run {
+func newRun(t *testing.T, s story, database *store, seed uint64, target point) *run {
 	core, log := observer.New(zap.InfoLevel)
 	r := &run{
-		t: t, repository: template, dir: t.TempDir(), database: database, logger: zap.New(core).Sugar(), log: log,
+		t: t, story: s, dir: t.TempDir(), database: database, logger: zap.New(core).Sugar(), log: log,
 		dice: rand.New(rand.NewPCG(seed, 0)), tasks: map[string]int{}, restsUntil: map[string]int{}, reached: map[place]bool{},
-		parallel: 2 - int(seed%2), steps: story, ids: map[string]string{}, target: target, written: unwatched,
+		parallel: 2 - int(seed%2), builtAhead: map[entity.SHA]bool{}, ids: map[string]string{}, target: target, written: unwatched,
 	}
-	r.remote = filepath.Join(r.dir, "remote.git")
-	require.NoError(t, os.CopyFS(r.remote, os.DirFS(template.dir)))
+	r.setUp(r)
 	var err error
 	r.promises, err = promises.Watch(promises.Config{Queue: queue, Remote: r.remote, Trunk: gittest.Trunk})
 	require.NoError(t, err)
@@ -82,7 +92,10 @@ func (r *run) tell() {
 		require.NoError(r.t, r.deliverCopies())
 		r.play()
 	}
-	r.checkEnding()
+	r.check(r)
+	candidates, err := r.git("for-each-ref", gitrepo.Candidates)
+	require.NoError(r.t, err)
+	assert.Empty(r.t, strings.TrimSpace(candidates), "candidate branches are left on the remote")
 	assert.Empty(r.t, r.database.topics(r.t), "messages are stuck")
 }
 
@@ -90,8 +103,10 @@ func (r *run) tell() {
 func (r *run) rehearse() []operation {
 	r.written = r.database.watch(r.t)
 	r.logger = r.logger.WithOptions(zap.Hooks(func(entry zapcore.Entry) error {
-		if entry.Level >= zap.WarnLevel && !r.t.Failed() {
+		if entry.Level >= zap.WarnLevel && !r.t.Failed() && !r.mergeWasPutOff {
 			r.t.Errorf("trouble without a fault: %s; is there a call to the remote that no wrapper intercepts?", entry.Message)
+		} else if entry.Level >= zap.WarnLevel {
+			r.mergeWasPutOff = false
 		}
 		return nil
 	}))
@@ -111,6 +126,9 @@ func (r *run) begin(o operation) fault {
 	}
 	r.fired = true
 	r.logger.Info(r.target)
+	if r.target.fault == authorPushes {
+		r.pushAsAuthor()
+	}
 	return r.target.fault
 }
 

@@ -118,7 +118,12 @@ func (m sweptMerger) Branches(ctx context.Context, prefix string) ([]string, err
 }
 
 func (m sweptMerger) Land(ctx context.Context, observed merger.Remote, commit entity.SHA) error {
-	return m.process.do(ctx, remoteWrite, "Land", func(ctx context.Context) error { return m.Merger.Land(ctx, observed, commit) })
+	return m.process.do(ctx, remoteWrite, "Land", func(ctx context.Context) error {
+		if m.process.run.refuses(ctx, commit) {
+			return &merger.Refusal{Words: "not this one"}
+		}
+		return m.Merger.Land(ctx, observed, commit)
+	})
 }
 
 func (m sweptMerger) Fence(ctx context.Context) error {
@@ -145,6 +150,9 @@ func (r runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) (
 		}
 		words := strings.Fields(out)
 		result := buildrunner.Result{Passed: !slices.Contains(words, brokenFile)}
+		if result.Passed && spec.Commit != spec.Base {
+			r.process.run.builtAhead[entity.SHA(words[1])] = true
+		}
 		if !result.Passed {
 			result.Summary = "found " + brokenFile
 			_, err = fmt.Fprintln(log, result.Summary)

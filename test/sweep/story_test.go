@@ -2,14 +2,16 @@ package sweep
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
@@ -21,6 +23,35 @@ const (
 	client     = "client"
 	brokenFile = "BROKEN"
 )
+
+// A story is what the client does, and what must come of it.
+type story struct {
+	name  string
+	steps []step
+	// landing is set if the story is about a forge's pull requests.
+	landing entity.LandingMethod
+	// setUp makes a run's remote, and check looks at how the run has ended.
+	setUp, check func(*run)
+	// usual has each database that it is told on, with the points to run when none are asked for.
+	usual map[database.Dialect]string
+}
+
+// branchStory is about plain branches. Its usual points have each fault once, where the most is
+// at stake: in the second push, which is the first to land.
+func branchStory(t *testing.T) story {
+	template := newRepository(t)
+	return story{
+		name: "branches", steps: branchSteps, check: (*run).checkEnding,
+		setUp: func(r *run) {
+			r.repository, r.remote = template, filepath.Join(r.dir, "remote.git")
+			require.NoError(r.t, os.CopyFS(r.remote, os.DirFS(template.dir)))
+		},
+		usual: map[database.Dialect]string{
+			database.SQLite: `^merge.2/(Land.1/crash-after|Claim.1/twice)$`,
+			database.MySQL:  `^mergesignal.2/InTx.1/(crash-before|lose-reply)$`,
+		},
+	}
+}
 
 // A repository is the remote as the story finds it. Each run works on a copy.
 type repository struct {
@@ -74,7 +105,7 @@ type step struct {
 	before place
 }
 
-var story = []step{
+var branchSteps = []step{
 	{do: land("good")},
 	{do: land("withdrawn")},
 	{do: land("bad")},
@@ -135,8 +166,8 @@ func nothing(context.Context, *run) error { return nil }
 
 func (r repository) commits(branches ...string) (heads []entity.SHA) {
 	for _, name := range branches {
-		if name != "" {
-			heads = append(heads, r.heads[name])
+		if head, known := r.heads[name]; known {
+			heads = append(heads, head)
 		}
 	}
 	return heads
@@ -145,7 +176,7 @@ func (r repository) commits(branches ...string) (heads []entity.SHA) {
 // checkEnding holds a run to the promises, and to what this story must come to.
 func (r *run) checkEnding() {
 	t, inspector := r.t, r.process.inspector
-	require.Empty(t, r.steps, "the queue came to rest before step %d of the story", len(story)-len(r.steps)+1)
+	require.Empty(t, r.steps, "the queue came to rest before step %d of the story", len(branchSteps)-len(r.steps)+1)
 	require.NoError(t, r.process.withDoor(func() error {
 		violations, err := r.promises.Check(t.Context(), promises.InProcess(inspector))
 		assert.Empty(t, violations)
@@ -161,8 +192,4 @@ func (r *run) checkEnding() {
 		assert.EqualValues(t, asked.want, got.Status, "%s: %s", name, got.Reason)
 		assert.Contains(t, got.Reason, asked.reason, name)
 	}
-
-	candidates, err := r.git("for-each-ref", gitrepo.Candidates)
-	require.NoError(t, err)
-	assert.Empty(t, strings.TrimSpace(candidates), "candidate branches are left on the remote")
 }

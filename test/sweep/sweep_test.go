@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"regexp"
@@ -20,17 +21,11 @@ import (
 )
 
 var (
-	seedFlag   = flag.Uint64("seed", 9, "decides the order of turns and of a sample; 0 draws one, and the default makes a short story")
-	pointsFlag = flag.String("points", "", "run the points whose names match this expression, in place of the usual few")
-	forFlag    = flag.Duration("for", 0, "begin no more points after this long, shared between the databases")
+	seedFlag    = flag.Uint64("seed", 9, "decides the order of turns and of a sample; 0 draws one, and the default makes a short story")
+	storiesFlag = flag.String("stories", "", "run only the stories whose names match this expression")
+	pointsFlag  = flag.String("points", "", "run the points whose names match this expression, in place of the usual few")
+	forFlag     = flag.Duration("for", 0, "begin no more points after this long, shared between the stories and databases")
 )
-
-// usualPoints has each fault once, where the most is at stake: in the second push,
-// which is the first to land.
-var usualPoints = map[database.Dialect]string{
-	database.SQLite: `^merge.2/(Land.1/crash-after|Claim.1/twice)$`,
-	database.MySQL:  `^mergesignal.2/InTx.1/(crash-before|lose-reply)$`,
-}
 
 func TestSweep(t *testing.T) {
 	// Thousands of runs need not each wait for a disk.
@@ -43,24 +38,32 @@ func TestSweep(t *testing.T) {
 		seed = rand.Uint64N(1e9) + 1
 	}
 	fmt.Printf("seed %d\n", seed)
-	template := newRepository(t)
-	dialects := []database.Dialect{database.SQLite, database.MySQL}
-	for _, dialect := range dialects {
-		t.Run(string(dialect), func(t *testing.T) {
-			sweep(t, template, dialect, seed, *forFlag/time.Duration(len(dialects)))
-		})
+	wanted, err := regexp.Compile(*storiesFlag)
+	require.NoError(t, err)
+	stories := slices.DeleteFunc(append(pullStories(), branchStory(t)), func(s story) bool { return !wanted.MatchString(s.name) })
+	require.NotEmpty(t, stories, "no story matches %s", wanted)
+	var shares time.Duration
+	for _, s := range stories {
+		shares += time.Duration(len(s.usual))
+	}
+	for _, s := range stories {
+		for _, dialect := range slices.Sorted(maps.Keys(s.usual)) {
+			if points := cmp.Or(*pointsFlag, s.usual[dialect]); points != "" {
+				t.Run(s.name+"/"+string(dialect), func(t *testing.T) { sweep(t, s, dialect, seed, points, *forFlag/shares) })
+			}
+		}
 	}
 }
 
-func sweep(t *testing.T, template repository, dialect database.Dialect, seed uint64, limit time.Duration) {
+func sweep(t *testing.T, told story, dialect database.Dialect, seed uint64, points string, limit time.Duration) {
 	started := time.Now()
 	first := newStore(t, dialect)
-	operations := newRun(t, template, first, seed, point{}).rehearse()
+	operations := newRun(t, told, first, seed, point{}).rehearse()
 	if t.Failed() {
 		return
 	}
-	all := pointsOf(operations)
-	wanted, err := regexp.Compile(cmp.Or(*pointsFlag, usualPoints[dialect]))
+	all := pointsOf(told, operations)
+	wanted, err := regexp.Compile(points)
 	require.NoError(t, err)
 	chosen := slices.DeleteFunc(slices.Clone(all), func(p point) bool { return !wanted.MatchString(p.String()) })
 	require.NotEmpty(t, chosen, "no point matches %s; the operations are %s", wanted, operations)
@@ -78,12 +81,12 @@ func sweep(t *testing.T, template repository, dialect database.Dialect, seed uin
 		workers.Go(func() {
 			for p := range work {
 				t.Run(p.String(), func(t *testing.T) {
-					r := newRun(t, template, s, seed, p)
+					r := newRun(t, told, s, seed, p)
 					defer func() {
 						switch {
 						case t.Failed():
 							failed.Add(1)
-							t.Logf("to run it again: make sweep SEED=%d POINTS=%s", seed, p)
+							t.Logf("to run it again: make sweep STORIES=%s SEED=%d POINTS=%s", told.name, seed, p)
 						case !r.fired:
 							missed.Add(1)
 							t.Errorf("the point was not reached, so the run did not go as the rehearsal did, from %s on", divergence(operations, r.operations))
@@ -96,15 +99,15 @@ func sweep(t *testing.T, template repository, dialect database.Dialect, seed uin
 			}
 		})
 	}
-	for _, p := range chosen {
-		if limit > 0 && time.Since(started) > limit {
+	for i, p := range chosen {
+		if i > 0 && limit > 0 && time.Since(started) > limit {
 			break
 		}
 		work <- p
 	}
 	close(work)
 	workers.Wait()
-	fmt.Printf("%s: %d operations have %d points; %d passed, %d failed, %d not reached, %d not run\n", dialect, len(operations), len(all),
+	fmt.Printf("%s on %s: %d operations have %d points; %d passed, %d failed, %d not reached, %d not run\n", told.name, dialect, len(operations), len(all),
 		passed.Load(), failed.Load(), missed.Load(), int64(len(all))-passed.Load()-failed.Load()-missed.Load())
 }
 
