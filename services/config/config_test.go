@@ -146,6 +146,7 @@ func TestRefusals(t *testing.T) {
 		{minimal + "    parallel: 2", `"poll". Check the indentation: parallel goes under build or under stovepipe`},
 		{minimal + "    gates: db", "gates goes at the top"},
 		{minimal + "      parallel: 99999999999", "line 6: parallel must be at most 2147483647"},
+		{minimal + "    landing: forge", "line 6: landing: forge needs a forge with pull requests"},
 		{minimal + "    keep: 999999d", "line 6: keep must be a length of time"},
 		{minimal + "    keep: 1.2.3d", "line 6: keep must be a length of time"},
 		{minimal + "      Command: false", "line 6: command is already set on line 5"},

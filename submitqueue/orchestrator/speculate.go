@@ -61,8 +61,7 @@ func (d Deps) plan(ctx context.Context, s *step, plan *planner.State, cfg queuec
 		chosen = policy.Policy{}
 	}
 	input := cfg.Input(s.now, s.queue.Pause != nil)
-	// A forge merges one pull request at a time, so each needs evidence of its own.
-	if s.queue.SinglePushes > 0 || cfg.Landing == entity.ByForge {
+	if s.queue.SinglePushes > 0 {
 		input.MaxBatch = 1
 	}
 	if s.queue.Mismatch.Unbuilt {

@@ -41,7 +41,6 @@ func TestAPushBetweenTheLookAndTheMergeStopsLandings(t *testing.T) {
 		q.mu.Lock()
 		q.trunkBuilds = held
 		q.mu.Unlock()
-		// A forge may refuse the first calls, while it works out whether it can merge.
 		q.Tap().Fail(forgetest.Fault{Topic: forgetest.Merge, Times: 1, Before: func() {
 			outside <- q.Push(trunk, gittest.Commit{Files: gittest.Files{"outside": "1"}})
 		}})

@@ -1,6 +1,7 @@
 package githubtest
 
 import (
+	"cmp"
 	"encoding/base64"
 	"net/http"
 	"slices"
@@ -26,6 +27,8 @@ type Settings struct {
 // A Ruleset has one rule.
 type Ruleset struct {
 	Name string `json:"name"`
+	// Branch, if set, is what it applies to in place of trunk.
+	Branch string `json:"-"`
 	// Rule is a type, such as "pull_request".
 	Rule string `json:"-"`
 	// Parameters is a pointer to those of the rule, if it has any.
@@ -58,7 +61,7 @@ func (s *Server) routeSettings() {
 	s.handle("GET "+repo+"/rules/branches/{branch}", func(r *request) reply {
 		var rules []map[string]any
 		for i, ruleset := range r.repo.settings.Rulesets {
-			if r.PathValue("branch") == gittest.Trunk {
+			if r.PathValue("branch") == cmp.Or(ruleset.Branch, gittest.Trunk) {
 				rules = append(rules, map[string]any{"type": ruleset.Rule, "ruleset_id": i + 1, "parameters": ruleset.Parameters})
 			}
 		}

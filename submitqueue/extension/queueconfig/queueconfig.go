@@ -104,6 +104,9 @@ func Default(name string) Queue {
 // Input returns what a pass of the planner needs to know of the queue.
 func (q Queue) Input(now time.Time, paused bool) planner.Input {
 	config := planner.Config{Workers: q.Parallel, Retries: q.Retries, MaxBatch: q.MaxBatch, FIFO: q.FIFO}
+	if q.Landing == entity.ByForge {
+		config.MaxBatch = 1 // A forge merges one pull request at a time, so each needs evidence of its own.
+	}
 	return planner.Input{Config: config, Now: now, Paused: paused}
 }
 
