@@ -28,6 +28,7 @@ func TestPullRequestsLandUnderEveryStrategyWithEveryRunner(t *testing.T) {
 	type queue struct {
 		*githubtest.Repo
 		strategy entity.Strategy
+		landing  entity.LandingMethod
 		pulls    []*githubtest.Pull
 		// builds counts those that its CI ran.
 		builds func() int
@@ -36,7 +37,10 @@ func TestPullRequestsLandUnderEveryStrategyWithEveryRunner(t *testing.T) {
 	for _, strategy := range strategies() {
 		for _, runner := range []string{"buildkite", "github_checks", "github_actions"} {
 			repo := w.hub.NewRepo("acme", runner+"-"+string(strategy))
-			q := queue{Repo: repo, strategy: strategy, builds: func() int { return len(repo.CI.Runs()) }}
+			q := queue{Repo: repo, strategy: strategy, landing: entity.ByPush, builds: func() int { return len(repo.CI.Runs()) }}
+			if runner == "buildkite" && strategy == entity.Squash {
+				q.landing = entity.ByForge
+			}
 			var keys string
 			switch pass := func(entity.SHA) string { return "success" }; runner {
 			case "buildkite":
@@ -54,7 +58,7 @@ func TestPullRequestsLandUnderEveryStrategyWithEveryRunner(t *testing.T) {
 			}
 			// Each queue has its own user, or they would soon reach GitHub's limit together.
 			w.addQueue(repo, "token: "+w.hub.Token(repo.Name),
-				fmt.Sprintf("branch: main, strategy: %s, poll: 5s, build: {parallel: 1, %s: {%s, poll: 300ms}}", strategy, runner, keys))
+				fmt.Sprintf("branch: main, strategy: %s, landing: %s, poll: 5s, build: {parallel: 1, %s: {%s, poll: 300ms}}", strategy, q.landing, runner, keys))
 			q.pulls = []*githubtest.Pull{
 				propose(repo, "labelled", "main"), propose(repo, "commented", "main"),
 				repo.ProposeFromFork("forked", gittest.Files{"forked": "1"}).Approve(),
@@ -74,7 +78,7 @@ func TestPullRequestsLandUnderEveryStrategyWithEveryRunner(t *testing.T) {
 	for _, q := range queues {
 		for i, pull := range q.pulls[:6] {
 			w.landed(q.Repo, pull)
-			if isFork := i == 2; !isFork || q.strategy == entity.Merge {
+			if isFork := i == 2; !isFork || q.strategy == entity.Merge || q.landing == entity.ByForge {
 				assert.True(t, pull.State().Merged, "%s #%d", q.Name, pull.Number)
 			}
 		}
