@@ -202,6 +202,6 @@ func TestABusyHourStaysWithinGitLabsLimits(t *testing.T) {
 		t.Logf("%+v", usage)
 		assert.Zero(t, usage.Limited)
 		assert.Less(t, usage.CallsPerMinute, gitlabtest.CallsPerMinute)
-		assert.Less(t, usage.Calls, 7000)
+		assert.Less(t, usage.Calls, 7500)
 	})
 }

@@ -147,6 +147,12 @@ func (s *Server) routeProject() {
 		return ok(list)
 	})
 	s.inProject("GET /approval_rules", s.listApprovalRules)
+	s.inProject("GET /approvals", func(*http.Request) reply {
+		if !c.Paid {
+			return plainly(http.StatusNotFound)
+		}
+		return ok(object{"reset_approvals_on_push": c.ResetApprovals})
+	})
 	s.inProject("GET /push_rule", func(*http.Request) reply {
 		switch {
 		case !c.Paid:

@@ -194,6 +194,7 @@ func TestTheSettingsBecomeRules(t *testing.T) {
 			"free tier":     {func(c *gitlabtest.Settings) { c.Paid, c.RejectUnsigned = false, true }, forge.Rules{}},
 			"always squash": {func(c *gitlabtest.Settings) { c.Squash = "always" }, forge.Rules{Forbidden: []entity.Strategy{entity.Merge, entity.Rebase}}},
 			"never squash":  {func(c *gitlabtest.Settings) { c.Squash = "never" }, forge.Rules{Forbidden: []entity.Strategy{entity.Squash}}},
+			"reset on push": {func(c *gitlabtest.Settings) { c.ResetApprovals = true }, forge.Rules{DismissesStale: true}},
 			"semi-linear":   {func(c *gitlabtest.Settings) { c.MergeMethod = "rebase_merge" }, forge.Rules{Forbidden: []entity.Strategy{entity.Merge}}},
 			"status checks": {func(c *gitlabtest.Settings) { c.StatusChecksMustPass = true }, forge.Rules{Others: []string{"the external status checks"}}},
 			"a wildcard": {
@@ -251,12 +252,13 @@ func TestAnApprovalIsNotTrustedWhileAPushMayResetIt(t *testing.T) {
 		mr := p.open(forgetest.Proposal{Branch: "a"})
 		mr.Approve(forgetest.Reviewer)
 		mr.Approve(forgetest.Author)
-		assert.Equal(t, []forge.Review{{By: p.User(forgetest.Reviewer), Writer: true, Approves: true}}, p.standing(mr).Reviews)
+		assert.Equal(t, []forge.Review{{By: p.User(forgetest.Reviewer), Writer: true, Approves: true, Head: mr.State().Head}}, p.standing(mr).Reviews)
 
 		step, release := p.HoldJobs()
 		mr.Push(gittest.Files{"a": "unreviewed"})
 		step()
 		assert.Equal(t, forge.Unmet, p.standing(mr).Reviewed)
+		assert.Empty(t, p.standing(mr).Reviews[0].Head)
 		release()
 		assert.Empty(t, p.standing(mr).Reviews)
 	})

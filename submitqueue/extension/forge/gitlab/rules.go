@@ -116,7 +116,9 @@ func (f *Forge) addApprovalRules(ctx context.Context, branch string, rules *forg
 			rules.Protected = true
 		}
 	}
-	return nil
+	settings, _, err := f.api.Projects.GetApprovalConfiguration(f.api.Project, gl.WithContext(ctx))
+	rules.DismissesStale = err == nil && settings.ResetApprovalsOnPush
+	return err
 }
 
 // addPushRules may fail to see them. They bind the queue's own push in any case, so to know them

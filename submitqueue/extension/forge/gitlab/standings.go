@@ -108,6 +108,11 @@ func (f *Forge) Standings(ctx context.Context, rules forge.Rules, pulls []forge.
 			if err := f.addForFork(ctx, s, &translated); err != nil {
 				return nil, errs.Outage(err)
 			}
+		} else if rules.DismissesStale && s.approvalsAreSettled() {
+			// GitLab dismisses them whatever the base is, so those that are left stand for this head.
+			for i := range translated.Reviews {
+				translated.Reviews[i].Head = s.DiffHeadSHA
+			}
 		}
 		standings[s.IID] = translated
 	}
@@ -115,6 +120,14 @@ func (f *Forge) Standings(ctx context.Context, rules forge.Rules, pulls []forge.
 }
 
 func (s summary) isFork() bool { return s.SourceProjectID != s.TargetProjectID }
+
+// approvalsAreSettled is false from a push until GitLab has decided whether that dismisses the
+// approvals, and on a tier that never dismisses any.
+func (s standing) approvalsAreSettled() bool {
+	return slices.ContainsFunc(s.MergeabilityChecks, func(c mergeCheck) bool {
+		return c.Identifier == "NOT_APPROVED" && (c.Status == "SUCCESS" || c.Status == "FAILED")
+	})
+}
 
 // opinions returns those who approve, and those who ask for changes. GitLab lets an author approve.
 func (s standing) opinions() (approvers, objectors []user) {
