@@ -50,8 +50,10 @@ func endMerged(t *testing.T, repo forgetest.Repo, method entity.LandingMethod, s
 	for _, id := range q.whilePaused(func() []string {
 		return []string{q.submit(first, strategy), q.submit(upper, strategy), q.submit(fork, strategy)}
 	}) {
-		assert.True(t, q.wasBuilt(q.ends(id, entity.Landed).Commit), id)
+		q.ends(id, entity.Landed)
 	}
+	// One build may have verified them all. Under forge, every commit is checked below.
+	assert.True(t, q.wasBuilt(trunk))
 	for _, pull := range []forgetest.Pull{first, lower, upper} {
 		assert.True(t, q.closes(pull), pull.State().Branch)
 	}

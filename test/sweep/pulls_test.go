@@ -62,6 +62,9 @@ func (r *run) openPulls(site forgetest.Site) {
 	r.site = site.InMemory(r.t)
 	r.remote, r.proposals = r.site.Remote().URL, map[string]*proposal{}
 	r.site.DeleteMergedBranches()
+	if site.MergeBy != nil {
+		site.MergeBy(r.site, entity.Squash)
+	}
 	r.site.Push("outside", gittest.Commit{Files: gittest.Files{"outside": "1"}})
 	var protection forgetest.Protection
 	if r.landing == entity.ByForge && site.Has(forgetest.Checks) {

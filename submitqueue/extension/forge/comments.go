@@ -10,6 +10,33 @@ import (
 // that looks for the comment goes by its author too.
 const CommentMarker = "<!-- submitqueue -->\n"
 
+// CommentCalls are the calls by which a forge writes one text to one pull request.
+type CommentCalls struct {
+	// Edit reports gone if there is no such comment.
+	Edit func(id int64) (gone bool, _ error)
+	// Find returns the id of the queue's comment, or 0.
+	Find func() (int64, error)
+	Add  func() (int64, error)
+}
+
+// Write does what [Forge.Comment] must, so that a pull request never gets a second comment.
+func (c CommentCalls) Write(id int64) (int64, error) {
+	if id != 0 {
+		if gone, err := c.Edit(id); !gone {
+			return id, err
+		}
+	}
+	id, err := c.Find()
+	switch {
+	case err != nil:
+		return 0, err
+	case id == 0:
+		return c.Add()
+	}
+	_, err = c.Edit(id)
+	return id, err
+}
+
 // ReadCommand reports whether a comment is an order. It takes only a first line that is a command
 // and nothing else, so that neither a quotation nor "/land once this is fixed" is obeyed.
 func ReadCommand(body string) (cancel, isOrder bool) {

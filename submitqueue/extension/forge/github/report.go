@@ -19,24 +19,17 @@ import (
 func (f *Forge) Comment(ctx context.Context, number, id int64, status forge.PullStatus) (int64, error) {
 	ctx = upstream.Deferrable(ctx)
 	body := gh.IssueCommentRequest{Body: forge.CommentMarker + status.Markdown(f.api.WebURL("commit", string(status.Commit)), f.label)}
-	update := func(id int64) error {
-		_, _, err := f.api.Issues.UpdateComment(ctx, f.api.Owner, f.api.Repo, id, body)
-		return err
-	}
-	if id != 0 {
-		if err := update(id); github.Status(err) != http.StatusNotFound {
-			return id, err
-		}
-	}
-	id, err := f.findComment(ctx, number)
-	if err != nil {
-		return 0, err
-	}
-	if id != 0 {
-		return id, update(id)
-	}
-	comment, _, err := f.api.Issues.CreateComment(ctx, f.api.Owner, f.api.Repo, int(number), body)
-	return comment.GetID(), err
+	return forge.CommentCalls{
+		Edit: func(id int64) (bool, error) {
+			_, _, err := f.api.Issues.UpdateComment(ctx, f.api.Owner, f.api.Repo, id, body)
+			return github.Status(err) == http.StatusNotFound, err
+		},
+		Find: func() (int64, error) { return f.findComment(ctx, number) },
+		Add: func() (int64, error) {
+			comment, _, err := f.api.Issues.CreateComment(ctx, f.api.Owner, f.api.Repo, int(number), body)
+			return comment.GetID(), err
+		},
+	}.Write(id)
 }
 
 // findComment goes by the author too, since anyone can write the marker.

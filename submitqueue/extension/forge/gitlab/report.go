@@ -21,27 +21,20 @@ func (f *Forge) Comment(ctx context.Context, number, id int64, status forge.Pull
 	ctx = upstream.Deferrable(ctx)
 	commitPage := f.Repository.JoinPath("-/commit", string(status.Commit)).String()
 	body := withoutQuickActions(forge.CommentMarker + status.Markdown(commitPage, f.config.Label))
-	update := func(id int64) error {
-		_, _, err := f.api.Notes.UpdateMergeRequestNote(f.api.Project, number, id, &gl.UpdateMergeRequestNoteOptions{Body: &body}, gl.WithContext(ctx))
-		return err
-	}
-	if id != 0 {
-		if err := update(id); gitlab.Status(err) != http.StatusNotFound {
-			return id, err
-		}
-	}
-	id, err := f.findComment(ctx, number)
-	if err != nil {
-		return 0, err
-	}
-	if id != 0 {
-		return id, update(id)
-	}
-	note, _, err := f.api.Notes.CreateMergeRequestNote(f.api.Project, number, &gl.CreateMergeRequestNoteOptions{Body: &body}, gl.WithContext(ctx))
-	if err != nil {
-		return 0, err
-	}
-	return note.ID, nil
+	return forge.CommentCalls{
+		Edit: func(id int64) (bool, error) {
+			_, _, err := f.api.Notes.UpdateMergeRequestNote(f.api.Project, number, id, &gl.UpdateMergeRequestNoteOptions{Body: &body}, gl.WithContext(ctx))
+			return gitlab.Status(err) == http.StatusNotFound, err
+		},
+		Find: func() (int64, error) { return f.findComment(ctx, number) },
+		Add: func() (int64, error) {
+			note, _, err := f.api.Notes.CreateMergeRequestNote(f.api.Project, number, &gl.CreateMergeRequestNoteOptions{Body: &body}, gl.WithContext(ctx))
+			if err != nil {
+				return 0, err
+			}
+			return note.ID, nil
+		},
+	}.Write(id)
 }
 
 // withoutQuickActions indents each line that starts with a slash. GitLab would take a line such
