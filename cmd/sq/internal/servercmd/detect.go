@@ -39,6 +39,7 @@ func (d *draft) complete(ctx context.Context) error {
 		if d.repo, branch, err = source.upstream(ctx); err != nil {
 			return err
 		}
+		d.files = source.files(ctx)
 	}
 	if _, err := os.Stat(d.repo); err == nil {
 		if d.repo, err = filepath.Abs(d.repo); err != nil {
@@ -117,13 +118,18 @@ func (r repository) upstream(ctx context.Context) (repo, branch string, err erro
 	return repo, strings.TrimPrefix(r.git(ctx, "symbolic-ref", tracking+"HEAD"), tracking), nil
 }
 
+// files lists what is committed at the top of the repository.
+func (r repository) files(ctx context.Context) []string {
+	return strings.Split(r.git(ctx, "ls-tree", "--full-tree", "--name-only", "HEAD"), "\n")
+}
+
 // testCommand guesses the build command. It looks only at committed files, since a build
 // will have no others.
 func (r repository) testCommand(ctx context.Context) string {
 	if makeTestTarget.MatchString(r.git(ctx, "cat-file", "blob", "HEAD:Makefile")) {
 		return "make test"
 	}
-	files := strings.Split(r.git(ctx, "ls-tree", "--full-tree", "--name-only", "HEAD"), "\n")
+	files := r.files(ctx)
 	for _, tool := range buildTools {
 		if slices.Contains(files, tool.file) {
 			return tool.command

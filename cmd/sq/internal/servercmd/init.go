@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,15 +37,6 @@ queues:
       # sandbox: {read: [/srv/sdk], write: [/var/cache/build]}
 `
 
-// gitHubBlock is for a remote on GitHub. Its variable is not read until sq serve.
-const gitHubBlock = `    # Pull requests land when they are labelled, or given the comment /land.
-    github:
-      token: ${GITHUB_TOKEN}
-      label: land
-      approvals: 1
-      # webhook_secret: ${GITHUB_WEBHOOK_SECRET}  # without it the queue only polls
-`
-
 // A draft is what differs from one new config to the next.
 type draft struct {
 	repo, branch, command string
@@ -54,7 +44,10 @@ type draft struct {
 	refusesPushes bool
 	// hadCredentials is set if a user or a token was taken out of the remote's URL.
 	hadCredentials bool
-	gitHub         bool
+	// files are those at the top of the repository at hand, if repo is its remote.
+	files []string
+	// forge is nil if the queue lands only branches.
+	forge *forgeKind
 }
 
 func initCommand() *cobra.Command {
@@ -68,7 +61,7 @@ repository's remote. It never replaces a file.`,
 	var d draft
 	path := configFlag(cmd)
 	d.addFlags(cmd)
-	cmd.Flags().BoolVar(&d.gitHub, "github", false, "land pull requests (default: if the remote's host is named as GitHub's are)")
+	addForgeFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if _, err := os.Lstat(*path); err == nil {
@@ -77,9 +70,7 @@ repository's remote. It never replaces a file.`,
 		if err := d.complete(cmd.Context()); err != nil {
 			return err
 		}
-		if !cmd.Flags().Changed("github") {
-			d.gitHub = looksLikeGitHub(d.repo)
-		}
+		d.forge = chooseForge(cmd, d)
 		if err := d.write(*path); err != nil {
 			return err
 		}
@@ -87,16 +78,15 @@ repository's remote. It never replaces a file.`,
 		next := "sq serve"
 		if d.hadCredentials {
 			fmt.Fprintln(cmd.OutOrStdout(), "The credentials in the remote's URL were left out, since the file may be committed.")
-			if d.gitHub {
-				fmt.Fprintln(cmd.OutOrStdout(), "Git will use those of the github block in their place.")
+			if d.forge != nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "Git will use those of the %s block in their place.\n", d.forge.key)
 			} else {
 				fmt.Fprintf(cmd.OutOrStdout(), "To supply them, %s.\n", services.HowToAuthenticate(d.repo))
 				next = "supply them, check them with sq doctor, and run sq serve."
 			}
 		}
-		if d.gitHub {
-			next = "run sq setup github, which makes a GitHub App for the queue and puts it in place of GITHUB_TOKEN.\n" +
-				"To land only branches, with no App, delete the github block first."
+		if d.forge != nil {
+			next = d.forge.next
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "Next:", next)
 		return nil
@@ -132,14 +122,14 @@ func (d draft) write(path string) error {
 			name = d.branch
 		}
 	}
-	var gitHub string
-	if d.gitHub {
-		gitHub = gitHubBlock
+	var block string
+	if d.forge != nil {
+		block = d.forge.block()
 	}
-	fill := func(gitHub string) []byte {
-		return fmt.Appendf(nil, template, value(name), value(d.repo), branch, gitHub, scalar(d.command))
+	fill := func(block string) []byte {
+		return fmt.Appendf(nil, template, value(name), value(d.repo), branch, block, scalar(d.command))
 	}
-	if _, err := config.Parse(fill(strings.ReplaceAll(gitHub, "${", "$${")), filepath.Dir(path)); err != nil {
+	if _, err := config.Parse(fill(strings.ReplaceAll(block, "${", "$${")), filepath.Dir(path)); err != nil {
 		return fmt.Errorf("that would not make a valid config: %w", err)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -148,15 +138,8 @@ func (d draft) write(path string) error {
 	} else if err != nil {
 		return err
 	}
-	_, err = file.Write(fill(gitHub))
+	_, err = file.Write(fill(block))
 	return errors.Join(err, file.Close())
-}
-
-var gitHubSite = regexp.MustCompile(`^https?://(github\.[^/]+|[^/]+\.ghe\.com)$`)
-
-func looksLikeGitHub(repo string) bool {
-	site, repository := config.GitHubLocation(repo)
-	return gitHubSite.MatchString(site) && strings.Count(repository, "/") == 1
 }
 
 // value is scalar for a key whose ${NAME} would be expanded.

@@ -37,7 +37,7 @@ If it is interrupted, run it again: it goes on where it stopped.`,
 		Args: cobra.NoArgs,
 	}
 	var o githubsetup.Options
-	d := draft{gitHub: true}
+	d := draft{forge: gitHub}
 	path := configFlag(cmd)
 	d.addFlags(cmd)
 	cmd.Flags().StringVar(&o.Queue, "queue", "", "the `name` of a queue, if the config's queues are on several repositories")
