@@ -65,8 +65,9 @@ func (f *Forge) addProtection(ctx context.Context, name string, rules *forge.Rul
 	if err != nil || !branch.Protected {
 		return err
 	}
+	rules.Protected = true
 	protections, err := f.protectionsOf(ctx, name)
-	if rules.Protected = true; slices.ContainsFunc(protections, func(p *gl.ProtectedBranch) bool { return p.CodeOwnerApprovalRequired }) {
+	if slices.ContainsFunc(protections, func(p *gl.ProtectedBranch) bool { return p.CodeOwnerApprovalRequired }) {
 		rules.ReviewRules = append(rules.ReviewRules, "a code owner's approval")
 	}
 	return err
