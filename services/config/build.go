@@ -22,6 +22,7 @@ type Build struct {
 	GitHubChecks  *GitHubChecks  `yaml:"github_checks" is:"runner"`
 	GitHubActions *GitHubActions `yaml:"github_actions" is:"runner"`
 	GitLabCI      *GitLabCI      `yaml:"gitlab_ci" is:"runner"`
+	GiteaChecks   *GiteaChecks   `yaml:"gitea_checks" is:"runner"`
 
 	Parallel int               `yaml:"parallel" min:"1"`
 	Timeout  time.Duration     `yaml:"timeout"`
@@ -77,6 +78,9 @@ func (b *Build) checkAs(key string) error {
 	}
 	if runner, ok := set[0].(envRefuser); ok && len(b.Env) > 0 {
 		return blame("env", runner.refuseEnv())
+	}
+	if b.GiteaChecks != nil && len(b.Reports) > 0 {
+		return blame("reports", errors.New("gitea_checks cannot read reports, since a commit status comes with no files"))
 	}
 	for name := range b.Env {
 		if !variableName.MatchString(name) {

@@ -32,6 +32,7 @@ type Queue struct {
 	Committer   Committer       `yaml:"committer"`
 	GitHub      *GitHub         `yaml:"github" is:"forge"`
 	GitLab      *GitLab         `yaml:"gitlab" is:"forge"`
+	Gitea       *Gitea          `yaml:"gitea" is:"forge"`
 	Phabricator *Phabricator    `yaml:"phabricator" is:"forge"`
 	Build       Build           `yaml:"build"`
 	Stovepipe   *Stovepipe      `yaml:"stovepipe"`

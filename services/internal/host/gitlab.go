@@ -1,8 +1,6 @@
 package host
 
 import (
-	"strings"
-
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/gitlabci"
@@ -22,8 +20,7 @@ func (a assembler) gitLab(q config.Queue, p *Parts) error {
 	p.useForge(site, q.GitLab.PullRequests)
 	p.Probes = append(p.Probes, site.Probes(p.queue.Settings)...)
 	p.Git.CandidatePushOption = site.Remote().CandidatePushOption
-	// No other host may be sent the token.
-	if strings.HasPrefix(strings.ToLower(q.Repo), strings.ToLower(q.GitLab.URL)+"/") {
+	if isOnSite(q.Repo, q.GitLab.URL) {
 		p.Git.Token = client.Account.Token
 		p.TokenAdvice = "git uses the token in the queue's gitlab block; give it a valid one, with the scope write_repository"
 	}

@@ -28,6 +28,7 @@ import (
 var forges = map[string]func(assembler, config.Queue, *Parts) error{
 	"github":      assembler.gitHub,
 	"gitlab":      assembler.gitLab,
+	"gitea":       assembler.gitea,
 	"phabricator": assembler.phabricator,
 }
 
@@ -39,12 +40,18 @@ var runners = map[string]func(assembler, config.Queue, config.Build) (buildrunne
 	"github_checks":  assembler.gitHubChecks,
 	"github_actions": assembler.gitHubActions,
 	"gitlab_ci":      assembler.gitLabCI,
+	"gitea_checks":   assembler.giteaChecks,
 }
 
 // useForge gives the queue a forge, with the settings that every forge has.
 func (p *Parts) useForge(site forge.Forge, c config.PullRequests) {
 	p.queue.Forge, p.queue.Rules, p.queue.Bots = site, pullrequest.Usual(c.Approvals), c.Bots
 	p.queue.Settings.ReuseChecks = c.ReuseChecks
+}
+
+// isOnSite reports whether git may be given a forge's token. No other host may be sent it.
+func isOnSite(repo, site string) bool {
+	return strings.HasPrefix(strings.ToLower(repo), strings.ToLower(site)+"/")
 }
 
 func (a assembler) gitHub(q config.Queue, p *Parts) error {
@@ -55,8 +62,7 @@ func (a assembler) gitHub(q config.Queue, p *Parts) error {
 	site := githubforge.New(githubforge.Config{Client: client, Label: q.GitHub.Label, WebhookSecret: q.GitHub.WebhookSecret})
 	p.useForge(site, q.GitHub.PullRequests)
 	p.Probes = append(p.Probes, site.Probes(p.queue.Settings)...)
-	// No other host may be sent the token.
-	if strings.HasPrefix(strings.ToLower(q.Repo), strings.ToLower(q.GitHub.URL)+"/") {
+	if isOnSite(q.Repo, q.GitHub.URL) {
 		p.Git.Token = client.Account.Token
 		p.TokenAdvice = "git uses the credentials in the queue's github block; give it a valid token or App, with Contents: write"
 	}

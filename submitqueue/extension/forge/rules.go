@@ -28,6 +28,9 @@ type Rules struct {
 	// is pushed to. A stacked pull request has another base, so its approvals must be fresh.
 	// DismissalAssumed is set with it if the forge does not tell.
 	DismissesStale, DismissalAssumed bool
+	// RequestedReviews is set if every review that has been asked for must be given. Those that are
+	// missing are in [Standing.Awaits].
+	RequestedReviews bool
 	// ResolvedThreads is set if every review thread must be resolved.
 	ResolvedThreads bool
 	// Checks must pass on a pull request's head. They may include [StatusName].

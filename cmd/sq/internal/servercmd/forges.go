@@ -38,6 +38,12 @@ var forgeKinds = []*forgeKind{gitHub, {
 	files: []string{".gitlab-ci.yml", ".gitlab"}, nested: true,
 	next: "set GITLAB_TOKEN to a Maintainer's access token with the scopes api and write_repository,\n" +
 		"check it with sq doctor, and run sq serve. To land only branches, with no token, delete the gitlab block first.",
+}, {
+	key: "gitea", usage: "land the pull requests of Gitea or Forgejo (default: if the remote's host, or the repository's files, suggest one)",
+	sites: regexp.MustCompile(`^https?://(codeberg\.org|([^/]+\.)?(gitea|forgejo)\b[^/]*|[^/]+:3000)$`),
+	files: []string{".gitea", ".forgejo"}, nested: true,
+	next: "set GITEA_TOKEN to a collaborator's token with the scopes write:repository, write:issue and read:user,\n" +
+		"check it with sq doctor, and run sq serve. To land only branches, with no token, delete the gitea block first.",
 }}
 
 // block returns the forge's part of a queue. Its variables are not read until sq serve.

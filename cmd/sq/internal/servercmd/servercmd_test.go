@@ -111,6 +111,24 @@ func TestInitRecognisesGitHub(t *testing.T) {
 	assert.Nil(t, initQueue(t, "--repo", "git@github.com:acme/app.git", "--command", "true", "--github=false").GitHub)
 }
 
+func TestInitRecognisesGitea(t *testing.T) {
+	t.Setenv("GITEA_TOKEN", "a-token")
+	for args, site := range map[string]string{
+		"--repo git@codeberg.org:acme/app.git":                "https://codeberg.org",
+		"--repo ssh://git@forgejo.example.com:2222/acme/app":  "https://forgejo.example.com",
+		"--repo http://build.example.com:3000/acme/app.git":   "http://build.example.com:3000",
+		"--repo https://example.com/git/acme/app.git --gitea": "https://example.com/git",
+	} {
+		t.Chdir(t.TempDir())
+		want := &config.Gitea{URL: site, Repository: "acme/app", Token: "a-token", PullRequests: config.PullRequests{Label: "land", Approvals: 1}}
+		assert.Equal(t, want, initQueue(t, append(strings.Fields(args), "--command", "true")...).Gitea)
+	}
+
+	inClone(t, gittest.Files{"go.mod": "module m", ".forgejo/workflows/ci.yml": ""})
+	require.NoError(t, exec.Command("git", "remote", "set-url", "origin", "https://git.example.com/acme/app.git").Run())
+	assert.NotNil(t, initQueue(t).Gitea)
+}
+
 func TestInitRefuses(t *testing.T) {
 	inClone(t, gittest.Files{"notes": "nothing to build"})
 	refused(t, exit.Usage, "--command", "init")

@@ -5,16 +5,17 @@ import (
 	"testing"
 
 	"github.com/submitqueue/submitqueue/internal/models/forgetest"
+	"github.com/submitqueue/submitqueue/internal/models/giteatest"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/internal/models/gitlabtest"
 )
 
 // All has a row for each forge's model, and for each real server that the environment names.
 func All() []forgetest.Site {
-	return []forgetest.Site{
+	return append([]forgetest.Site{
 		githubtest.Site,
 		gitlabtest.Site,
-	}
+	}, giteatest.Sites()...)
 }
 
 // Each runs a parallel subtest on every site.
