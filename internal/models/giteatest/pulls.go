@@ -143,6 +143,9 @@ func (m *model) publish(u update) bool {
 		m.forkHeads[u.branch] = u.commit
 	}
 	for _, p := range m.pulls {
+		if p.base == u.branch && !u.fork {
+			p.checked = u.commit
+		}
 		if p.branch == u.branch && p.fork == u.fork && !p.closed && !u.late {
 			m.takeIn(p)
 			m.notify(p.author, "pull_request", map[string]any{"action": "synchronized"})

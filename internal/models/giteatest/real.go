@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -152,5 +153,23 @@ func (s *realServer) publish(u update) bool {
 		_, _, err := s.As(u.by).GetRepoBranch(owner, s.Name, u.branch)
 		return err == nil
 	})
+	if !u.fork {
+		s.awaitConflictTests(u.branch)
+	}
 	return true
+}
+
+// awaitConflictTests gives the server time to test the pull requests into a branch that has
+// moved. It refuses to merge them meanwhile, and no field says that it has yet to begin.
+func (s *realServer) awaitConflictTests(base string) {
+	const toBegin, toEnd = 3 * time.Second, 30 * time.Second
+	pushed := time.Now()
+	s.await("the pull requests are tested", func() bool {
+		pulls, _, err := s.As(forgetest.Owner).ListRepoPullRequests(s.Owner, s.Name, sdk.ListPullRequestsOptions{State: sdk.StateOpen})
+		require.NoError(s.t, err)
+		untested := func(p *sdk.PullRequest) bool {
+			return p.Base.Ref == base && (!p.Mergeable || time.Since(pushed) < toBegin)
+		}
+		return !slices.ContainsFunc(pulls, untested) || time.Since(pushed) > toEnd // One may really conflict.
+	})
 }

@@ -15,26 +15,21 @@ import (
 // Comment implements [forge.Forge].
 func (f *Forge) Comment(ctx context.Context, number, id int64, status forge.PullStatus) (int64, error) {
 	body := forge.CommentMarker + status.Markdown(f.CommitURL(status.Commit), f.label)
-	update := func(id int64) error {
-		_, _, err := f.account.api(ctx).EditIssueComment(f.owner, f.name, id, sdk.EditIssueCommentOption{Body: body})
-		return errs.Outage(err)
-	}
-	if id != 0 {
-		if err := update(id); statusOf(err) != http.StatusNotFound {
-			return id, err
-		}
-	}
-	id, err := f.findComment(ctx, number)
-	if err != nil {
-		return 0, err
-	} else if id != 0 {
-		return id, update(id)
-	}
-	comment, _, err := f.account.api(ctx).CreateIssueComment(f.owner, f.name, number, sdk.CreateIssueCommentOption{Body: body})
-	if err != nil {
-		return 0, errs.Outage(err)
-	}
-	return comment.ID, nil
+	api := f.account.api(ctx)
+	return forge.CommentCalls{
+		Edit: func(id int64) (bool, error) {
+			_, _, err := api.EditIssueComment(f.owner, f.name, id, sdk.EditIssueCommentOption{Body: body})
+			return statusOf(err) == http.StatusNotFound, errs.Outage(err)
+		},
+		Find: func() (int64, error) { return f.findComment(ctx, number) },
+		Add: func() (int64, error) {
+			comment, _, err := api.CreateIssueComment(f.owner, f.name, number, sdk.CreateIssueCommentOption{Body: body})
+			if err != nil {
+				return 0, errs.Outage(err)
+			}
+			return comment.ID, nil
+		},
+	}.Write(id)
 }
 
 func (f *Forge) findComment(ctx context.Context, number int64) (int64, error) {
