@@ -353,7 +353,7 @@ var topics = map[forgetest.Topic]*regexp.Regexp{
 	forgetest.AddComment:    regexp.MustCompile(`^POST .*/comments$`),
 	forgetest.EditComment:   regexp.MustCompile(`^PATCH .*/comments/\d+$`),
 	forgetest.SetStatus:     regexp.MustCompile(`^POST .*/statuses/`),
-	forgetest.RemoveLabel:   regexp.MustCompile(`^DELETE .*/labels/`),
+	forgetest.RemoveLabel:   regexp.MustCompile(`^GET .*/issues/\d+/labels$`), // Each removal starts with this.
 	forgetest.Merge:         regexp.MustCompile(`^POST .*/merge$`),
 }
 
