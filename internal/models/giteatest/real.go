@@ -44,6 +44,9 @@ func Each(t *testing.T, test func(*testing.T, *Driver)) {
 	}
 }
 
+// founder owns the organization. An owner cannot lose the right to write, as [forgetest.Owner] may.
+const founder forgetest.Person = "founder"
+
 // A realServer is one test's part of a real server. The driver's git is a mirror of its repository.
 type realServer struct {
 	*Driver
@@ -61,24 +64,28 @@ func onRealServer(t testing.TB, address string) *Driver {
 		token = site.User.Username()
 	}
 	site.User = nil
+	network := &http.Transport{}
+	t.Cleanup(network.CloseIdleConnections)
 	suffix := "-" + strings.ToLower(rand.Text()[:8])
-	d := &Driver{t: t, Owner: "sq-test" + suffix, Name: "app", suffix: suffix, url: site.String(), adminToken: token, git: gittest.NewRemote(t), network: http.DefaultTransport}
+	d := &Driver{t: t, Owner: "sq-test" + suffix, Name: "app", suffix: suffix, url: site.String(), adminToken: token, git: gittest.NewRemote(t), network: network}
 	s := &realServer{Driver: d, site: site, password: rand.Text() + "aA1!"}
 	d.server = s
 
 	admin := d.client("")
-	for _, person := range everyone {
+	for _, person := range append([]forgetest.Person{founder}, everyone...) {
 		login := d.Login(person)
 		d.must(admin.AdminCreateUser(sdk.CreateUserOption{Username: login, Email: login + "@example.com", Password: s.password, MustChangePassword: new(false)}))
 		s.deleteAtEnd("admin/users/" + login + "?purge=true")
 	}
-	d.must(admin.AdminCreateOrg(d.Login(forgetest.Owner), sdk.CreateOrgOption{Name: d.Owner}))
+	d.must(admin.AdminCreateOrg(d.Login(founder), sdk.CreateOrgOption{Name: d.Owner}))
 	s.deleteAtEnd("orgs/" + d.Owner)
-	d.must(d.As(forgetest.Owner).CreateOrgRepo(d.Owner, sdk.CreateRepoOption{Name: d.Name, Private: true, DefaultBranch: gittest.Trunk}))
+	d.must(d.As(founder).CreateOrgRepo(d.Owner, sdk.CreateRepoOption{Name: d.Name, Private: true, DefaultBranch: gittest.Trunk}))
 	s.deleteAtEnd("repos/" + d.Owner + "/" + d.Name)
+	d.must(d.As(founder).AddCollaborator(d.Owner, d.Name, d.Login(forgetest.Owner), sdk.AddCollaboratorOption{Permission: new(sdk.AccessModeAdmin)}))
 	require.True(t, s.publish(update{by: forgetest.Owner, branch: gittest.Trunk, commit: d.git.Head(gittest.Trunk)}))
 
 	proxy := &httputil.ReverseProxy{
+		Transport:    network,
 		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(site) },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	}
@@ -91,7 +98,7 @@ func (s *realServer) deleteAtEnd(path string) {
 		req, err := http.NewRequest(http.MethodDelete, s.url+"/api/v1/"+path, nil) //nolint:noctx // the test's context has ended
 		require.NoError(s.t, err)
 		req.Header.Set("Authorization", "token "+s.adminToken)
-		response, err := http.DefaultClient.Do(req)
+		response, err := s.network.RoundTrip(req)
 		require.NoError(s.t, err)
 		defer response.Body.Close()
 		assert.Equal(s.t, http.StatusNoContent, response.StatusCode, path)
@@ -100,7 +107,7 @@ func (s *realServer) deleteAtEnd(path string) {
 
 // newToken implements [server]. Only a user's password can make one.
 func (s *realServer) newToken(scopes []sdk.AccessTokenScope) string {
-	client, err := sdk.NewClient(s.url, sdk.SetGiteaVersion(""), sdk.SetBasicAuth(s.Login(queue), s.password))
+	client, err := sdk.NewClient(s.url, sdk.SetGiteaVersion(""), sdk.SetHTTPClient(&http.Client{Transport: s.network}), sdk.SetBasicAuth(s.Login(queue), s.password))
 	require.NoError(s.t, err)
 	token, _, err := client.CreateAccessToken(sdk.CreateAccessTokenOption{Name: rand.Text(), Scopes: scopes})
 	require.NoError(s.t, err)
@@ -109,7 +116,7 @@ func (s *realServer) newToken(scopes []sdk.AccessTokenScope) string {
 
 // addToReaders implements [server].
 func (s *realServer) addToReaders(login string) {
-	owner := s.As(forgetest.Owner)
+	owner := s.As(founder)
 	team, _, err := owner.CreateTeam(s.Owner, sdk.CreateTeamOption{
 		Name: readersTeam, Permission: sdk.AccessModeRead, IncludesAllRepositories: true, Units: []sdk.RepoUnitType{sdk.RepoUnitCode, sdk.RepoUnitPulls},
 	})
