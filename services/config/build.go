@@ -26,7 +26,7 @@ type Build struct {
 
 	Parallel int               `yaml:"parallel" min:"1"`
 	Timeout  time.Duration     `yaml:"timeout"`
-	Retries  int               `yaml:"retries" min:"0"`
+	Retries  int               `yaml:"retries" min:"0" is:"auto"`
 	Env      map[string]string `yaml:"env"`
 	Sandbox  Sandbox           `yaml:"sandbox"`
 	Reports  []string          `yaml:"reports"`

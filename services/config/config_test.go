@@ -152,7 +152,7 @@ func TestRefusals(t *testing.T) {
 		{minimal + "      Command: false", "line 6: command is already set on line 5"},
 		{minimal + "      command: false", `line 6: mapping key "command" already defined at line 5`},
 		{minimal + "      parallel: 0", `line 6: parallel must be a whole number, 1 or more, not "0"`},
-		{minimal + "      retries: 1.5", "line 6: retries must be a whole number, 0 or more"},
+		{minimal + "      retries: 1.5", "line 6: retries must be auto or a whole number, 0 or more"},
 		{minimal + "      timeout: 60", "line 6: timeout must be a length of time"},
 		{minimal + "      env: {A=B: c}", `line 6: "A=B" cannot be the name`},
 		{minimal + "    stovepipe: {}", "line 6: stovepipe needs command, buildkite"},

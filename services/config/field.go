@@ -17,6 +17,7 @@ import (
 //	        paths     it is a list of such paths
 //	        repo      it is a git URL, or else a path
 //	        command   ${NAME} is left for the shell
+//	        auto      it is a number of retries, or the word auto
 //	        choice    a map with one key, or just that key
 //	        secret    it is trimmed, and hidden in logs and errors
 //	        header    it must be fit for an HTTP header

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -37,11 +38,16 @@ func (d decoder) decodeScalar(n *yaml.Node, into reflect.Value, f field) (err er
 			return at(n, "%s must be a length of time above zero, such as 30s, 1h30m or 7d, not %.64q", f.key, n.Value)
 		}
 		into.SetInt(int64(duration))
+	case f.is("auto") && strings.EqualFold(trimmed, "auto"):
+		into.SetInt(planner.AutoRetries)
 	case into.CanInt():
 		least, _ := strconv.ParseInt(f.tag.Get("min"), 10, 32) // 0 without the tag
 		number, err := strconv.ParseInt(trimmed, 10, 32)
 		if errors.Is(err, strconv.ErrRange) && number > 0 {
 			return at(n, "%s must be at most %d, not %.64q", f.key, number, n.Value)
+		}
+		if f.is("auto") && (err != nil || number < least) {
+			return at(n, "%s must be auto or a whole number, %d or more, not %.64q", f.key, least, n.Value)
 		}
 		if err != nil || number < least {
 			return at(n, "%s must be a whole number, %d or more, not %.64q", f.key, least, n.Value)

@@ -109,6 +109,9 @@ func describeScalar(v reflect.Value, f field) *schema {
 	case v.CanInt():
 		least, _ := strconv.Atoi(f.tag.Get("min")) // 0 without the tag
 		s.Type, s.Minimum = []string{"integer", "string"}, &least
+		if f.is("auto") {
+			s.Default, s.Pattern, s.AnyOf = "auto", "", wordsOr([]string{"auto"}, "integer", "null")
+		}
 	case v.Kind() == reflect.Bool:
 		s.Type = []string{"boolean", "string"}
 	case v.CanFloat():

@@ -122,7 +122,9 @@ func (s *step) finishBuild(ctx context.Context, b entity.Build) error {
 	result := planner.Result{Build: planner.BuildID(b.ID.Number), Outcome: planner.Failed}
 	switch {
 	case b.Status == entity.BuildPassed:
-		result.Outcome = planner.Passed
+		result.Outcome, result.Reused = planner.Passed, b.SameAs != 0 || len(b.Checks) > 0
+	case b.CutShort && b.Summary == string(serverWentDown):
+		result.Outcome = planner.Crashed
 	case b.CutShort:
 		result.Outcome = planner.CutShort
 	case b.Fault != nil:

@@ -3,7 +3,6 @@ package orchestrator
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -12,7 +11,6 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/buildrun"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
-	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
 // A cutShort is the error of a build that the machine did not let finish, and that is not to
@@ -49,16 +47,4 @@ func (d Deps) endCutShort(ctx context.Context, in consumer.Delivery, number int6
 			b.Status, b.CutShort, b.Summary = entity.BuildFailed, true, wire.Text(string(cause))
 		})
 	})
-}
-
-// describeTrial returns the reason of a request that is suspected of cutting a build short.
-func (s *step) describeTrial(ctx context.Context, wait planner.Wait) (string, error) {
-	b, err := s.build(ctx, int64(wait.Build))
-	return fmt.Sprintf("build %d was cut short: %s; building the request alone, in turn with trunk, to see whether it is the cause", wait.Build, b.Summary), err
-}
-
-// cutShortReason returns the reason for rejecting a request whose last trial was b.
-func cutShortReason(b entity.Build) string {
-	return fmt.Sprintf("build %d was cut short: %s; that happened %d times in a row with no other unlanded change in the build, and trunk alone passed in between",
-		b.ID.Number, b.Summary, planner.TrialsToReject)
 }

@@ -168,13 +168,11 @@ func (s *step) applyEnding(ctx context.Context, e planner.Ending) error {
 	if err != nil {
 		return err
 	}
-	how := ending{
-		status: entity.Rejected,
-		reason: fmt.Sprintf("build %d failed (%s), with no other unlanded change in it and trunk green", b.ID.Number, b.Summary),
+	how := ending{status: entity.Rejected, reason: describeFailure(b) + ", with no other unlanded change in it and trunk green"}
+	if e.Control != 0 {
+		how.reason += fmt.Sprintf("; it failed %d times, and build %d passed without it in between", e.Failures, e.Control)
 	}
-	if e.CutShort {
-		how.reason = cutShortReason(b)
-	} else if b.Fault != nil {
+	if b.Fault != nil {
 		how = endingOf(b.Fault)
 	}
 	how.build, how.broken = b.ID.Number, b.Fault == nil

@@ -32,10 +32,13 @@ func (s *step) updateStatus(ctx context.Context, c *planner.Change) error {
 	case c.Wait.Reason == planner.ForConflict:
 		r.Reason, err = s.describeRivals(ctx, c)
 	case c.Wait.Reason == planner.ForTrial:
-		r.Reason, err = s.describeTrial(ctx, c.Wait)
+		r.Reason, err = s.afterFailure(ctx, c.Wait.Build, r.Reason)
 	case c.Wait.Reason == planner.ForResume && s.queue.Pause == nil:
 		r.Reason = "it has passed, and lands once trunk has been built, since the forge has merged something that was not"
-	case c.Wait.Overran:
+	case c.Wait.Failure != 0 && slices.Contains(makingSure, c.Wait.Reason):
+		r.Reason, err = s.afterFailure(ctx, c.Wait.Failure, "making sure that this request is the cause: "+r.Reason)
+	}
+	if c.Wait.Overran {
 		r.Reason += "; it is taking far longer than usual, so other requests are built without it"
 	}
 	if err != nil {
@@ -47,25 +50,49 @@ func (s *step) updateStatus(ctx context.Context, c *planner.Change) error {
 	return s.save(ctx, r)
 }
 
+// makingSure lists what a request may wait for between its first failure alone and its verdict.
+var makingSure = []planner.WaitReason{planner.ForRetry, planner.ForControl, planner.ForTrunkCheck, planner.ForVerdict}
+
+// afterFailure returns a reason that first tells the author what has failed, and then what comes next.
+func (s *step) afterFailure(ctx context.Context, failed planner.BuildID, next string) (string, error) {
+	b, err := s.build(ctx, int64(failed))
+	if err != nil {
+		return next, ignorePruned(err)
+	}
+	return describeFailure(b) + "; " + next, nil
+}
+
+func describeFailure(b entity.Build) string {
+	if b.CutShort {
+		return fmt.Sprintf("build %d was cut short (%s)", b.ID.Number, b.Summary)
+	}
+	return fmt.Sprintf("build %d failed (%s)", b.ID.Number, b.Summary)
+}
+
 func describe(wait planner.Wait) (entity.Status, string) {
 	build := fmt.Sprintf("build %d", wait.Build)
 	switch wait.Reason {
 	case planner.ForBuild:
 		return entity.Building, build + " is running"
 	case planner.ForRetry:
-		return entity.Building, "it has failed once by itself; " + build + " tries it again"
+		return entity.Building, build + " tries it again"
+	case planner.ForControl:
+		return entity.Building, "it is tried again once a build without it has passed"
 	case planner.ForOthers:
 		return entity.Building, build + " passed; waiting for the requests ahead of it"
 	case planner.ForVerdict:
+		if wait.Failure != 0 {
+			return entity.Building, "waiting for other builds"
+		}
 		return entity.Building, build + " failed; finding out whose fault that was"
 	case planner.ForTrunkCheck:
-		return entity.Building, "it has failed by itself; checking that trunk is green before it is blamed"
+		return entity.Building, "checking that trunk is green"
 	case planner.ForPush:
 		return entity.Building, "it has passed, and is about to land"
 	case planner.ForConflict:
 		return entity.Queued, "" // describeRivals has the reason
 	case planner.ForTrial:
-		return entity.Building, "" // describeTrial has the reason
+		return entity.Building, "building the request alone, to see whether it is the cause"
 	case planner.ForGreenTrunk:
 		return entity.Queued, "trunk is red: it fails with no change applied (" + build + "), so nothing is rejected until it is fixed"
 	case planner.ForResume:

@@ -7,8 +7,10 @@ type Ending struct {
 	Change ChangeID
 	// Build is the build that shows the change's own fault.
 	Build BuildID
-	// CutShort means that Build was the last of the change's trials; see [Suspicion].
-	CutShort bool
+	// Failures counts the builds that failed with the change alone, of which Build was the last.
+	// Control is the build that passed without it in between, or 0 if none was needed.
+	Failures int
+	Control  BuildID
 	// StackedOn is set instead of Build if the change ended because this other change,
 	// on which it was stacked, did.
 	StackedOn ChangeID
@@ -51,7 +53,7 @@ func (s *State) dropFlakes(pass Build) {
 	s.keepBuilds(func(b *Build) bool {
 		flake := b.Outcome == Failed && b.Current() && pass.Current() &&
 			slices.Equal(b.Applied, pass.Applied) && slices.Equal(b.Verifies, pass.Verifies)
-		if flake {
+		if flake && !b.CutShort {
 			s.undelivered.Flakes = append(s.undelivered.Flakes, b.ID)
 		}
 		return !flake
@@ -63,7 +65,7 @@ func (s *State) dropFlakes(pass Build) {
 func (s *State) FailuresAlone() map[ChangeID]int {
 	failures := map[ChangeID]int{}
 	for _, b := range s.Builds {
-		if b.Outcome == Failed && len(b.Applied) == 1 {
+		if b.failedAlone() {
 			failures[b.Applied[0]]++
 		}
 	}
@@ -72,15 +74,17 @@ func (s *State) FailuresAlone() map[ChangeID]int {
 
 // reject ends every change that the rule finds at fault.
 func (s *State) reject(cfg Config) {
-	s.rejectSuspects()
 	for {
-		b, found := s.findFault(cfg)
+		end, found := s.findFault(cfg)
 		if !found {
 			return
 		}
-		s.undelivered.Ended = append(s.undelivered.Ended, Ending{Change: b.Applied[0], Build: b.ID})
-		s.remove(b.Applied[0])
-		if b.Outcome == Failed && !cfg.TrustTrunk {
+		s.undelivered.Ended = append(s.undelivered.Ended, end)
+		if end.Failures > 0 {
+			s.History.addEnding(s.Change(end.Change), true)
+		}
+		s.remove(end.Change)
+		if end.Failures > 0 && end.Control == 0 && !cfg.TrustTrunk {
 			if s.Trunk.Rejections++; s.Trunk.Rejections >= rejectionsBeforeTrunkCheck {
 				s.Trunk = Trunk{}
 			}
@@ -88,43 +92,43 @@ func (s *State) reject(cfg Config) {
 	}
 }
 
-// findFault returns a build that shows its only change to be at fault.
-func (s *State) findFault(cfg Config) (Build, bool) {
+// findFault returns the ending of a change that its builds show to be at fault.
+func (s *State) findFault(cfg Config) (Ending, bool) {
 	landing := Flatten(s.Landing)
-	failures := map[ChangeID]int{}
-	var atFault []Build
+	cases := s.cases(cfg, func(b *Build) bool {
+		return b.AloneOnGreen && s.Trunk.Health == Green && !slices.Contains(landing, b.Applied[0])
+	})
+	var atFault []Ending
 	for _, b := range s.Builds {
 		if len(b.Applied) != 1 || slices.Contains(landing, b.Applied[0]) {
 			continue
 		}
 		if b.Outcome == Unbuildable {
-			return b, true
+			return Ending{Change: b.Applied[0], Build: b.ID}, true
 		}
-		if b.Outcome == Failed && b.AloneOnGreen && s.Trunk.Health == Green {
-			if failures[b.Applied[0]]++; failures[b.Applied[0]] == cfg.Retries+1 {
-				atFault = append(atFault, b)
-			}
+		if c := cases[b.Applied[0]]; c.proved && c.Latest == b.ID {
+			atFault = append(atFault, Ending{Change: b.Applied[0], Build: b.ID, Failures: c.Failures, Control: c.Control})
 		}
 	}
-	for _, b := range atFault {
-		if !s.passedOnTopOf(b.Applied[0], anyChange) {
-			return b, true
+	for _, end := range atFault {
+		if !s.passedOnTopOf(end.Change, anyChange) {
+			return end, true
 		}
 	}
 
 	// Each change that is left has failed alone, but has passed on top of other pending
 	// changes. It may depend on those, so it waits for them. If such changes wait only
 	// for each other, none of them can ever land, and one is rejected.
-	mayStillPass := func(id ChangeID) bool { return failures[id] <= cfg.Retries }
+	mayStillPass := func(id ChangeID) bool { return !cases[id].proved }
 	for len(atFault) > 0 {
-		i := slices.IndexFunc(atFault, func(b Build) bool { return s.passedOnTopOf(b.Applied[0], mayStillPass) })
+		i := slices.IndexFunc(atFault, func(end Ending) bool { return s.passedOnTopOf(end.Change, mayStillPass) })
 		if i < 0 {
 			return atFault[0], true
 		}
-		delete(failures, atFault[i].Applied[0])
+		delete(cases, atFault[i].Change)
 		atFault = slices.Delete(atFault, i, i+1)
 	}
-	return Build{}, false
+	return Ending{}, false
 }
 
 // passedOnTopOf reports whether a change has passed on top of other pending changes,

@@ -15,9 +15,9 @@ var namedTargets = planner.Targets{"a", "b", "c", "d"}
 type subject struct {
 	planner.Change
 	broken bool
-	fatal  bool // cuts short every build that tests it
-	stale  bool // does not apply to trunk
-	fixes  bool // makes a red trunk green
+	fatal  planner.Outcome // how it cuts short every build that tests it, if it does
+	stale  bool            // does not apply to trunk
+	fixes  bool            // makes a red trunk green
 	// It fails with breaksWith, does not apply with collidesWith, and fails
 	// without needs.
 	breaksWith, collidesWith, needs planner.ChangeID
@@ -50,10 +50,12 @@ type attempt struct {
 	planner.Build
 	tree    tree
 	outcome planner.Outcome
-	// alone is set if it applied one change to the trunk of its start. began and ended are
-	// lengths of the story, which put events in order.
-	alone        bool
+	// began and ended are lengths of the story, which put events in order.
 	began, ended int
+	// reused is set if it passed without being run.
+	reused bool
+	// metOutage is set if the outage was on at some moment while it ran.
+	metOutage bool
 }
 
 // A checker restates the promises in the slowest and plainest way. It keeps all
@@ -67,6 +69,10 @@ type checker struct {
 	trunks   []tree // every trunk that there has been
 	attempts []*attempt
 	running  []*attempt
+	// outage holds the targets that cannot pass just now, because a service is down.
+	outage planner.Targets
+	// mayFlake is false if nothing but one outage ever fails a build of good changes.
+	mayFlake bool
 	story    strings.Builder
 }
 
@@ -116,6 +122,9 @@ func (k *checker) truth(b *attempt) (planner.Outcome, planner.ChangeID) {
 			return planner.Unbuildable, id
 		}
 	}
+	if b.metOutage {
+		return planner.Failed, 0
+	}
 	for _, t := range expand(b.Verifies) {
 		if t == namedTargets[0] && k.red(b.tree) {
 			return b.tree.broke, 0
@@ -124,8 +133,8 @@ func (k *checker) truth(b *attempt) (planner.Outcome, planner.ChangeID) {
 		for _, id := range b.tree.changes {
 			c := k.changes[id]
 			lacks := c.needs != 0 && k.changes[c.needs].affects(t) && !present(c.needs)
-			if c.affects(t) && c.fatal {
-				return planner.CutShort, 0
+			if c.affects(t) && c.fatal != "" {
+				return c.fatal, 0
 			}
 			if c.affects(t) && (c.broken || lacks || present(c.breaksWith)) {
 				return planner.Failed, 0
@@ -157,7 +166,7 @@ func (k *checker) check(d planner.Decision, paused bool) {
 			k.expect(slices.Contains(k.pending, id), "build %d holds change %d, which has ended", b.ID, id)
 		}
 		k.expect(len(b.Scope) <= k.cfg.MaxBatch, "build %d is more than a batch", b.ID)
-		a := &attempt{Build: b, tree: k.trunk.with(b.Applied), alone: len(b.Applied) == 1, began: k.story.Len()}
+		a := &attempt{Build: b, tree: k.trunk.with(b.Applied), began: k.story.Len(), metOutage: k.outage.Overlaps(b.Verifies)}
 		k.attempts, k.running = append(k.attempts, a), append(k.running, a)
 	}
 	k.expect(len(d.Start) == 0 || len(k.running) <= k.cfg.Workers, "%d builds run at once", len(k.running))
@@ -189,44 +198,55 @@ func (k *checker) checkEnding(e planner.Ending) {
 		k.expect(gone && slices.Contains(c.StackedOn, e.StackedOn), "change %d ends with %d: not its fault", c.ID, e.StackedOn)
 		return
 	}
-	if e.CutShort {
-		k.expect(k.controlledRuns(c.ID) >= 3, "change %d is rejected for builds that were cut short, without controls: not its fault", c.ID)
-		return
-	}
 	if c.stale || slices.ContainsFunc(k.trunk.changes, func(id planner.ChangeID) bool {
 		return c.collidesWith == id || k.changes[id].collidesWith == c.ID
 	}) {
 		return
 	}
-	strikes := 0
+	var strikes []*attempt
 	for _, b := range k.attempts {
 		alone := func(trunk tree) bool {
 			return !k.red(trunk) && !slices.ContainsFunc(expand(b.Verifies), func(t planner.Target) bool {
 				return k.fingerprint(b.tree, t) != k.fingerprint(trunk.with([]planner.ChangeID{c.ID}), t)
 			})
 		}
-		if b.outcome == planner.Failed && slices.Contains(b.Applied, c.ID) && slices.ContainsFunc(k.trunks, alone) {
-			strikes++
+		failed := slices.Contains([]planner.Outcome{planner.Failed, planner.CutShort, planner.Crashed}, b.outcome)
+		if failed && (b.outcome == planner.Failed || b.Trial) && slices.Contains(b.Applied, c.ID) && slices.ContainsFunc(k.trunks, alone) {
+			strikes = append(strikes, b)
 		}
 	}
-	k.expect(strikes > k.cfg.Retries, "change %d is rejected after %d failures alone on a green trunk: not its fault", c.ID, strikes)
+	k.expect(len(strikes) > max(k.cfg.Retries, 0), "change %d is rejected after %d failures alone on a green trunk: not its fault", c.ID, len(strikes))
+	if k.cfg.Retries == 0 && slices.ContainsFunc(strikes, func(b *attempt) bool { return b.outcome == planner.Failed }) {
+		return
+	}
+	k.expect(k.controlled(c.ID, strikes), "change %d is rejected without a control", c.ID)
+	k.expect(k.mayFlake || slices.ContainsFunc(strikes, func(b *attempt) bool { return !b.metOutage }), "change %d is rejected for an outage", c.ID)
 }
 
-// controlledRuns returns the length of the longest series of builds of a change alone that
-// were cut short, where trunk alone was built from start to end between each two, and passed.
-func (k *checker) controlledRuns(id planner.ChangeID) (length int) {
-	var last *attempt
-	for _, b := range k.attempts {
-		if b.outcome != planner.CutShort || !b.alone || b.Applied[0] != id {
-			continue
+// controlled reports whether a build without a change was run from start to end between two
+// of its failures, and passed on all the targets of the first.
+func (k *checker) controlled(id planner.ChangeID, failures []*attempt) bool {
+	for _, control := range k.attempts {
+		before := func(b *attempt) bool {
+			lacks := func(t planner.Target) bool { return !slices.Contains(expand(control.Verifies), t) }
+			return b.ended < control.began && !slices.ContainsFunc(expand(b.Verifies), lacks)
 		}
-		if last == nil || slices.ContainsFunc(k.attempts, func(control *attempt) bool {
-			return len(control.Applied) == 0 && control.outcome == planner.Passed && control.began > last.ended && control.ended < b.began
-		}) {
-			last, length = b, length+1
+		after := func(b *attempt) bool { return control.ended < b.began }
+		if control.outcome == planner.Passed && !control.reused && !slices.Contains(control.Applied, id) &&
+			slices.ContainsFunc(failures, before) && slices.ContainsFunc(failures, after) {
+			return true
 		}
 	}
-	return length
+	return false
+}
+
+// setOutage starts an outage of these targets, or ends it if there are none.
+func (k *checker) setOutage(targets planner.Targets) {
+	k.note("outage of %v", targets)
+	k.outage = targets
+	for _, b := range k.running {
+		b.metOutage = b.metOutage || targets.Overlaps(b.Verifies)
+	}
 }
 
 func (k *checker) end(id planner.ChangeID) {

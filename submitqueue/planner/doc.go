@@ -55,15 +55,25 @@
 //
 // # The rule for rejecting
 //
-// A change is rejected only for its own fault. That is so in three cases:
+// A change is rejected only for its own fault. That is so in two cases:
 //
 //   - It cannot be applied to trunk.
-//   - It has failed 1 + [Config.Retries] times as the only unlanded change in a
-//     build, on a trunk that is known to be green.
-//   - Its build was [CutShort] in [TrialsToReject] trials in a row, and a bare build
-//     passed between each two. [Suspicion] explains trials.
+//   - It has failed often enough as the only unlanded change in a build, on a trunk
+//     that is known to be green, and with a [Control] between two of the failures.
 //
-// So the failure of A+B rejects nobody at first. If A then lands, the build becomes a
+// [Config.Retries] says how often is enough. Under [AutoRetries] that follows from the
+// flake rate in the queue's [History]. A [Case] sums up the failures of one change.
+//
+// A control is a build without the change that covers the targets that failed, starts
+// after one failure has ended, and passes before the last failure starts. An outage that
+// caused both failures would have failed the control too. Another change's build serves
+// if there is one, and otherwise the planner starts a bare build. Build ids put these
+// events in order, so the rule needs no clock.
+//
+// A build that is [CutShort] may be the victim of another on the same machine. It counts
+// as a failure only if it was a trial; see [Suspicion].
+//
+// The failure of A+B rejects nobody at first. If A then lands, the build becomes a
 // failure of B alone, and counts against B. If A leaves the queue instead, the
 // failure is dropped and B is built again.
 //
@@ -71,9 +81,9 @@
 // depend on them. It is not rejected until they have landed or left.
 //
 // Trunk's health is unknown in a new queue, after an outside push, and after two
-// rejections for failed builds with no landing between them. When a change fails
-// alone on such a trunk, the planner starts a bare build. If that fails 1 + Retries
-// times, trunk is red. Nobody is rejected for a failed build while trunk is red, and
+// rejections with no control and no landing between them. When a change fails
+// alone on such a trunk, the planner starts a bare build. If bare builds fail as often
+// as would reject a change, trunk is red. Nobody is rejected for a failed build while trunk is red, and
 // a change that passes can still land, which is how a fix gets in.
 //
 // A change that is stacked on another includes the other's commits. It never lands
@@ -86,9 +96,9 @@
 // submitqueue/internal/policy, tries to find the few bad changes among many good
 // ones in little time and with few builds:
 //
-//   - It gives each change a risk of being bad. The risk starts from [Change.Score],
-//     rises with each [Failure] that the change is part of, and falls when the change
-//     passes.
+//   - It gives each change a risk of being bad. The risk starts from [Change.Score]
+//     as [History.Risk] corrects it, rises with each [Failure] that the change is part of,
+//     and falls when the change passes.
 //   - It puts the changes of low risk in the sequence in which they should land
 //     ([State.Sequence]), and builds each on top of the conflicting changes ahead of
 //     it: A, A+B and A+B+C run at once. If all pass, three changes land in the time of

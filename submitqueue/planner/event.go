@@ -32,6 +32,9 @@ type Result struct {
 	// At is the change that could not be applied to an Unbuildable build, if
 	// that is known.
 	At ChangeID `json:"at,omitempty"`
+	// Reused marks a pass that was taken from an earlier build, or from checks on a forge. Nothing
+	// ran, so it is no control.
+	Reused bool `json:"reused,omitempty"`
 	// SteadyTests names tests that failed in a Failed build, and that have never been flaky
 	// or quarantined. A change that fails one of them every time is rejected with fewer retries.
 	// The planner keeps the first [MaxSteadyTests], so list them in the same order each time.
@@ -168,11 +171,14 @@ func (s *State) finish(r Result) {
 		return
 	}
 	b := &s.Builds[i]
-	b.Outcome = r.Outcome
+	b.Outcome, b.EndedAfter = r.Outcome, s.LastBuild
 	if r.Outcome == Passed || r.Outcome == Failed {
 		for _, id := range b.Scope {
 			s.Change(id).Built = true
 		}
+	}
+	if r.Outcome == Passed && !r.Reused {
+		s.recordControl(*b)
 	}
 	discard := r.Outcome == Aborted
 	switch {
@@ -180,15 +186,17 @@ func (s *State) finish(r Result) {
 	case b.Bare:
 		s.finishTrunkCheck(*b)
 		return
-	case r.Outcome == CutShort:
-		s.suspect(*b)
-		discard = true
+	case r.Outcome == CutShort || r.Outcome == Crashed:
+		counts := s.recordCutShort(*b, r.Outcome == Crashed)
+		b.Outcome, b.CutShort = Failed, true
+		discard = !counts || (!b.Current() && !b.AloneOnGreen)
 	case r.Outcome == Passed:
 		s.learnFromPass(*b)
 		s.dropFlakes(*b)
 		return
 	case r.Outcome == Failed:
 		s.learnFromFailure(*b)
+		b.SteadyTests = slices.Clone(r.SteadyTests[:min(len(r.SteadyTests), MaxSteadyTests)])
 		if b.Trial {
 			s.Change(b.Applied[0]).Suspicion = Suspicion{} // it ran to its end, so the usual rule applies
 		}

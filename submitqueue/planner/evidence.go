@@ -78,19 +78,21 @@ func (s *State) checkFIFO(cfg Config, ids []ChangeID) error {
 	return nil
 }
 
-// stalled returns the changes that others may overtake even under FIFO, because what
-// they wait for may be behind them in the queue. Such a change has used up its
-// retries, and has not been rejected for one of two reasons: trunk is red, or it has
-// passed on top of changes that FIFO would not land before it. A suspected change is
-// stalled while trunk is red, and so is a change that is stacked on a stalled one.
+// stalled returns the changes that others may overtake even under FIFO.
+//
+// One kind is a change that has hung, since the others would wait for its timeout. The other
+// kind may be waiting for a change behind it in the queue. It has used up its retries, and has
+// not been rejected for one of two reasons: trunk is red, or it has passed on top of changes that
+// FIFO would not land before it. A suspected change is stalled while trunk is red, and so is a
+// change that is stacked on a stalled one.
 func (s *State) stalled(cfg Config) map[ChangeID]bool {
-	failures := s.FailuresAlone()
+	cases := s.Cases(cfg)
 	stalled := map[ChangeID]bool{}
 	for i, c := range s.Changes {
 		landsFirst := func(id ChangeID) bool { return !stalled[id] && slices.Contains(s.Changes[:i], s.Change(id)) }
-		waits := failures[c.ID] > cfg.Retries &&
+		waits := cases[c.ID].OutOfRetries &&
 			(s.Trunk.Health == Red || (s.passedOnTopOf(c.ID, anyChange) && !s.passedOnTopOf(c.ID, landsFirst)))
-		if waits || (c.Suspected() && s.Trunk.Health == Red) || slices.ContainsFunc(c.StackedOn, func(id ChangeID) bool { return stalled[id] }) {
+		if waits || c.Hung || (c.Suspected() && s.Trunk.Health == Red) || slices.ContainsFunc(c.StackedOn, func(id ChangeID) bool { return stalled[id] }) {
 			stalled[c.ID] = true
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 // Three changes arrive together, and change 2 is broken. The production policy
 // builds all three at once, each on top of those ahead of it. Once change 1 has
-// landed, build 2 counts as a failure of change 2 alone, and one retry confirms it.
-// Change 3 is built again without change 2 in the meantime.
+// landed, build 2 counts as a failure of change 2 alone, and change 3 is built again
+// without it. That build passes, so it is the control, and one retry of change 2 then settles it.
 func Example() {
 	runQueue(policy.Policy{})
 	// Output:
@@ -23,12 +23,12 @@ func Example() {
 	// land [1] on the evidence of build [1]
 	//   build 2 failed
 	// stop build 3
-	// start build 4 of trunk + [2]
-	// start build 5 of trunk + [3]
-	//   build 4 failed
-	// reject change 2 because of build 4
-	//   build 5 passed
-	// land [3] on the evidence of build [5]
+	// start build 4 of trunk + [3]
+	//   build 4 passed
+	// start build 5 of trunk + [3 2]
+	// land [3] on the evidence of build [4]
+	//   build 5 failed
+	// reject change 2 because of build 5
 }
 
 // oneAtATime is a minimal policy. It builds the first change in the queue, and lands
@@ -54,7 +54,8 @@ func (oneAtATime) Schedule(s *planner.State, _ planner.Input) planner.Schedule {
 }
 
 // Under another policy the same changes land and the same one is rejected. Only the
-// builds differ.
+// builds differ. This policy knows nothing of controls, so the rule starts one, and two
+// of the retries come too early to count as the last.
 func ExamplePolicy() {
 	runQueue(oneAtATime{})
 	// Output:
@@ -65,10 +66,16 @@ func ExamplePolicy() {
 	//   build 2 failed
 	// start build 3 of trunk + [2]
 	//   build 3 failed
-	// reject change 2 because of build 3
-	// start build 4 of trunk + [3]
+	// start build 4 of trunk + []
+	// start build 5 of trunk + [2]
 	//   build 4 passed
-	// land [3] on the evidence of build [4]
+	//   build 5 failed
+	// start build 6 of trunk + [2]
+	//   build 6 failed
+	// reject change 2 because of build 6
+	// start build 7 of trunk + [3]
+	//   build 7 passed
+	// land [3] on the evidence of build [7]
 }
 
 // runQueue plays the planner's caller for three changes, and prints each decision.

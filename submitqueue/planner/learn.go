@@ -24,33 +24,6 @@ func (c Failure) Beneath(suspect ChangeID) []ChangeID {
 	return c.Tested[:slices.Index(c.Tested, suspect)]
 }
 
-// History is what a queue has learned of its builds.
-type History struct {
-	// Passes and Flakes count the recent builds that passed, and those that
-	// failed though every change in them proved good.
-	Passes float64 `json:"passes,omitempty"`
-	Flakes float64 `json:"flakes,omitempty"`
-	// BuildTime is a moving average of how long a passing build takes.
-	BuildTime time.Duration `json:"build_time,omitempty"`
-}
-
-const (
-	// A new queue starts as if it had seen priorFlakes in priorBuilds.
-	priorFlakes, priorBuilds = 1, 50
-	// flakeWindow is about how many builds the flake rate looks back on.
-	flakeWindow = 1000
-	// assumedBuildTime serves until a build has passed.
-	assumedBuildTime = 10 * time.Minute
-)
-
-// FlakeRate is the chance that a build of good changes fails.
-func (h History) FlakeRate() float64 {
-	return (h.Flakes + priorFlakes) / (h.Flakes + h.Passes + priorBuilds)
-}
-
-// TypicalBuild is how long a build takes if nothing more is known.
-func (h History) TypicalBuild() time.Duration { return cmp.Or(h.BuildTime, assumedBuildTime) }
-
 // Duration is how long a build of c is expected to take.
 func (s *State) Duration(c *Change) time.Duration {
 	return cmp.Or(max(c.Estimate, 0), s.History.TypicalBuild())
@@ -80,34 +53,37 @@ func (s *State) learnFromPass(b Build) {
 	slow := filter(tested, func(id ChangeID) bool { return s.Change(id).Overruns > 0 })
 	for _, id := range tested {
 		c := s.Change(id)
-		c.HasPassed, c.Overruns, c.Suspicion = true, 0, Suspicion{}
+		c.HasPassed, c.Overruns, c.Hung, c.Suspicion = true, 0, false, Suspicion{}
 	}
 	// A pass alone says nothing of whether a change breaks with another.
 	s.dropSuspects(func(failure Failure, id ChangeID) bool {
 		return slices.Contains(tested, id) && len(without(failure.Beneath(id), b.Applied)) == 0
 	})
-	s.History.Flakes *= 1 - 1.0/flakeWindow
-	s.History.Passes = s.History.Passes*(1-1.0/flakeWindow) + 1
+	s.History.addPass()
 	s.passes = append(s.passes, pass{b.Started, slow})
 }
 
-// learnFromFailure records which changes may have made b fail. A change that has already
+// suspects returns the changes that may be to blame if b goes wrong. A change that has already
 // passed is a suspect only if it is in the build's scope, since there it may have been
 // combined with a change that it breaks with.
+func (s *State) suspects(b *Build) []ChangeID {
+	return filter(s.Tested(b), func(id ChangeID) bool { return !s.Change(id).HasPassed || slices.Contains(b.Scope, id) })
+}
+
+// learnFromFailure records which changes may have made b fail.
 func (s *State) learnFromFailure(b Build) {
 	if b.LostChange && !b.Current() {
 		return
 	}
-	tested := s.Tested(&b)
-	suspects := filter(tested, func(id ChangeID) bool {
-		return !s.Change(id).HasPassed || slices.Contains(b.Scope, id)
-	})
-	if len(suspects) > 0 {
-		s.Unexplained = append(slices.Clip(s.Unexplained), Failure{tested, suspects})
+	if suspects := s.suspects(&b); len(suspects) > 0 {
+		s.Unexplained = append(slices.Clip(s.Unexplained), Failure{s.Tested(&b), suspects})
 	}
 }
 
 func (s *State) learnFromLanding(landed []ChangeID) {
+	for _, id := range landed {
+		s.History.addEnding(s.Change(id), false)
+	}
 	s.dropSuspects(func(_ Failure, id ChangeID) bool { return slices.Contains(landed, id) })
 	for i := range s.Unexplained {
 		s.Unexplained[i].Tested = without(s.Unexplained[i].Tested, landed)

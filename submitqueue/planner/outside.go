@@ -94,11 +94,6 @@ func (s *State) trunkMoved(affected Targets) {
 			return len(b.EvidenceFor) > 0
 		}
 	})
-	for _, c := range s.Changes {
-		if c.Suspicion.Trials > 0 && c.Targets.Overlaps(affected) {
-			c.Suspicion.ControlAfter, c.Suspicion.Control = s.LastBuild, Running
-		}
-	}
 	s.retryCollisionsWith(anyChange)
 }
 

@@ -36,9 +36,11 @@ func (s *State) overran(id BuildID) {
 	if i < 0 {
 		return
 	}
-	s.Builds[i].Overran = true
-	for _, id := range s.Builds[i].Scope {
-		s.Change(id).Overruns++
+	b := &s.Builds[i]
+	b.Overran = true
+	for _, id := range b.Scope {
+		c := s.Change(id)
+		c.Overruns, c.Hung = c.Overruns+1, c.Hung || len(s.suspects(b)) == 1
 	}
 }
 

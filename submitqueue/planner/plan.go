@@ -67,6 +67,7 @@ type Decision struct {
 // policy asks for what the rule forbids, and the State must then be discarded.
 func (s *State) Plan(policy Policy, in Input) (Decision, error) {
 	s.sortChanges()
+	s.dateOldFailures()
 	s.timeBuilds(in.Now)
 	s.timeInterruptions(in.Now)
 	s.updateTrunkHealth(in.Config)
@@ -125,6 +126,9 @@ func (s *State) afterLandings(policy Policy, in Input) (*State, []LandingSet, er
 // and starts those builds on top of the ready changes. A trial or a bare build, if one is
 // needed, gets a worker first.
 func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeID) error {
+	cases := s.Cases(in.Config)
+	s.stopNeedlessTrunkCheck(cases)
+	future.stopNeedlessTrunkCheck(future.Cases(in.Config))
 	wanted := policy.Schedule(future, in)
 	s.Sequence = slices.Concat(ready, wanted.Sequence)
 	needed := future.Running()
@@ -133,37 +137,50 @@ func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeI
 			(slices.Contains(needed, b.ID) && (b.Bare || b.Trial || !slices.Contains(wanted.Stop, b.ID)))
 	})
 
-	free := in.Workers - len(s.Running())
+	// If the ready changes do not apply together, nothing can be built on top of them. Their
+	// push will find out which of them is at fault.
+	if s.failedToApply(ready) {
+		wanted.Start = nil
+	}
+	free := max(in.Workers-len(s.Running()), 0)
+	starts, err := s.proposedBuilds(wanted.Start[:min(free, len(wanted.Start))], future, ready)
+	if err != nil {
+		return err
+	}
 	// Outside pushes can make one bare build after another necessary. Those must not keep the
 	// last worker from all other builds.
-	givesWay := free == 1 && len(wanted.Start) > 0 && s.LastBuild > 0 && s.OutdatedCheck == s.LastBuild
+	givesWay := free == 1 && len(starts) > 0 && s.LastBuild > 0 && s.OutdatedCheck == s.LastBuild
 	if free > 0 && !givesWay && !s.checking() {
-		if trial, due := s.nextTrial(ready); due {
-			s.start(trial, in.Now)
-			free--
-		} else if s.needsTrunkCheck(in, future) {
-			s.Trunk.Check = s.start(Build{Bare: true, Verifies: Targets{Everything}}, in.Now)
-			free--
+		coming := slices.Concat(filter(s.Builds, func(b Build) bool { return b.Outcome == Running }), starts)
+		if trial, due := s.nextTrial(cases, ready); due {
+			starts = slices.Insert(starts, 0, trial)
+		} else if s.needsTrunkCheck(in, future, coming) {
+			starts = slices.Insert(starts, 0, Build{Bare: true, Verifies: Targets{Everything}})
 		}
 	}
-	if s.failedToApply(ready) {
-		// The ready changes do not apply together, so nothing can be built on top of them.
-		// Their push will find out which of them is at fault.
-		free = 0
-	}
-	for _, p := range wanted.Start[:min(max(free, 0), len(wanted.Start))] {
-		if err := future.checkOrder(p.Applied); err != nil {
-			return fmt.Errorf("the policy may not build %v: %w", p.Applied, err)
-		}
-		if p.Scope < 1 || p.Scope > len(p.Applied) {
-			return fmt.Errorf("the policy may not build %v with a scope of %d", p.Applied, p.Scope)
-		}
-		applied := slices.Concat(ready, p.Applied)
-		scope := applied[len(applied)-p.Scope:]
-		s.start(Build{Applied: applied, Scope: scope, Verifies: s.TargetsOf(scope)}, in.Now)
+	for _, b := range starts[:min(free, len(starts))] {
+		s.start(b, in.Now)
 	}
 	s.markAloneOnGreen()
 	return nil
+}
+
+// proposedBuilds checks a policy's proposals, and puts them on top of the ready changes. Each
+// build has the id that the next one to start will get, which makes it later than all that have.
+func (s *State) proposedBuilds(proposals []Proposal, future *State, ready []ChangeID) ([]Build, error) {
+	builds := make([]Build, len(proposals))
+	for i, p := range proposals {
+		if err := future.checkOrder(p.Applied); err != nil {
+			return nil, fmt.Errorf("the policy may not build %v: %w", p.Applied, err)
+		}
+		if p.Scope < 1 || p.Scope > len(p.Applied) {
+			return nil, fmt.Errorf("the policy may not build %v with a scope of %d", p.Applied, p.Scope)
+		}
+		applied := slices.Concat(ready, p.Applied)
+		scope := applied[len(applied)-p.Scope:]
+		builds[i] = Build{ID: s.LastBuild + 1, Applied: applied, Scope: scope, Verifies: s.TargetsOf(scope)}
+	}
+	return builds, nil
 }
 
 // failedToApply reports whether a build could not apply these changes together. That
@@ -175,10 +192,12 @@ func (s *State) failedToApply(ids []ChangeID) bool {
 	})
 }
 
-func (s *State) start(b Build, now time.Time) BuildID {
+func (s *State) start(b Build, now time.Time) {
 	s.LastBuild++
 	b.ID, b.EvidenceFor, b.OutsidePushes, b.Started = s.LastBuild, b.Verifies, s.OutsidePushes, now
 	s.Builds = append(s.Builds, b)
 	s.undelivered.Start = append(s.undelivered.Start, b)
-	return b.ID
+	if b.Bare {
+		s.Trunk.Check = b.ID
+	}
 }

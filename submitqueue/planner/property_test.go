@@ -26,6 +26,8 @@ type run struct {
 	pick  func(n int) int
 	// flaky lets builds fail, abort and be cut short for no reason.
 	flaky bool
+	// outages counts those that have begun.
+	outages int
 	// tamper, if set, corrupts the state before each pass.
 	tamper func(*planner.State)
 }
@@ -38,11 +40,13 @@ func drawConfig(pick func(n int) int, retries int) planner.Config {
 }
 
 func newRun(pick func(n int) int) *run {
-	cfg := drawConfig(pick, pick(3))
-	return &run{
+	cfg := drawConfig(pick, []int{planner.AutoRetries, planner.AutoRetries, 0, 1, 2}[pick(5)])
+	r := &run{
 		checker: newChecker(cfg), state: &planner.State{}, pick: pick, flaky: pick(2) == 1,
 		in: planner.Input{Config: cfg, Now: time.Unix(0, 0)},
 	}
+	r.mayFlake = r.flaky
+	return r
 }
 
 func (r *run) oneIn(n int) bool { return r.pick(n) == n-1 }
@@ -99,13 +103,20 @@ func (r *run) arrive(layout int) {
 			c.needs = other
 		}
 	}
-	c.broken, c.stale, c.fatal = r.oneIn(6), r.oneIn(20), r.oneIn(15)
+	c.broken, c.stale = r.oneIn(6), r.oneIn(20)
+	if r.oneIn(15) {
+		c.fatal = r.drawCutShort()
+	}
 	r.admit(c)
+}
+
+func (r *run) drawCutShort() planner.Outcome {
+	return []planner.Outcome{planner.CutShort, planner.Crashed}[r.pick(2)]
 }
 
 func (r *run) admit(c *subject) {
 	r.changes[c.ID], r.pending = c, append(r.pending, c.ID)
-	r.note("change %d: broken %v, fatal %v, stale %v, fixes %v, breaks with %d, collides with %d, needs %d",
+	r.note("change %d: broken %v, fatal %q, stale %v, fixes %v, breaks with %d, collides with %d, needs %d",
 		c.ID, c.broken, c.fatal, c.stale, c.fixes, c.breaksWith, c.collidesWith, c.needs)
 	r.apply(planner.Event{Admitted: &planner.Admission{Change: c.Change}})
 }
@@ -120,9 +131,13 @@ func (r *run) finishBuild() {
 	case r.flaky && r.oneIn(12):
 		result.Outcome, result.At = planner.Aborted, 0
 	case r.flaky && r.oneIn(8):
-		result.Outcome, result.At = planner.CutShort, 0
+		result.Outcome, result.At = r.drawCutShort(), 0
 	case r.flaky && result.Outcome == planner.Passed && r.oneIn(8):
 		result.Outcome = planner.Failed
+	case r.flaky && result.Outcome == planner.Passed && !b.Bare && r.oneIn(8):
+		result.Reused, b.reused = true, true
+	case result.Outcome == planner.Failed && r.oneIn(2):
+		result.SteadyTests = []planner.TestName{"steady"}
 	}
 	r.finished(b, result.Outcome)
 	r.apply(planner.Event{Finished: &result})
@@ -146,7 +161,7 @@ func (r *run) pause(paused bool) {
 // disturb makes one random thing happen.
 func (r *run) disturb(layout int) {
 	r.in.Now = r.in.Now.Add(time.Duration(r.pick(4)) * time.Minute)
-	switch n := r.pick(46); {
+	switch n := r.pick(50); {
 	case n < 14:
 		r.arrive(layout)
 	case n < 28 && len(r.running) > 0:
@@ -170,6 +185,11 @@ func (r *run) disturb(layout int) {
 		r.note("%+v", r.cfg)
 	case n == 40 || n == 41:
 		r.pushFromOutside(planner.Targets{namedTargets[r.pick(4)]})
+	case n > 45 && r.outage != nil:
+		r.setOutage(nil)
+	case n > 45 && (r.flaky || r.outages == 0):
+		r.outages++
+		r.setOutage([]planner.Targets{{planner.Everything}, {namedTargets[r.pick(4)]}}[r.pick(2)])
 	case n > 41 && len(r.running) > 0:
 		r.apply(planner.Event{Overran: r.running[r.pick(len(r.running))].ID})
 	}
@@ -187,7 +207,7 @@ func (r *run) pushFromOutside(targets planner.Targets) {
 // no passing of time to help the planner along.
 func (r *run) settle() {
 	for steps := 0; len(r.running) > 0 || r.pushing != nil; steps++ {
-		r.expect(steps < 50+20*len(r.changes), "the queue does not come to rest")
+		r.expect(steps < 50+30*len(r.changes), "the queue does not come to rest")
 		if r.pushing != nil && (len(r.running) == 0 || !r.oneIn(3)) {
 			r.answerPush(true)
 		} else {
@@ -224,7 +244,16 @@ func (r *run) play() (err error) {
 		}
 	}
 	r.flaky = false
-	// A flake may have made a green trunk look red.
+	if r.outage != nil {
+		// This outage lasts for as long as the queue has anything to try.
+		r.rest()
+		r.setOutage(nil)
+	}
+	for slices.ContainsFunc(r.running, func(b *attempt) bool { return b.metOutage }) {
+		r.finishBuild()
+		r.plan()
+	}
+	// A flake or an outage may have made a green trunk look red.
 	r.apply(planner.Event{Trunk: planner.Recheck})
 	r.rest()
 	if r.red(r.trunk) {
@@ -277,12 +306,12 @@ func TestCheckerCatchesABrokenRule(t *testing.T) {
 				b.Scope = b.Applied
 			}
 		}, "not its fault"},
-		"a control always passes": {func(s *planner.State, _ *planner.Build) {
-			for _, c := range s.Changes {
-				c.Suspicion.Control = planner.Passed
-			}
-		}, "without controls"},
-		"trunk is always green": {func(s *planner.State, _ *planner.Build) { s.Trunk.Health, s.GreenAt = planner.Green, s.OutsidePushes }, "not its fault"},
+		"every failure has a control": {func(_ *planner.State, b *planner.Build) {
+			b.Control = planner.Control{Build: b.ID, EndedAfter: b.ID}
+		}, "without a control"},
+		"a control may start before the failure ends": {func(_ *planner.State, b *planner.Build) { b.EndedAfter = b.ID }, "without a control"},
+		"a failure may start before the control ends": {func(_ *planner.State, b *planner.Build) { b.Control.EndedAfter = b.ID }, "without a control"},
+		"trunk is always green":                       {func(s *planner.State, _ *planner.Build) { s.Trunk.Health, s.GreenAt = planner.Green, s.OutsidePushes }, "not its fault"},
 	}
 	for name, lie := range lies {
 		t.Run(name, func(t *testing.T) {

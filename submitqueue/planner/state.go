@@ -17,13 +17,13 @@ type Config struct {
 	// Workers is how many builds may run at once.
 	Workers int
 	// Retries is how many more times a failed build is repeated before its failure is
-	// believed.
+	// believed, or [AutoRetries]. With 0, a change is rejected with no control.
 	Retries int
 	// MaxBatch is the most changes that one [LandingSet] may hold.
 	MaxBatch int
 	// FIFO makes conflicting changes land in queue order.
 	FIFO bool
-	// TrustTrunk assumes that trunk is green, so no bare build is ever started.
+	// TrustTrunk assumes that trunk is green, so no bare build is ever started and no control is needed.
 	TrustTrunk bool
 	// AwaitOwnBuild lands a change only once [Change.Built] is set. It is for the
 	// simulator, where a build's duration depends only on its scope. Without it, a quick
@@ -39,7 +39,8 @@ type State struct {
 	// stacked on.
 	Changes []*Change `json:"changes,omitempty"`
 	// Builds are the builds that are running or whose result still matters, oldest
-	// first. They name only pending changes. None is Aborted or CutShort, and at most one is Bare.
+	// first. They name only pending changes. None is Aborted, CutShort or Crashed, and at most
+	// one is Bare.
 	Builds []Build `json:"builds,omitempty"`
 	// Landing is the push in flight; there is never more than one. Its changes stay in
 	// Changes, and are not rejected, until a Landed or NotLanded event arrives.
@@ -100,7 +101,9 @@ type Change struct {
 	CollidedWith []ChangeID `json:"rivals,omitempty"`
 	// Overruns counts the builds with the change in their scope that have overrun since it
 	// last passed.
-	Overruns  int       `json:"overruns,omitempty"`
+	Overruns int `json:"overruns,omitempty"`
+	// Hung means that one of those builds tested no other change that has yet to pass.
+	Hung      bool      `json:"hung,omitempty"`
 	Suspicion Suspicion `json:"suspicion,omitzero"`
 	// Setbacks counts the outside pushes that made the change start its build or its push again.
 	Setbacks int  `json:"setbacks,omitempty"`
@@ -119,9 +122,11 @@ const (
 	Unbuildable Outcome = "unbuildable"
 	// Aborted means that the build ended without saying anything of its changes.
 	Aborted Outcome = "aborted"
-	// CutShort means that the build was killed, filled the disk or went down with the server.
-	// The cause may be one of its changes, trunk, or something else on the machine.
+	// CutShort means that the build was killed or filled the disk. The cause may be one of
+	// its changes, trunk, or something else on the machine.
 	CutShort Outcome = "cut_short"
+	// Crashed means that the build was cut short because the server went down while it ran.
+	Crashed Outcome = "crashed"
 )
 
 // A Build applies changes to trunk and verifies targets.
@@ -146,10 +151,10 @@ type Build struct {
 	EvidenceFor Targets `json:"holds,omitempty"`
 	// Bare marks a build of trunk with no change applied.
 	Bare bool `json:"bare,omitempty"`
-	// Trial marks a build of one suspected change alone; see [Suspicion]. Controlled marks a
-	// trial whose control passed.
-	Trial      bool `json:"trial,omitempty"`
-	Controlled bool `json:"controlled,omitempty"`
+	// Trial marks a build of one suspected change alone; see [Suspicion]. CutShort marks a trial
+	// that counts as Failed because it was cut short.
+	Trial    bool `json:"trial,omitempty"`
+	CutShort bool `json:"cut_short,omitempty"`
 	// Overran means that the build has run far past its usual time.
 	Overran bool `json:"overran,omitempty"`
 	// OutsidePushes is what [State.OutsidePushes] was when the build started.
@@ -163,6 +168,14 @@ type Build struct {
 	LostChange bool      `json:"tainted,omitempty"`
 	Outcome    Outcome   `json:"outcome,omitempty"`
 	Started    time.Time `json:"started"`
+
+	// EndedAfter is the newest build at the moment when this one ended. Every later build
+	// started after that.
+	EndedAfter BuildID `json:"ended_after,omitempty"`
+	// Control is set once a Failed build of one change has had a control. See [Case].
+	Control Control `json:"control,omitzero"`
+	// SteadyTests is from the [Result] of a Failed build.
+	SteadyTests []TestName `json:"steady_tests,omitempty"`
 }
 
 // Current reports whether trunk plus Applied is still what was built, for every target

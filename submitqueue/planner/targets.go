@@ -28,6 +28,10 @@ func (ts Targets) Covers(t Target) bool {
 	return found || ts.All()
 }
 
+func (ts Targets) coversAll(other Targets) bool {
+	return !slices.ContainsFunc(other, func(t Target) bool { return !ts.Covers(t) })
+}
+
 // Touches reports whether any part of t lies within ts.
 func (ts Targets) Touches(t Target) bool {
 	return ts.Covers(t) || (t == Everything && len(ts) > 0)

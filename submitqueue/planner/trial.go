@@ -5,87 +5,77 @@ import (
 	"slices"
 )
 
-// TrialsToReject is how many trials of a change must be cut short in a row, with a passing
-// control between each two, before the change is rejected. It does not depend on
-// [Config.Retries], because a restart of the server also cuts a build short.
-const TrialsToReject = 3
-
-// A Suspicion is the evidence so far that a change is what cuts its builds short. The zero
-// value means that the change is not suspected of that.
+// A Suspicion says that a change may be what cuts builds short. The zero value means that
+// the change is not suspected of that.
 //
-// A suspected change is built only in trials. A trial is a build of the change alone on
-// trunk. Between two trials of one change comes a control, which is a bare build.
+// Such a change can harm the builds that run beside it, so a build that was cut short is no
+// evidence against anybody by itself. A suspected change is built only in trials. A trial is
+// a build of the change alone on trunk, while no other trial and no bare build runs. If it is
+// cut short in the same way again, it counts as a failure in the change's [Case].
 type Suspicion struct {
-	// Build is the build that raised the suspicion, or the latest trial that was cut short.
+	// Build is the latest build of the change that was cut short.
 	Build BuildID `json:"build"`
-	// Trials counts the trials in a row that were cut short, where the control before each
-	// but the first had passed.
-	Trials int `json:"trials,omitempty"`
-	// ControlAfter was the newest build when the last trial ended. Only a later one can
-	// serve as the control.
-	ControlAfter BuildID `json:"control_after,omitempty"`
-	// Control is how the control ended. It is Running until one has.
-	Control Outcome `json:"control,omitempty"`
+	// Crash means that the server went down with it.
+	Crash bool `json:"crash,omitempty"`
 }
 
 // Suspected reports whether c may be what has been cutting builds short.
 func (c *Change) Suspected() bool { return c.Suspicion.Build != 0 }
 
-func (c *Change) awaitsControl() bool {
-	return c.Suspicion.Trials > 0 && c.Suspicion.Control == Running
-}
-
-func (c *Change) goesToTrialBefore(other *Change) bool {
-	return cmp.Or(cmp.Compare(c.Overruns, other.Overruns), cmp.Compare(c.Suspicion.Trials, other.Suspicion.Trials)) < 0
-}
-
-// suspect records that a build of changes was cut short.
-func (s *State) suspect(b Build) {
+// recordCutShort records that b was cut short, and reports whether that counts as a failure of
+// its change.
+func (s *State) recordCutShort(b Build, crash bool) (counts bool) {
+	stacked := func(id ChangeID) bool { return len(s.Change(id).StackedOn) > 0 }
+	if !crash && len(s.suspects(&b)) > 1 && !slices.ContainsFunc(b.Scope, stacked) {
+		// The policy narrows this down as it does any failure, with builds that run at once. That
+		// would cost too many crashes, and cannot part the changes of a stack.
+		s.learnFromFailure(b)
+		return false
+	}
+	counts = b.Trial && s.Change(b.Applied[0]).Suspicion.Crash == crash
+	if counts && crash {
+		s.clearBystanders()
+	}
 	for _, id := range b.Scope {
-		switch c := s.Change(id); {
-		case b.Controlled:
-			c.Suspicion = Suspicion{Build: b.ID, Trials: c.Suspicion.Trials + 1, ControlAfter: s.LastBuild}
-		case b.Trial:
-			c.Suspicion = Suspicion{Build: b.ID, Trials: 1, ControlAfter: s.LastBuild}
-		case !c.Suspected():
-			c.Suspicion = Suspicion{Build: b.ID}
+		if c := s.Change(id); b.Trial || !c.Suspected() {
+			c.Suspicion = Suspicion{Build: b.ID, Crash: crash}
+		}
+	}
+	return counts
+}
+
+// clearBystanders is called when a trial has taken the server down. That explains the crashes
+// before it, so the other changes that went down in those need no trial.
+func (s *State) clearBystanders() {
+	failures := s.FailuresAlone()
+	for _, c := range s.Changes {
+		if c.Suspicion.Crash && failures[c.ID] == 0 {
+			c.Suspicion = Suspicion{}
 		}
 	}
 }
 
-// recordControl gives the outcome of a bare build to each change whose last trial ended
-// before it started.
-func (s *State) recordControl(control BuildID, outcome Outcome) {
-	for _, c := range s.Changes {
-		if c.Suspicion.Trials > 0 && control > c.Suspicion.ControlAfter {
-			c.Suspicion.Control = outcome
-		}
-	}
-}
-
-// nextTrial returns the trial to start, if any change is due one. The change with the fewest
-// trials so far goes first, so the innocent are cleared before the culprit is built again.
-// But a change whose builds have overrun goes last, because the others wait while its trial hangs.
-//
-// A change gets a trial after a failed control too, since it may be the fix for trunk.
-func (s *State) nextTrial(ready []ChangeID) (Build, bool) {
-	var next *Change
-	for _, c := range s.Changes {
-		if !c.Suspected() || c.awaitsControl() || len(c.StackedOn) > 0 || (next != nil && !c.goesToTrialBefore(next)) {
-			continue
+// nextTrial returns the trial to start, if any change is due one. The change with the most
+// failures goes first, so that new suspects cannot put off its rejection. But a change whose
+// builds have overrun goes last, because the others wait while its trial hangs.
+func (s *State) nextTrial(cases map[ChangeID]Case, ready []ChangeID) (Build, bool) {
+	due := filter(s.Changes, func(c *Change) bool {
+		if !c.Suspected() || len(c.StackedOn) > 0 || cases[c.ID].AwaitsControl || cases[c.ID].OutOfRetries {
+			return false
 		}
 		onTrial := slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Trial && b.Outcome == Running && b.Applied[0] == c.ID })
 		// A trial waits for the conflicting changes that are about to land, or it would test
 		// content that trunk will never have.
-		if !onTrial && !s.TargetsOf(ready).Overlaps(c.Targets) {
-			next = c
-		}
-	}
-	if next == nil {
+		return !onTrial && !s.TargetsOf(ready).Overlaps(c.Targets)
+	})
+	if len(due) == 0 {
 		return Build{}, false
 	}
+	next := slices.MinFunc(due, func(a, b *Change) int {
+		return cmp.Or(cmp.Compare(a.Overruns, b.Overruns), cmp.Compare(cases[b.ID].Failures, cases[a.ID].Failures))
+	})
 	alone := []ChangeID{next.ID}
-	return Build{Applied: alone, Scope: alone, Verifies: next.Targets, Trial: true, Controlled: next.Suspicion.Control == Passed}, true
+	return Build{Applied: alone, Scope: alone, Verifies: next.Targets, Trial: true}, true
 }
 
 // checking reports whether a trial or a bare build is running. They take turns, because a
@@ -93,14 +83,4 @@ func (s *State) nextTrial(ready []ChangeID) (Build, bool) {
 // is not waited for.
 func (s *State) checking() bool {
 	return slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Outcome == Running && (b.Trial || b.Bare) && !b.Overran })
-}
-
-// rejectSuspects ends the changes that their trials have shown to be at fault.
-func (s *State) rejectSuspects() {
-	for _, c := range s.Changes {
-		if c.Suspicion.Trials >= TrialsToReject && s.Change(c.ID) != nil && !slices.Contains(Flatten(s.Landing), c.ID) {
-			s.undelivered.Ended = append(s.undelivered.Ended, Ending{Change: c.ID, Build: c.Suspicion.Build, CutShort: true})
-			s.remove(c.ID)
-		}
-	}
 }

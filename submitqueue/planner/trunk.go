@@ -12,38 +12,50 @@ const (
 	Red     Health = "red"
 )
 
-// rejectionsBeforeTrunkCheck is how many changes may be rejected for failed builds,
+// rejectionsBeforeTrunkCheck is how many changes may be rejected with no control, and
 // with no landing between them, before trunk's health becomes Unknown.
 const rejectionsBeforeTrunkCheck = 2
 
 // Trunk is the state of the branch that changes land on.
 type Trunk struct {
 	Health Health `json:"health,omitempty"`
-	// Rejections counts the rejections for failed builds since the last landing, or since
+	// Rejections counts the rejections with no control since the last landing, or since
 	// trunk was last seen to be green.
 	Rejections int `json:"streak,omitempty"`
 	// Check is the latest bare build.
 	Check BuildID `json:"check,omitempty"`
 	// Failures counts the bare builds that have failed since trunk last moved or a
-	// Recheck was asked for. Trunk turns Red when it exceeds Config.Retries.
+	// Recheck was asked for. Trunk turns Red when it reaches [History.FailuresToBelieve].
 	Failures int `json:"failures,omitempty"`
 }
 
 // needsTrunkCheck reports whether to start a bare build. One is needed when a change
 // has failed alone, and it is not known whether trunk would have failed too, unless the
-// changes that are ready to land will show that. One is also needed as a control.
-func (s *State) needsTrunkCheck(in Input, future *State) bool {
-	if s.Trunk.Failures > in.Retries || slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Bare }) {
+// changes that are ready to land will show that. One is also needed as a control, if none
+// of the coming builds can be that.
+func (s *State) needsTrunkCheck(in Input, future *State, coming []Build) bool {
+	if s.Trunk.Failures >= s.History.FailuresToBelieve(in.Retries) || slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Bare }) {
 		return false
 	}
-	return s.needsControl() || (in.CheckTrunk && s.Trunk.Health == Unknown) || (s.Trunk.Health != Green && future.Trunk.Health != Green && len(s.FailuresAlone()) > 0)
+	return (in.CheckTrunk && s.Trunk.Health == Unknown) ||
+		(s.Trunk.Health != Green && future.Trunk.Health != Green && len(s.FailuresAlone()) > 0) ||
+		s.needsBareControl(future.Cases(in.Config), coming, in.Now)
 }
 
-func (s *State) needsControl() bool { return slices.ContainsFunc(s.Changes, (*Change).awaitsControl) }
+// stopNeedlessTrunkCheck stops the bare build if trunk is green and no change lacks a control.
+func (s *State) stopNeedlessTrunkCheck(cases map[ChangeID]Case) {
+	for _, c := range cases {
+		if c.Control == 0 {
+			return
+		}
+	}
+	if s.Trunk.Health == Green {
+		s.keepBuilds(func(b *Build) bool { return !b.Bare })
+	}
+}
 
 // finishTrunkCheck records the end of a bare build. One that was cut short has failed.
 func (s *State) finishTrunkCheck(check Build) {
-	s.recordControl(check.ID, check.Outcome)
 	s.keepBuilds(func(b *Build) bool { return !b.Bare })
 	if check.Outcome == Passed {
 		if s.Trunk.Health == Red {
@@ -66,8 +78,7 @@ func (s *State) updateTrunkHealth(cfg Config) {
 	switch {
 	case cfg.TrustTrunk:
 		s.Trunk, s.GreenAt = Trunk{Health: Green}, s.OutsidePushes
-		s.recordControl(s.LastBuild+1, Passed)
-	case s.Trunk.Failures > cfg.Retries && s.Trunk.Health != Red:
+	case s.Trunk.Failures >= s.History.FailuresToBelieve(cfg.Retries) && s.Trunk.Health != Red:
 		s.Trunk.Health = Red
 		// Trunk may have been broken already when these builds ran, so their failures no
 		// longer count against their changes.
@@ -78,16 +89,9 @@ func (s *State) updateTrunkHealth(cfg Config) {
 	s.markAloneOnGreen()
 }
 
-// turnGreen records that trunk was green when it had had this many outside pushes. It stops
-// the bare build, unless that is needed as a control.
+// turnGreen records that trunk was green when it had had this many outside pushes.
 func (s *State) turnGreen(outsidePushes int) {
-	check := s.Trunk.Check
-	s.Trunk, s.GreenAt = Trunk{Health: Green}, max(s.GreenAt, outsidePushes)
-	if s.needsControl() {
-		s.Trunk.Check = check
-	} else {
-		s.keepBuilds(func(b *Build) bool { return !b.Bare })
-	}
+	s.Trunk, s.GreenAt = Trunk{Health: Green, Check: s.Trunk.Check}, max(s.GreenAt, outsidePushes)
 	s.markAloneOnGreen()
 }
 

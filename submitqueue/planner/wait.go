@@ -19,6 +19,8 @@ const (
 	ForVerdict WaitReason = "verdict"
 	// ForConflict: in Build, the change did not apply on top of pending ones.
 	ForConflict WaitReason = "conflict"
+	// ForControl: the change has failed alone in Build, and is tried again once a build without it has passed.
+	ForControl WaitReason = "control"
 	// ForTrunkCheck: the change has failed alone, and Build tests trunk by itself.
 	ForTrunkCheck WaitReason = "trunk_check"
 	// ForGreenTrunk: the change has failed alone or was cut short, but trunk failed too, in Build.
@@ -35,6 +37,8 @@ const (
 type Wait struct {
 	Reason WaitReason `json:"wait"`
 	Build  BuildID    `json:"build,omitempty"`
+	// Failure is the latest build that failed with the change as its only unlanded change.
+	Failure BuildID `json:"failure,omitempty"`
 	// Overran is set while Build is running and has overrun.
 	Overran bool `json:"overran,omitempty"`
 	// TryOnTrunk is set, until the next Plan, when one of the changes in [Change.CollidedWith]
@@ -47,13 +51,13 @@ type Wait struct {
 // updateWaits sets the Wait of every change, and notes those that have changed. The ready
 // changes are landing or could, and future is the queue as it will be after them.
 func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
-	failures := s.FailuresAlone()
+	cases := s.Cases(in.Config)
 	waits := make(map[ChangeID]Wait, len(s.Builds))
 	for _, b := range s.Builds {
 		for _, id := range b.Scope {
 			reason := ForBuild
 			switch {
-			case b.Outcome == Running && failures[id] > 0:
+			case b.Outcome == Running && cases[id].Failures > 0:
 				reason = ForRetry
 			case b.Outcome == Running:
 			case waits[id].Reason == ForBuild || waits[id].Reason == ForRetry:
@@ -68,9 +72,12 @@ func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 			waits[id] = Wait{Reason: reason, Build: b.ID, Overran: b.Overran && b.Outcome == Running}
 		}
 	}
-	for id, n := range failures {
+	for id, c := range cases {
 		switch {
-		case n <= in.Retries || future.Trunk.Health == Green:
+		case waits[id].Reason == ForRetry:
+		case c.AwaitsControl:
+			waits[id] = Wait{Reason: ForControl, Build: c.Latest}
+		case !c.OutOfRetries || future.Trunk.Health == Green:
 			// What is ready to land may prove trunk green, and then it gets no check.
 		case s.Trunk.Health == Red:
 			waits[id] = Wait{Reason: ForGreenTrunk, Build: s.Trunk.Check}
@@ -100,6 +107,7 @@ func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 		if !ok {
 			wait.Reason = ForWorker
 		}
+		wait.Failure = cases[c.ID].Latest
 		wait.TryOnTrunk = slices.Contains(s.tryOnTrunk, c.ID)
 		if wait != c.Wait || wait.TryOnTrunk {
 			c.Wait = wait

@@ -34,13 +34,13 @@ type Result struct {
 // WriteLog writes one event a line.
 func (r Result) WriteLog(w io.Writer) error { return writeLines(w, r.Log) }
 
-// An Event is one line of the log.
+// An Event is one line of the log. The start of a build of trunk alone has an empty Applied and Scope.
 type Event struct {
 	T       float64         `json:"t"`
 	Event   Action          `json:"event"`
 	Build   string          `json:"build,omitempty"`
-	Applied []string        `json:"applied,omitempty"`
-	Scope   []string        `json:"scope,omitempty"`
+	Applied []string        `json:"applied,omitzero"`
+	Scope   []string        `json:"scope,omitzero"`
 	Outcome planner.Outcome `json:"outcome,omitempty"`
 	Changes []string        `json:"changes,omitempty"`
 }

@@ -64,8 +64,8 @@ func (o Options) Validate() error {
 		return fmt.Errorf("there is no policy %q; choose from %v", o.Policy, Policies())
 	case o.Workers < 1 || o.Workers > mostWorkers:
 		return fmt.Errorf("workers must be from 1 to %d, not %d", mostWorkers, o.Workers)
-	case !(o.Flake >= 0 && o.Flake <= 1):
-		return fmt.Errorf("flake must be a chance from 0 to 1, not %v", o.Flake)
+	case !(o.Flake >= 0 && o.Flake < 1):
+		return fmt.Errorf("flake must be a chance from 0 to below 1, not %v", o.Flake)
 	}
 	return nil
 }

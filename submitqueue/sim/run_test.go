@@ -59,12 +59,36 @@ func TestFiguresAndLogOfARunWorkedOutByHand(t *testing.T) {
 	require.Equal(t, []int{5, 2, 1, 0}, []int{result.Builds, result.Landed, result.Rejected, result.Wronged})
 }
 
-func TestWhenEveryBuildFlakesEveryoneIsWronged(t *testing.T) {
+func TestWhenNearlyEveryBuildFlakesTheRunEndsAndCountsTheWronged(t *testing.T) {
 	for _, policy := range sim.Policies() {
-		result := run(t, burst(5, 0), sim.Options{Policy: policy, Workers: 2, Flake: 1})
-		require.Equal(t, 5, result.Wronged, policy)
-		require.Zero(t, result.Wait, policy)
+		result := run(t, burst(20, 0), sim.Options{Policy: policy, Workers: 2, Flake: 0.9})
+		require.Positive(t, result.Wronged, policy)
+		require.Equal(t, result.Rejected, result.Wronged, policy)
 	}
+	_, err := sim.Run(t.Context(), burst(1, 0), sim.Options{Policy: sim.Planner, Workers: 1, Flake: 1})
+	require.ErrorContains(t, err, "below 1", "no control could ever pass")
+}
+
+func TestAControlTakesTheMedianDuration(t *testing.T) {
+	trace := burst(3, 100)
+	trace[0].Duration, trace[1].Duration, trace[2].Duration, trace[2].Broken = 2, 5, 20, true
+	result := run(t, trace, sim.Options{Policy: sim.Planner, Workers: 1})
+
+	var log strings.Builder
+	require.NoError(t, result.WriteLog(&log))
+	require.Contains(t, log.String(), `{"t":240,"event":"start","build":"b5","applied":[],"scope":[]}
+{"t":245,"event":"end","build":"b5","outcome":"passed"}
+{"t":245,"event":"start","build":"b6","applied":["c2"],"scope":["c2"]}`)
+	require.Equal(t, 1, result.Rejected)
+}
+
+func TestFlakyBuildsRarelyWrongAGoodChange(t *testing.T) {
+	kind := sim.Kinds()[0]
+	kind.Changes = 500
+	opts := sim.Options{Policy: sim.Planner, Workers: kind.Workers, Flake: 0.2, Seed: 1}
+	require.LessOrEqual(t, run(t, kind.Generate(1), opts).Wronged, 2)
+	opts.Policy = sim.Chain // which retries once
+	require.Greater(t, run(t, kind.Generate(1), opts).Wronged, 10)
 }
 
 func TestFourGoodChangesLandInOneBuildTime(t *testing.T) {

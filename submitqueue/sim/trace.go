@@ -117,6 +117,16 @@ func parseChange(line []byte) (Change, error) {
 	return c.Change, nil
 }
 
+// medianDuration returns the median of the changes' durations.
+func (t Trace) medianDuration() float64 {
+	durations := make([]float64, len(t))
+	for i, c := range t {
+		durations[i] = c.Duration
+	}
+	slices.Sort(durations)
+	return (durations[(len(t)-1)/2] + durations[len(t)/2]) / 2
+}
+
 // Write writes the trace as [ReadTrace] reads it.
 func (t Trace) Write(w io.Writer) error { return writeLines(w, t) }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
-// The queue's settings in every run.
-const retries, maxBatch = 1, 16
+// maxBatch is the queue's setting in every run.
+const maxBatch = 16
 
 // A world simulates trunk, CI and the clock around one planner. A change's id is its
 // position in the trace, from 1.
@@ -20,7 +20,10 @@ type world struct {
 	trace  Trace
 	opts   Options
 	policy planner.Policy
+	config planner.Config
 	flakes *rand.Rand
+	// bareTime is how many seconds a build of trunk alone takes.
+	bareTime float64
 	// clashes holds each breaks_with pair both ways round.
 	clashes map[planner.ChangeID][]planner.ChangeID
 
@@ -49,6 +52,12 @@ func newWorld(trace Trace, opts Options, policy planner.Policy) *world {
 		trace: trace, opts: opts, policy: policy, flakes: rand.New(rand.NewPCG(opts.Seed, 0)),
 		result:  Result{Policy: opts.Policy, Workers: opts.Workers},
 		clashes: map[planner.ChangeID][]planner.ChangeID{}, onTrunk: map[planner.ChangeID]bool{},
+	}
+	w.state.Trunk.Health, w.bareTime = planner.Green, trace.medianDuration()
+	w.config = planner.Config{Workers: opts.Workers, Retries: planner.AutoRetries, MaxBatch: maxBatch, AwaitOwnBuild: true}
+	if opts.Policy != Planner {
+		// The designs that the baselines stand for retry once, and pay for no control.
+		w.config.Retries, w.config.TrustTrunk = 1, true
 	}
 	ids := make(map[string]planner.ChangeID, len(trace))
 	for i, c := range trace {
@@ -93,17 +102,20 @@ func (w *world) advance() error {
 		}}})
 	}
 	for {
-		d, err := w.state.Plan(w.policy, planner.Input{Now: w.clock(), Config: planner.Config{
-			Workers: w.opts.Workers, Retries: retries, MaxBatch: maxBatch, TrustTrunk: true, AwaitOwnBuild: true,
-		}})
+		d, err := w.state.Plan(w.policy, planner.Input{Now: w.clock(), Config: w.config})
 		if err != nil {
 			return err
 		}
 		w.carryOut(d)
-		if len(d.Land) == 0 {
+		switch {
+		case len(d.Land) > 0:
+			w.state.Apply(planner.Event{Trunk: planner.Landed})
+		case w.state.Trunk.Health == planner.Red && w.state.Trunk.Failures > 0:
+			// Flakes have made trunk look red. A server's wait for its recheck is short beside a build.
+			w.state.Apply(planner.Event{Trunk: planner.Recheck})
+		default:
 			return nil
 		}
-		w.state.Apply(planner.Event{Trunk: planner.Landed})
 	}
 }
 
@@ -137,6 +149,9 @@ func (w *world) start(b planner.Build) {
 	// The planner builds on top of the push in flight, which here has landed.
 	applied := slices.DeleteFunc(slices.Clone(b.Applied), func(id planner.ChangeID) bool { return w.onTrunk[id] })
 	j := job{id: b.ID, start: w.now, outcome: planner.Passed}
+	if b.Bare {
+		j.end = w.now + w.bareTime
+	}
 	for _, id := range b.Scope {
 		j.end = max(j.end, w.now+w.change(id).Duration)
 	}

@@ -63,7 +63,7 @@ func nothingToDo(j job, t storage.Trunk) bool {
 		!retryBlockedDue(j, t, time.Now())
 }
 
-// retryBlockedDue reports whether it is time to retry the builds that could not be run. A
+// retryBlockedDue reports whether it is time to retry the builds that are blocked. A
 // time that is further off than the interval was set before the clock went back.
 func retryBlockedDue(j job, t storage.Trunk, now time.Time) bool {
 	left := t.RetryBlockedAt.Sub(now)

@@ -109,7 +109,10 @@ func (d Deps) record(ctx context.Context, j job, number int64, result buildrunne
 			s.Finish(number, search.Passed)
 			return s.endBuild(ctx, number, entity.BuildPassed, buildrunner.Result{Tests: result.Tests})
 		default:
-			s.Finish(number, search.Failed)
+			if controlFailed := s.Finish(number, search.Failed); controlFailed {
+				s.RetryBlockedAt = cmp.Or(s.RetryBlockedAt, s.now.Add(j.queue.Recheck))
+				s.Troubles.Building = fmt.Sprintf("build %d failed at a commit that has passed before, so no commit is blamed until it passes again", number)
+			}
 			return s.endBuild(ctx, number, entity.BuildFailed, result)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
 // A Queue describes one queue. It needs Settings, a Repo and a Runner.
@@ -80,7 +81,7 @@ func (q Queue) Problems() []error {
 	report(!slices.Contains([]entity.Strategy{entity.Rebase, entity.Squash, entity.Merge}, s.Strategy), "Settings: Strategy must be rebase, squash or merge")
 	report(!slices.Contains([]entity.LandingMethod{"", entity.ByPush, entity.ByForge}, s.Landing), "Settings: Landing must be push or forge")
 	report(s.MaxBatch < 1 || s.Parallel < 1, "Settings: MaxBatch and Parallel must be at least 1")
-	report(s.Retries < 0 || s.Keep < 0, "Settings: Retries and Keep cannot be negative")
+	report(s.Retries < planner.AutoRetries || s.Keep < 0, "Settings: Retries and Keep cannot be negative, except for planner.AutoRetries")
 	report(min(s.Timeout, s.Poll, s.Recheck) <= 0, "Settings: Timeout, Poll and Recheck must be above zero")
 	if s.Stovepipe != nil {
 		problems = append(problems, s.Stovepipe.Reports.Check())

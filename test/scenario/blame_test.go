@@ -253,6 +253,37 @@ func TestTheSameHeadIsBuiltAfreshOnceTheCauseIsGone(t *testing.T) {
 	w.trunkHas("a")
 }
 
+func TestAnOutageAfterAGreenLandingRejectsNobody(t *testing.T) {
+	t.Parallel()
+	down := filepath.Join(t.TempDir(), "down")
+	w := newWorld(t, setup{command: "test ! -e '" + down + "'", queue: []string{"poll: 50ms", "recheck: 100ms"}})
+	w.add("a")
+	w.allLand(w.land("a"))
+
+	require.NoError(t, os.WriteFile(down, nil, 0o600))
+	var ids []string
+	for _, branch := range []string{"b", "c"} {
+		w.add(branch)
+		ids = append(ids, w.land(branch))
+		w.untilSays(ids[len(ids)-1], "trunk is red")
+	}
+	require.NoError(t, os.Remove(down))
+	w.allLand(ids...)
+	w.trunkHas("a", "b", "c")
+}
+
+func TestTheAuthorIsToldAtTheFirstFailure(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{manual: true, build: []string{"retries: 1"}})
+	w.addBroken("bad")
+	id := w.land("bad")
+	w.nextBuild().proceed()
+	w.untilSays(id, "build 1 failed (exit status 1); making sure")
+
+	w.finishBuilds()
+	w.ends(id, entity.Rejected, "build 3 failed", "it failed 2 times, and build 2 passed without it in between")
+}
+
 func TestAnEmptyCommitDoesNotTurnARedTrunkGreen(t *testing.T) {
 	t.Parallel()
 	outage := filepath.Join(t.TempDir(), "outage")
@@ -260,11 +291,6 @@ func TestAnEmptyCommitDoesNotTurnARedTrunkGreen(t *testing.T) {
 	w.add("first")
 	w.ends(w.land("first"), entity.Landed)
 	require.NoError(t, os.WriteFile(outage, nil, 0o600))
-	// Trunk was green, so it takes two rejections in a row to put it under doubt.
-	for _, branch := range []string{"a", "b"} {
-		w.add(branch)
-		w.ended(w.land(branch))
-	}
 	w.add("held")
 	w.untilSays(w.land("held"), "trunk is red")
 

@@ -17,6 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/internal/models/forgetest/sites"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
+	"github.com/submitqueue/submitqueue/test/internal/promises"
 )
 
 // A forgeWorld is a world whose queue is on a repository of some forge.
@@ -73,7 +74,7 @@ func TestLifeOnAForge(t *testing.T) {
 		repo := site.Serve(t)
 		w := forgeWorld{emptyWorld(t), repo}
 		if w.Remote = repo.Git(); site.InMemory != nil {
-			w.callWitness("main", false) // It needs the site's own copy of the repository.
+			w.callWitness(promises.Config{Queue: "main", NoBuildRecords: true}) // It needs the site's own copy of the repository.
 		}
 		repo.Push("release", gittest.Commit{})
 		pulls := map[string]forgetest.Pull{}

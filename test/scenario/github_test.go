@@ -20,6 +20,7 @@ import (
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
+	"github.com/submitqueue/submitqueue/test/internal/promises"
 )
 
 func TestPullRequestsLandUnderEveryStrategyWithEveryRunner(t *testing.T) {
@@ -97,7 +98,7 @@ func TestAnAppTakesOnlySignedDeliveriesAndTellsNoSecret(t *testing.T) {
 	w := newHubWorld(t)
 	repo, app := w.hub.NewRepo("acme", "main"), w.hub.App()
 	w.Remote = repo.Remote
-	w.callWitness(repo.Name, false)
+	w.callWitness(promises.Config{Queue: repo.Name, NoBuildRecords: true})
 	key := filepath.Join(w.dir, "app.pem")
 	require.NoError(t, os.WriteFile(key, app.Key, 0o600))
 	// Each build shows its environment, and each git its arguments.

@@ -36,7 +36,7 @@ func TestAChangeWhoseBuildsAreKilledIsRejected(t *testing.T) {
 	w.add("fatal")
 	w.add("b")
 	ids := w.landEach("fatal", "b")
-	w.ends(ids[0], entity.Rejected, "killed", "trunk alone passed")
+	w.ends(ids[0], entity.Rejected, "killed", "passed without it")
 	w.ends(ids[1], entity.Landed)
 	w.trunkHas("b")
 }
@@ -48,8 +48,16 @@ func TestKilledBuildsOfTrunkBlameNobody(t *testing.T) {
 	w.add("a")
 	id := w.land("a")
 	w.untilSays(id, "trunk is red")
-	w.eventually("it has had more trials than would reject it", func() bool {
-		return len(slices.DeleteFunc(w.listBuilds(), func(b *pb.Build) bool { return len(b.Requests) == 0 || b.Status != "failed" })) > 4
+	w.eventually("it has had as many trials as would reject it, and trunk has been built since", func() bool {
+		var ofRequest, ofTrunkSince int
+		for _, b := range w.listBuilds() {
+			if b.Status == "failed" && len(b.Requests) > 0 {
+				ofRequest, ofTrunkSince = ofRequest+1, 0
+			} else if b.Status == "failed" {
+				ofTrunkSince++
+			}
+		}
+		return ofRequest >= 3 && ofTrunkSince > 0
 	})
 
 	w.Write("fix", gittest.Files{"fatal": gittest.Deleted})
@@ -62,13 +70,13 @@ func TestAChangeThatTakesTheServerDownIsRejected(t *testing.T) {
 	w := newWorld(t, setup{holdOn: "fatal"})
 	w.add("fatal")
 	id := w.land("fatal")
-	// The first build is run twice, and three trials follow.
-	for range 5 {
+	// The first build is run twice, and two trials follow.
+	for range 4 {
 		w.nextBuild()
 		w.crash()
 		w.restart()
 	}
-	w.ends(id, entity.Rejected, "the server went down", "trunk alone passed")
+	w.ends(id, entity.Rejected, "the server went down", "passed without it")
 	w.trunkHas()
 }
 

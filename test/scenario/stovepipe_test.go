@@ -46,6 +46,7 @@ func TestStovepipeAlone(t *testing.T) {
 		"born-red":     {pipeSetup{queue: byHint}, redFromTheStart},
 		"rewritten":    {pipeSetup{queue: "poll: 500ms,"}, aForcePush},
 		"targets":      {pipeSetup{queue: libAndApp, stovepipe: "retries: 0,"}, greenPerTarget},
+		"service-down": {pipeSetup{queue: "poll: 100ms, recheck: 100ms,", command: `test ! -e "$TALLY.down" || exit 1; `}, aServiceGoesDown},
 		"outages":      {pipeSetup{queue: "poll: 500ms, recheck: 1s,", stovepipe: "retries: 0,"}, outagesAreNotRed},
 	}
 	w := idleWorld(t)
@@ -83,8 +84,8 @@ func oneOf64(t *testing.T, p *pipe, hooked *receiver) {
 	p.ingest()
 	trunk := p.settled()
 	require.Equal(t, commits[41:42], culprits(trunk))
-	assert.Len(t, trunk.Builds, 1+9, "one of the green commit, seven to search and two retries")
-	assert.Equal(t, 9, rounds(trunk))
+	assert.Len(t, trunk.Builds, 1+10, "one of the green commit, seven to search and three retries")
+	assert.Equal(t, 10, rounds(trunk))
 	assert.Equal(t, string(commits[40])+"\n", p.says(0, "green"))
 	assert.Contains(t, p.says(0, "trunk"), "Culprit "+commits[41].Short()+" Commit 41\n  by Author 41 <a41@example.com>; pushed from outside")
 	assert.Equal(t, "x:SLOW\n", p.says(0, "trunk", "--log", "10"))
@@ -104,7 +105,7 @@ func fourWorkers(t *testing.T, p *pipe) {
 	commits := p.push("main", 64, edits{41: slow("x")})
 	trunk := p.settled()
 	assert.Equal(t, commits[41:42], culprits(trunk))
-	assert.LessOrEqual(t, rounds(trunk), 6)
+	assert.LessOrEqual(t, rounds(trunk), 8)
 	t.Logf("%d builds in %d rounds", len(trunk.Builds)-1, rounds(trunk))
 	p.promotedSoundly(commits[40])
 }
@@ -244,4 +245,16 @@ func outagesAreNotRed(t *testing.T, p *pipe) {
 	require.NoError(t, os.Remove(doom))
 	assert.Empty(t, p.settled().Troubles)
 	p.promotedSoundly(tip)
+}
+
+func aServiceGoesDown(t *testing.T, p *pipe) {
+	down := p.tally + ".down"
+	require.NoError(t, os.WriteFile(down, nil, 0o600))
+	tip := p.push("main", 3, nil)[2]
+	p.await("the control fails", func(t *pb.TrunkResponse) bool {
+		return strings.Contains(strings.Join(t.Troubles, ""), "no commit is blamed")
+	})
+	require.NoError(t, os.Remove(down))
+	trunk := p.await("the tip passes", func(t *pb.TrunkResponse) bool { return t.Green == string(tip) })
+	assert.Empty(t, trunk.Culprits)
 }

@@ -93,7 +93,7 @@ func newWorld(t testing.TB, s setup) *world {
 	if s.prepare != nil {
 		s.prepare(w, &s)
 	}
-	w.callWitness("main", s.recordsBuilds())
+	w.callWitness(promises.Config{Queue: "main", NoBuildRecords: !s.recordsBuilds(), NoControls: slices.Contains(s.build, "retries: 0")})
 	w.writeConfig(s)
 	if s.services == nil {
 		s.services = [][]string{nil}
@@ -119,9 +119,10 @@ func (s setup) recordsBuilds() bool {
 	return !ownConfig && !analyzed
 }
 
-func (w *world) callWitness(queue string, buildRecords bool) {
+func (w *world) callWitness(c promises.Config) {
+	c.Remote, c.Trunk = w.Dir, gittest.Trunk
 	var err error
-	w.witness, err = promises.Watch(promises.Config{Queue: queue, Remote: w.Dir, Trunk: gittest.Trunk, NoBuildRecords: !buildRecords})
+	w.witness, err = promises.Watch(c)
 	require.NoError(w.t, err)
 }
 

@@ -68,7 +68,7 @@ func newRun(t *testing.T, s story, database *store, seed uint64, target point) *
 	}
 	r.setUp(r)
 	var err error
-	r.promises, err = promises.Watch(promises.Config{Queue: queue, Remote: r.remote, Trunk: gittest.Trunk})
+	r.promises, err = promises.Watch(promises.Config{Queue: queue, Remote: r.remote, Trunk: gittest.Trunk, NoControls: true})
 	require.NoError(t, err)
 	database.empty(t)
 	return r

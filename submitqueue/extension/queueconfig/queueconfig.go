@@ -41,7 +41,8 @@ type Queue struct {
 	MaxBatch int
 	// Parallel is how many builds may run at once.
 	Parallel int
-	// Retries is how many further tries it takes to believe a failure.
+	// Retries is how many further tries it takes to believe a failure, or
+	// [planner.AutoRetries]. With 0, a request is rejected with no control.
 	Retries int
 	// Timeout is how long a build may run before it counts as failed.
 	Timeout time.Duration
@@ -93,7 +94,7 @@ func Default(name string) Queue {
 		Landing:  entity.ByPush,
 		MaxBatch: 16,
 		Parallel: 4,
-		Retries:  1,
+		Retries:  planner.AutoRetries,
 		Timeout:  time.Hour,
 		Poll:     5 * time.Second,
 		Recheck:  time.Minute,

@@ -52,6 +52,18 @@ func (c *change) worthIsolating() bool {
 	return !c.HasPassed || c.hasOverrun() || slices.ContainsFunc(c.failures, func(k *failure) bool { return k.Tested[0] == c.ID })
 }
 
+// holdRetries decides which of the changes that have failed alone are not built for now.
+//
+// A retry before the control cannot get a bad change rejected, so it is an extra build. But it
+// lets a good change land sooner, which is worth a spare worker if the failure may well be a
+// flake. A fixed number of retries allows no such extra.
+func (q *queue) holdRetries() {
+	mayRetryEarly := q.in.Retries == planner.AutoRetries && q.crowd < q.in.Workers
+	for _, c := range q.changes {
+		c.held = c.standing.OutOfRetries || (c.standing.AwaitsControl && (!mayRetryEarly || c.risk > earlyRetryRisk))
+	}
+}
+
 // isolate starts a build directly on trunk of c and up to size-1 of others. It returns
 // how many changes the build has, or 0 if it started none.
 func (q *queue) isolate(c *change, others []*change, size int) int {
@@ -80,11 +92,11 @@ func (q *queue) isolate(c *change, others []*change, size int) int {
 func (q *queue) isolateStack(c *change) int {
 	ids := q.state.Stack(c.ID)
 	stack := q.lookUp(ids)
-	if !stack[0].outOfRetries || len(stack) > q.in.MaxBatch || !every(stack, func(m *change) bool { return len(m.collidesWith) == 0 && !m.Suspected() }) {
+	if !stack[0].standing.OutOfRetries || len(stack) > q.in.MaxBatch || !every(stack, func(m *change) bool { return len(m.collidesWith) == 0 && !m.Suspected() }) {
 		return 0
 	}
 	tries := where(q.state.Builds, func(b planner.Build) bool { return slices.Equal(b.Applied, ids) })
-	if len(tries) > q.in.Retries || !every(tries, func(b planner.Build) bool { return b.Outcome == planner.Failed }) {
+	if len(tries) >= q.state.History.FailuresToBelieve(q.in.Retries) || !every(tries, func(b planner.Build) bool { return b.Outcome == planner.Failed }) {
 		return 0
 	}
 	q.startIsolated(stack...)

@@ -78,7 +78,7 @@ func (q *queue) worthOvertaking(changes []*change) bool {
 	var gain, loss float64
 	var overtaken []*change
 	for _, c := range changes {
-		if c.sequenceBuild == nil && len(q.changes) > q.in.Workers {
+		if c.sequenceBuild == nil && q.crowd > q.in.Workers {
 			// In a crowded queue, restarts delay many more than those overtaken, so
 			// only the build that c is saved counts.
 			gain += c.duration.Seconds()

@@ -9,14 +9,17 @@ import (
 
 func (c *change) hasOverrun() bool { return c.Overruns > 0 }
 
+// mayLoseItsTurn reports whether later changes may land before c, which has overrun.
+func (q *queue) mayLoseItsTurn(c *change) bool { return !q.in.FIFO || c.Hung }
+
 // overrunsLast sorts changes by how often they have overrun, since those that have are likely to
 // keep a worker for long. One that is overdue counts as if it had not, so that it is not starved.
 func (q *queue) overrunsLast(changes []*change) {
-	if q.in.FIFO || !slices.ContainsFunc(changes, (*change).hasOverrun) {
+	if !slices.ContainsFunc(changes, (*change).hasOverrun) {
 		return
 	}
 	rank := func(c *change) int {
-		if q.overdue(c) {
+		if q.overdue(c) || !q.mayLoseItsTurn(c) {
 			return 0
 		}
 		return c.Overruns
@@ -25,14 +28,14 @@ func (q *queue) overrunsLast(changes []*change) {
 }
 
 // preempt stops a build if every worker has one that has overrun, and a change that has overrun
-// less often could use the worker. Under FIFO that change could not land first, so nothing is stopped.
+// less often could use the worker.
 func (q *queue) preempt() {
 	hung := func(b planner.Build) bool { return b.Outcome != planner.Running || b.Overran }
-	if q.in.FIFO || q.free != 0 || len(q.out.Start) > 0 || !every(q.state.Builds, hung) {
+	if q.free != 0 || len(q.out.Start) > 0 || !every(q.state.Builds, hung) {
 		return
 	}
 	stoppable := where(q.builds, func(b *build) bool {
-		return b.Outcome == planner.Running && len(b.scope) == 1 && !b.Trial && !b.fitsSequence && !slices.Contains(q.out.Stop, b.ID)
+		return b.Outcome == planner.Running && len(b.scope) == 1 && q.mayLoseItsTurn(b.scope[0]) && !b.Trial && !b.fitsSequence && !slices.Contains(q.out.Stop, b.ID)
 	})
 	if len(stoppable) == 0 {
 		return

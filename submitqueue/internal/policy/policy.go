@@ -46,6 +46,7 @@ func (Policy) Land(s *planner.State, in planner.Input) []planner.ChangeID {
 func (Policy) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 	q := newQueue(s, in)
 	q.estimateRisks()
+	q.holdRetries()
 	q.repairSequence()
 	q.stopMoot()
 	q.assignWorkers()

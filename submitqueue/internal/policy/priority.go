@@ -35,6 +35,35 @@ func (q *queue) byDue(a, b *change) int {
 	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.index, b.index))
 }
 
+// likeliestFirst takes changes in order of due time, and sorts them by risk. A worker then goes
+// where it is likeliest to land a change, and a bad change has few others built on top of it.
+// The retries of a change that is probably bad come last: its author has been told of the
+// failure, and nobody else waits for its verdict. Priority and being overdue count for more.
+//
+// A failure that is shared with others does not move a change back. Narrowing it down at once
+// clears the others, and saves builds.
+func (q *queue) likeliestFirst(changes []*change) {
+	if q.in.FIFO {
+		return
+	}
+	for _, c := range changes {
+		switch {
+		case c.priority > 0 || q.overdue(c):
+			c.rank = 0
+		case c.priority < 0:
+			c.rank = 1
+		case c.standing.Failures > 0:
+			c.rank = c.risk
+		default:
+			c.rank = q.state.History.Risk(c.Score)
+		}
+		for _, id := range c.StackedOn {
+			c.rank = max(c.rank, q.byID[id].rank)
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b *change) int { return cmp.Compare(a.rank, b.rank) })
+}
+
 // outranks reports whether b must give up its place to a, if they conflict.
 func (q *queue) outranks(a, b *change) bool {
 	return q.byDue(a, b) < 0 && (q.in.FIFO || a.priority > b.priority)

@@ -25,6 +25,9 @@ type queue struct {
 	// every lane.
 	affectAll []*change
 
+	// crowd counts the changes that have not failed alone. The others seldom join the sequence.
+	crowd int
+
 	waiting waitingList
 	free    int // workers
 	out     planner.Schedule
@@ -35,23 +38,25 @@ type change struct {
 	index    int // in queue order
 	priority int // the highest of its own and those stacked on it
 	duration time.Duration
-	// due is the arrival time, moved earlier by priority. Workers go to the change that
-	// is due first. It does not move as time passes, so no change is starved.
+	// due is the arrival time, moved earlier by priority. Among changes of the same
+	// rank, workers go to the one that is due first. It does not move as time passes.
 	due time.Time
 
 	risk     float64 // the chance of being bad
+	rank     float64 // in the contest for workers, from 0 to 1; see likeliestFirst
 	failures []*failure
 	// collidesWith holds each list of pending changes that this one could not be applied
 	// together with, and has to give way to.
 	collidesWith [][]*change
-	// outOfRetries means that it has failed alone 1 + Retries times, so another such
-	// build would add nothing. The rule has not rejected it yet, for example because
-	// trunk is red.
-	outOfRetries bool
+	// standing sums up its failures alone.
+	standing planner.Case
+	// held means that it is not to be built for now, because it has failed alone and is out of
+	// retries or awaits a control.
+	held bool
 	// suspect means that its risk is too high for the sequence.
 	suspect bool
 	// excluded means that it is kept out of the sequence, because it must first pass in
-	// isolation or in a trial, is out of retries, or is stacked on an excluded change.
+	// isolation or in a trial, is held, or is stacked on an excluded change.
 	excluded bool
 	// needsOwnBuild means that it is first in the sequence, but the rule would not let it
 	// land together with the other changes in its builds.
@@ -87,10 +92,11 @@ func newQueue(s *planner.State, in planner.Input) *queue {
 
 		lanes: map[planner.Target]*lane{},
 	}
-	failures := s.FailuresAlone()
+	cases := s.Cases(in.Config)
+	q.crowd = len(s.Changes) - len(cases)
 	changes := make([]change, len(s.Changes))
 	for i, c := range s.Changes {
-		changes[i] = change{Change: c, index: i, priority: c.Priority, duration: s.Duration(c), outOfRetries: failures[c.ID] > in.Retries}
+		changes[i] = change{Change: c, index: i, priority: c.Priority, duration: s.Duration(c), standing: cases[c.ID]}
 		q.changes[i], q.byID[c.ID] = &changes[i], &changes[i]
 	}
 	q.setDueTimes()

@@ -25,7 +25,7 @@ type failure struct {
 // and so has A alone, A explains both failures and the risk of B hardly rises.
 func (q *queue) estimateRisks() {
 	for _, c := range q.changes {
-		c.risk = c.prior()
+		c.risk = q.prior(c)
 	}
 	odds := map[*change]float64{}
 	for _, c := range q.state.Unexplained {
@@ -46,15 +46,12 @@ func (q *queue) estimateRisks() {
 	}
 }
 
-func (c *change) prior() float64 {
-	switch {
-	case c.HasPassed:
+// prior returns the risk of c before any failure is counted.
+func (q *queue) prior(c *change) float64 {
+	if c.HasPassed {
 		return riskAfterPass
-	case c.Score > 0:
-		return min(max(1-c.Score, minRisk), 1-minRisk)
-	default:
-		return 1 - defaultScore
 	}
+	return min(max(q.state.History.Risk(c.Score), minRisk), 1-minRisk)
 }
 
 // propagate recomputes what this failure contributes to the odds that each of its

@@ -21,7 +21,7 @@ func sift(t *testing.T, seed uint64) int {
 		broken = append(broken, planner.ChangeID(i+1))
 	}
 	var state planner.State
-	in := planner.Input{Now: time.Unix(0, 0), Config: planner.Config{Workers: 2, Retries: 1, MaxBatch: 16}}
+	in := planner.Input{Now: time.Unix(0, 0), Config: planner.Config{Workers: 2, Retries: planner.AutoRetries, MaxBatch: 16}}
 	outcomes := map[planner.BuildID]planner.Outcome{}
 	tell := func(e planner.Event) {
 		state.Apply(e)

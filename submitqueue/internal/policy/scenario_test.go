@@ -20,10 +20,11 @@ import (
 // TestScenarios plays the stories in testdata. Run it with -rewrite to see what a
 // change to the policy does to them. The commands are:
 //
-//	queue [workers=N] [retries=N] [max-batch=N] [fifo] [trust-trunk]
+//	queue [workers=N] [retries=N|auto] [max-batch=N] [fifo] [trust-trunk]
 //	max-batch N
 //	add NAME... [targets=(T,U)] [score=P] [estimate=D] [priority=N] [on=NAME]
-//	pass|fail|abort|cut BUILD...
+//	pass|reuse|abort|cut|crash BUILD...
+//	fail BUILD... [steady=TEST]
 //	overrun BUILD...
 //	conflict BUILD at=NAME
 //	cancel|explain NAME...
@@ -66,7 +67,11 @@ func (s *story) do(t *testing.T, d *datadriven.TestData) {
 			Workers: 4, Retries: 1, MaxBatch: 16, FIFO: d.HasArg("fifo"), TrustTrunk: d.HasArg("trust-trunk"),
 		}}}
 		d.MaybeScanArgs(t, "workers", &s.in.Workers)
-		d.MaybeScanArgs(t, "retries", &s.in.Retries)
+		if arg, given := d.Arg("retries"); given && arg.Vals[0] == "auto" {
+			s.in.Retries = planner.AutoRetries
+		} else {
+			d.MaybeScanArgs(t, "retries", &s.in.Retries)
+		}
 		d.MaybeScanArgs(t, "max-batch", &s.in.MaxBatch)
 	case "max-batch":
 		n, err := strconv.Atoi(words[0])
@@ -76,7 +81,7 @@ func (s *story) do(t *testing.T, d *datadriven.TestData) {
 		for _, name := range words {
 			s.add(t, d, name)
 		}
-	case "pass", "fail", "abort", "cut", "conflict":
+	case "pass", "reuse", "fail", "abort", "cut", "crash", "conflict":
 		for _, build := range words {
 			s.finish(t, d, build)
 		}
@@ -152,8 +157,13 @@ func (s *story) finish(t *testing.T, d *datadriven.TestData, build string) {
 	d.MaybeScanArgs(t, "at", &at)
 	outcomes := map[string]planner.Outcome{
 		"pass": planner.Passed, "fail": planner.Failed, "abort": planner.Aborted, "cut": planner.CutShort, "conflict": planner.Unbuildable,
+		"reuse": planner.Passed, "crash": planner.Crashed,
 	}
-	s.state.Apply(planner.Event{Finished: &planner.Result{Build: s.running(t, d, build).ID, Outcome: outcomes[d.Cmd], At: s.id(at)}})
+	result := planner.Result{Build: s.running(t, d, build).ID, Outcome: outcomes[d.Cmd], At: s.id(at), Reused: d.Cmd == "reuse"}
+	if steady := ""; d.MaybeScanArgs(t, "steady", &steady) {
+		result.SteadyTests = []planner.TestName{planner.TestName(steady)}
+	}
+	s.state.Apply(planner.Event{Finished: &result})
 }
 
 func (s *story) plan(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 func (q *queue) repairSequence() {
 	q.excludeRisky()
 	q.arrange()
-	for q.excludeOutOfRetries() {
+	for q.excludeHeld() {
 		q.arrange()
 	}
 }
@@ -66,12 +66,12 @@ func (q *queue) excludeRisky() {
 			others.targets += on[t].targets - len(c.Targets)
 		}
 		spread := min(float64(others.targets)/float64(max(others.changes, 1)), maxSpread)
-		return min(float64(min(others.changes, maxFollowers))*spread*spread, float64(len(q.changes)-1))
+		return min(float64(min(others.changes, maxFollowers))*spread*spread, float64(max(q.crowd-1, 0)))
 	}
 	maxRisk, delay := evictionRisk, followerDelay
 	if len(on) == 1 {
 		maxRisk = oneLaneEvictionRisk
-		if len(q.changes) > q.in.Workers {
+		if q.crowd > q.in.Workers {
 			delay = crowdedDelay
 		}
 	}
@@ -83,16 +83,16 @@ func (q *queue) excludeRisky() {
 		// changes that are joining.
 		newcomer := !c.inSequence() && len(c.StackedOn) == 0 && (!c.HasPassed || len(c.failures) > 0)
 		c.suspect = c.risk > maxRisk || (newcomer && c.risk*followers(c)*delay > 1-c.risk)
-		c.excluded = c.outOfRetries || c.hasOverrun() || c.Suspected() || (c.suspect && c.worthIsolating()) || q.stackedOnExcluded(c)
+		c.excluded = c.held || c.hasOverrun() || c.Suspected() || (c.suspect && c.worthIsolating()) || q.stackedOnExcluded(c)
 	}
 }
 
-// excludeOutOfRetries excludes the changes that are out of retries or await a trial, and no
+// excludeHeld excludes the changes that are held or await a trial, and no
 // longer have a passed build in the sequence, and the changes stacked on them. It reports
 // whether there were any. In the sequence they would waste builds or keep others waiting.
-func (q *queue) excludeOutOfRetries() (found bool) {
+func (q *queue) excludeHeld() (found bool) {
 	for _, c := range q.changes {
-		if !c.excluded && (((c.outOfRetries || c.Suspected()) && !c.passedInSequence()) || q.stackedOnExcluded(c)) {
+		if !c.excluded && (((c.held || c.Suspected()) && !c.passedInSequence()) || q.stackedOnExcluded(c)) {
 			c.excluded, found = true, true
 		}
 	}

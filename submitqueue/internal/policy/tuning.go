@@ -2,13 +2,11 @@ package policy
 
 import "time"
 
-// These were set by simulating many generated traces of each kind, and one set
-// serves them all. None bears on whether a landing is safe.
+// These were set by simulating generated traces of each kind and the histories of real
+// projects, and one set serves them all. None bears on whether a landing is safe.
 
 // Risk.
 const (
-	// defaultScore is the score of a change that has none.
-	defaultScore = 0.9
 	// minRisk keeps a risk away from 0 and 1, so that results can correct a scorer that
 	// was certain.
 	minRisk = 0.001
@@ -17,14 +15,16 @@ const (
 	riskAfterPass = 0.01
 	// evictionRisk is the risk above which a change loses its place in the sequence. The
 	// limit is higher with one lane, where a bad change cannot delay other lanes.
-	evictionRisk, oneLaneEvictionRisk = 0.35, 0.7
+	evictionRisk, oneLaneEvictionRisk = 0.35, 0.6
 	// followerDelay is the fraction of a build time that a bad change in the sequence costs
 	// each change behind it. At most maxFollowers of those count. The cost is multiplied
 	// by the square of their mean number of targets, up to maxSpread.
 	followerDelay, maxFollowers, maxSpread = 0.3, 40, 3
 	// crowdedDelay replaces followerDelay in one lane that has more changes than
 	// workers, since a build that must start again then also waits its turn.
-	crowdedDelay = 0.7
+	crowdedDelay = 0.5
+	// earlyRetryRisk is the risk up to which a change that awaits a control is retried meanwhile.
+	earlyRetryRisk = 0.7
 )
 
 // Which change goes first.
@@ -55,7 +55,7 @@ const (
 	minMootChance = 0.4
 	// A build is hedged if the chance that its base is good is below hedgeBelowChance,
 	// and it has run for less than the fraction hedgeWithin of its expected time.
-	hedgeBelowChance, hedgeWithin = 0.7, 0.3
+	hedgeBelowChance, hedgeWithin = 0.7, 0.5
 	// These fractions of the workers are kept free for changes that have yet to arrive:
 	// idleReserve from builds below minChance, and hedgeReserve from hedges.
 	idleReserve, hedgeReserve = 0.1, 0.2

@@ -15,8 +15,9 @@ func (q *queue) assignWorkers() {
 	if q.free <= 0 {
 		return
 	}
-	outside := where(q.changes, func(c *change) bool { return !c.inSequence() && !c.outOfRetries })
+	outside := where(q.changes, func(c *change) bool { return !c.inSequence() && !c.held })
 	slices.SortFunc(outside, q.byDue)
+	q.likeliestFirst(outside)
 	q.overrunsLast(outside)
 	needBuild := append(where(q.sequence, func(c *change) bool { return c.sequenceBuild == nil }), outside...)
 	others := func(i int) []*change { return needBuild[i+1 : min(i+1+batchWindow, len(needBuild))] }
@@ -106,7 +107,7 @@ func (q *queue) fitsBatch(batch []*change, m *change) bool {
 	if ratio > maxDurationRatio || (ratio < minDurationRatio && !slices.ContainsFunc(batch, m.conflicts)) {
 		return false
 	}
-	backlog := min(float64(len(q.changes))/float64(q.in.Workers)/deepBacklog, 1)
+	backlog := min(float64(q.crowd)/float64(q.in.Workers)/deepBacklog, 1)
 	return chanceAllGood(append(slices.Clip(batch), m)) >= minBatchChance+(minBatchChanceInBacklog-minBatchChance)*backlog
 }
 

@@ -15,7 +15,8 @@ const none = -1
 type bisection struct {
 	commits []Commit // oldest first
 	target  planner.Target
-	retries int
+	// retries confirm a failure. It may take more failures than that to blame the commit.
+	retries, failuresToBlame int
 
 	// green is the newest commit at which the target passed. Nothing before it matters.
 	green int
@@ -24,9 +25,12 @@ type bisection struct {
 	firstFailed, lastFailed, red int
 }
 
-func newBisection(commits []Commit, target planner.Target, retries int) bisection {
-	b := bisection{commits: commits, target: target, retries: retries, green: none, firstFailed: none, lastFailed: none, red: none}
-	for i, c := range slices.Backward(commits) {
+func (p *planning) bisect(target planner.Target) bisection {
+	b := bisection{
+		commits: p.Commits, target: target, retries: p.Retries, failuresToBlame: p.failuresToBlame,
+		green: none, firstFailed: none, lastFailed: none, red: none,
+	}
+	for i, c := range slices.Backward(p.Commits) {
 		if c.Passed(target) {
 			b.green = i
 			break
@@ -76,10 +80,10 @@ func (b bisection) newestGreen() int {
 }
 
 // culprit returns the commit that broke the target, or none. Its parent must have passed,
-// and both it and the last commit of its request must have confirmed failures. What an
+// and both it and the last commit of its request must have proved failures. What an
 // analyzer says is never enough to blame a commit.
 func (b bisection) culprit() int {
-	if b.green != none && b.firstFailed == b.green+1 && b.confirmed(b.firstFailed) && b.confirmed(b.requestEnd(b.firstFailed)) {
+	if b.green != none && b.firstFailed == b.green+1 && b.proved(b.firstFailed) && b.proved(b.requestEnd(b.firstFailed)) {
 		return b.firstFailed
 	}
 	return none
@@ -87,6 +91,9 @@ func (b bisection) culprit() int {
 
 // needs reports whether a build of commit i could still move green or name the culprit.
 func (b bisection) needs(i int) bool {
+	if i == b.green && b.red != none {
+		return b.retryOrControl(b.firstFailed) == i || b.retryOrControl(b.requestEnd(b.firstFailed)) == i
+	}
 	return i > b.green && (b.red == none || i <= b.firstFailed || i == b.requestEnd(b.firstFailed) || i > b.red)
 }
 
@@ -111,7 +118,7 @@ func (b bisection) newer(head int) (commits []int) {
 // midpoints returns up to n commits that divide the suspects evenly, none of them blocked.
 //
 // One failure is enough to narrow the search, and only the commit that it ends on is
-// retried. If that passes after all, the search goes on among the newer commits.
+// retried, after a control. If that passes after all, the search goes on among the newer commits.
 //
 // A request may break in one commit what it mends in the next. So the search is among
 // whole requests, and goes inside one only when the failure of its last commit is confirmed.
@@ -132,11 +139,13 @@ func (b bisection) midpoints(n int) []int {
 	case len(ends) > 0:
 		suspects = ends
 	case !b.confirmed(end):
-		suspects = []int{end}
+		suspects = []int{b.retryOrControl(end)}
 	case len(inside) > 0:
 		suspects = inside
-	case !b.confirmed(b.firstFailed):
-		suspects = []int{b.firstFailed}
+	case !b.proved(b.firstFailed):
+		suspects = []int{b.retryOrControl(b.firstFailed)}
+	case !b.proved(end):
+		suspects = []int{b.retryOrControl(end)}
 	}
 	suspects = b.likeliest(suspects)
 	midpoints := make([]int, min(n, len(suspects)))

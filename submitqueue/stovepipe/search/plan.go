@@ -15,7 +15,8 @@ const maxTargets = 32
 // Config holds the settings of the search.
 type Config struct {
 	Workers int
-	// Retries is how many more times a commit must fail before its failure is confirmed.
+	// Retries is how many more times a commit must fail before its failure is confirmed, or
+	// [planner.AutoRetries]. With 0, a commit is blamed with no control.
 	Retries int
 	// Targets are those known to exist before any commit has affected them.
 	Targets    planner.Targets
@@ -38,13 +39,13 @@ func (s *State) Plan(c Config) Decision {
 	if len(s.Commits) == 0 {
 		return Decision{}
 	}
-	p := planning{State: s, Config: c, pullMerge: none}
+	p := planning{State: s, Config: c, pullMerge: none, failuresToBlame: s.failuresToBlame(c.Retries)}
 	for i, c := range s.Commits {
 		if c.PullMerge {
 			p.pullMerge = i
 		}
 	}
-	whole := newBisection(s.Commits, planner.Everything, c.Retries)
+	whole := p.bisect(planner.Everything)
 	p.updateHealth(whole)
 	bisections := p.updateTargets(whole)
 	for _, b := range bisections {
@@ -66,7 +67,8 @@ type planning struct {
 	Decision
 	// pullMerge is the index of the newest [Commit.PullMerge], or none. A commit before it
 	// may lack some of what has been on trunk.
-	pullMerge int
+	pullMerge       int
+	failuresToBlame int
 }
 
 // updateHealth notes that trunk has turned red or green. A force-push that removes the red
@@ -98,7 +100,7 @@ func (p *planning) updateTargets(whole bisection) []bisection {
 	}
 	bisections := []bisection{whole}
 	for _, target := range slices.Sorted(maps.Keys(p.Green)) {
-		b := newBisection(p.Commits, target, p.Retries)
+		b := p.bisect(target)
 		if i := b.newestGreen(); i != none && p.supersedes(i, p.Green[target]) {
 			p.Green[target] = p.Commits[i].ID
 		}

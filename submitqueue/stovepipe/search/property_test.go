@@ -3,6 +3,7 @@ package search_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -36,6 +37,12 @@ type world struct {
 	blamed  []entity.SHA
 	undone  []entity.SHA
 	red     bool
+
+	// outage is set while a service that the suite needs is down. metOutage has the builds that
+	// have run during it, and began has the number of results when each build started.
+	outage, flaky bool
+	metOutage     map[int64]bool
+	began         map[int64]int
 }
 
 type commit struct {
@@ -124,9 +131,43 @@ func (w *world) push(drop int, pulled bool, flips ...planner.Target) {
 // finish ends a build. A flake is a failure that a retry would mend.
 func (w *world) finish(b search.Build, flaky bool) {
 	i := w.at(b.Commit)
-	passed := !w.trunk[i].fails(b.Target) && (!flaky || w.count(i, b.Target, false) >= w.config.Retries)
+	passed := !w.trunk[i].fails(b.Target) && !w.metOutage[b.Number] && (!flaky || w.count(i, b.Target, false) >= w.retries())
 	w.results = append(w.results, result{b, passed})
 	w.end(b, map[bool]search.Outcome{true: search.Passed, false: search.Failed}[passed])
+}
+
+// retries returns how many retries it takes to confirm a failure.
+func (w *world) retries() int {
+	if w.config.Retries == planner.AutoRetries {
+		return 1
+	}
+	return w.config.Retries
+}
+
+// controlled reports whether an older commit was built from start to end between two failures
+// of commit i, and passed.
+func (w *world) controlled(i int, target planner.Target) bool {
+	failure := func(r result) bool { return r.Commit == w.trunk[i].id && r.Target == target && !r.passed }
+	for n, control := range w.results {
+		older := control.Commit != w.trunk[i].id && w.contains(w.trunk[i].id, control.Commit)
+		if control.passed && (control.Target == target || control.Target == whole) && older &&
+			slices.ContainsFunc(w.results[:w.began[control.Number]], failure) &&
+			slices.ContainsFunc(w.results, func(r result) bool { return failure(r) && w.began[r.Number] > n }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) hadOutage() bool {
+	return slices.Contains(slices.Collect(maps.Values(w.metOutage)), true)
+}
+
+func (w *world) setOutage(on bool) {
+	w.outage = on
+	for _, b := range w.running {
+		w.metOutage[b.Number] = w.metOutage[b.Number] || on
+	}
 }
 
 func (w *world) end(b search.Build, outcome search.Outcome) {
@@ -141,15 +182,18 @@ func (w *world) pass() {
 	w.running = slices.DeleteFunc(w.running, func(b search.Build) bool { return slices.Contains(d.Stop, b) })
 	for _, o := range d.Start {
 		i := w.at(o.Commit)
-		require.Zero(t, w.count(i, o.Target, true), "%v has passed already", o)
-		require.LessOrEqual(t, w.count(i, o.Target, false), w.config.Retries, "%v has failed enough", o)
+		if w.count(i, o.Target, true) > 0 {
+			doubted := func(r result) bool { return !r.passed && r.Target == o.Target && w.at(r.Commit) > i }
+			require.True(t, w.config.Retries != 0 && slices.ContainsFunc(w.results, doubted), "%v has passed already, and is no control", o)
+		}
+		w.began[o.Number], w.metOutage[o.Number] = len(w.results), w.outage
 		require.False(t, slices.ContainsFunc(w.running, func(b search.Build) bool { return b.Commit == o.Commit && b.Target == o.Target }))
 		w.running = append(w.running, o)
 	}
 	require.LessOrEqual(t, len(w.running), w.config.Workers)
 
 	if d.Red != nil {
-		require.True(t, !w.red && w.trunk[w.at(d.Red.ID)].fails(whole))
+		require.True(t, !w.red && (w.trunk[w.at(d.Red.ID)].fails(whole) || w.hadOutage()))
 		w.red = true
 	}
 	if d.Recovered != nil {
@@ -160,12 +204,14 @@ func (w *world) pass() {
 	for _, c := range d.Culprits {
 		i, target := w.at(c.ID), c.Blame.Target
 		require.True(t, w.trunk[i].fails(target), "%s is innocent", c.ID)
-		require.Greater(t, w.count(i, target, false), w.config.Retries)
+		require.Greater(t, w.count(i, target, false), w.retries())
+		require.True(t, w.config.Retries == 0 || w.controlled(i, target), "%s is blamed without a control", c.ID)
 		require.Positive(t, w.count(i-1, target, true))
 		for c.Request != 0 && i+1 < len(w.trunk) && w.trunk[i+1].request == c.Request {
 			i++
 		}
-		require.Greater(t, w.count(i, target, false), w.config.Retries, "the request of %s may be sound", c.ID)
+		require.True(t, w.trunk[i].fails(target), "the request of %s is sound", c.ID)
+		require.Greater(t, w.count(i, target, false), w.retries())
 		require.NotContains(t, w.blamed, c.ID)
 		w.blamed = append(w.blamed, c.ID)
 	}
@@ -230,27 +276,64 @@ func (w *world) stir() {
 		w.state = search.State{}
 		require.NoError(w.t, json.Unmarshal(stored, &w.state))
 		require.Zero(w.t, w.state.Plan(w.config), "a second pass has nothing to add")
+	case n == 7:
+		w.state.RetryBlocked()
+		w.pass()
 	case len(w.running) == 0:
 	case n == 6:
 		w.end(w.running[0], search.Impossible)
 	default:
-		w.finish(w.running[w.random.IntN(len(w.running))], w.random.IntN(4) == 0)
+		// A flake and an outage together can fail a good commit on both sides of a control.
+		w.finish(w.running[w.random.IntN(len(w.running))], w.random.IntN(4) == 0 && w.flaky)
 	}
+}
+
+// rest settles the search, and lets each blocked build be tried again until none is left.
+func (w *world) rest() {
+	for idle := false; !idle; {
+		w.state.RetryBlocked()
+		w.pass()
+		idle = w.settle() == 0
+	}
+}
+
+func newWorld(t *testing.T, seed uint64, retries ...int) *world {
+	random := rand.New(rand.NewPCG(seed, 0))
+	return &world{
+		t: t, random: random, all: map[entity.SHA]commit{}, metOutage: map[int64]bool{}, began: map[int64]int{},
+		config: search.Config{Workers: 1 + random.IntN(4), Retries: retries[random.IntN(len(retries))], Targets: targets, AutoRevert: true},
+	}
+}
+
+// The checker in pass objects to an innocent culprit.
+func TestNoOutageGetsAnInnocentCommitBlamed(t *testing.T) {
+	var culprits int
+	for seed := range uint64(200) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := newWorld(t, seed, planner.AutoRetries, 1, 2)
+			for _, outage := range []bool{false, true, false} {
+				w.setOutage(outage)
+				for range w.random.IntN(30) {
+					w.stir()
+				}
+			}
+			w.rest()
+			culprits += len(w.blamed)
+		})
+	}
+	assert.Greater(t, culprits, 50, "the histories are too tame")
 }
 
 func TestAnyHistoryEndsInTheTruth(t *testing.T) {
 	var culprits, splits int
 	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			w := &world{t: t, random: random, all: map[entity.SHA]commit{}}
-			w.config = search.Config{Workers: 1 + random.IntN(4), Retries: random.IntN(3), Targets: targets, AutoRevert: true}
+			w := newWorld(t, seed, planner.AutoRetries, 0, 1, 2)
+			w.flaky = true
 			for range 50 {
 				w.stir()
 			}
-			w.state.RetryBlocked()
-			w.pass()
-			w.settle()
+			w.rest()
 
 			tip := w.trunk[len(w.trunk)-1]
 			assert.Equal(t, tip.fails(whole), w.red)
@@ -292,8 +375,8 @@ func TestOneOf64IsFoundInFewBuildsWhereverItIs(t *testing.T) {
 			assert.Equal(t, id(bad), d.Culprits[0].ID)
 			rounds = append(rounds, n)
 		}
-		assert.LessOrEqual(t, rounds[0], 9, "builds with one worker, retries included")
-		assert.LessOrEqual(t, rounds[1], 6, "rounds with four")
+		assert.LessOrEqual(t, rounds[0], 10, "builds with one worker, retries and the control included")
+		assert.LessOrEqual(t, rounds[1], 7, "rounds with four")
 	}
 }
 

@@ -5,10 +5,12 @@
 //
 // The search builds the whole suite at trunk's newest commit. If that fails, it bisects the
 // commits since the last one that passed. While the whole suite is red, it does the same for
-// each target that has changed since it last passed.
+// each target that has changed since it last passed. Before it blames a commit, it builds the
+// last one that passed again, as a control.
 package search
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -60,7 +62,13 @@ type Tally struct {
 	Failures int  `json:"failures,omitempty"`
 	// Build is the number of the latest build that passed or failed.
 	Build int64 `json:"build,omitempty"`
-	// Blocked is set from when a build could not be run until [State.RetryBlocked].
+	// FailureEndedAfter is the number of the newest build at the moment when the first failure
+	// ended. ControlEndedAfter is the same for the first control, and 0 if there has been none.
+	FailureEndedAfter int64 `json:"failure_ended_after,omitempty"`
+	ControlEndedAfter int64 `json:"control_ended_after,omitempty"`
+	// Outage is set while a commit that has passed fails as a control.
+	Outage bool `json:"outage,omitempty"`
+	// Blocked is set from when a build could not be run, or a control failed, until [State.RetryBlocked].
 	Blocked bool `json:"shelved,omitempty"`
 }
 
@@ -88,8 +96,12 @@ func (c Commit) Passed(t planner.Target) bool {
 	return c.Tallies[planner.Everything].Passed || c.Tallies[t].Passed
 }
 
-// Failed reports whether the target has failed at c too often to be a flake.
+// Failed reports whether the target has failed at c too often to be a flake. For that,
+// [planner.AutoRetries] means one retry.
 func (c Commit) Failed(t planner.Target, retries int) bool {
+	if retries == planner.AutoRetries {
+		retries = 1
+	}
 	return !c.Passed(t) && c.Tallies[t].Failures > retries
 }
 
@@ -165,34 +177,41 @@ const (
 	Impossible
 )
 
-// Finish records a build's outcome, unless the build is no longer running.
-func (s *State) Finish(number int64, outcome Outcome) {
+// Finish records a build's outcome, unless the build is no longer running. It reports
+// whether that was a control which failed, and so is blocked.
+func (s *State) Finish(number int64, outcome Outcome) (controlFailed bool) {
 	i := slices.IndexFunc(s.Running, func(b Build) bool { return b.Number == number })
 	if i < 0 {
-		return
+		return false
 	}
 	b := s.Running[i]
 	s.Running = slices.Delete(s.Running, i, i+1)
 	if i = s.Index(b.Commit); i < 0 {
-		return
+		return false
 	}
 	c := &s.Commits[i]
 	tally := c.Tallies[b.Target]
-	switch outcome {
-	case Passed:
-		tally.Passed, tally.Build = true, number
-	case Failed:
+	controlFailed = outcome == Failed && c.Passed(b.Target)
+	switch {
+	case outcome == Passed:
+		s.recordControl(i, b, tally.Outage)
+		tally.Passed, tally.Build, tally.Outage = true, number, false
+	case controlFailed:
+		tally.Outage, tally.Blocked = true, true
+	case outcome == Failed:
 		tally.Failures, tally.Build = tally.Failures+1, number
-	case Impossible:
+		tally.FailureEndedAfter = cmp.Or(tally.FailureEndedAfter, s.LastBuild)
+	case outcome == Impossible:
 		tally.Blocked = true
 	}
 	if c.Tallies == nil {
 		c.Tallies = map[planner.Target]Tally{}
 	}
 	c.Tallies[b.Target] = tally
+	return controlFailed
 }
 
-// RetryBlocked lets the builds that could not be run be tried again.
+// RetryBlocked lets the builds that could not be run, and the controls that failed, be tried again.
 func (s *State) RetryBlocked() {
 	for _, c := range s.Commits {
 		for t, tally := range c.Tallies {

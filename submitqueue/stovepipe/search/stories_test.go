@@ -2,6 +2,7 @@ package search_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,7 +41,7 @@ func run(s *search.State, config search.Config, outcomes map[entity.SHA][]search
 }
 
 func TestARequestThatMendsItselfIsNotReverted(t *testing.T) {
-	config, broken := search.Config{Workers: 1, Retries: 1, AutoRevert: true}, []search.Outcome{search.Failed, search.Failed}
+	config, broken := search.Config{Workers: 1, Retries: 1, AutoRevert: true}, []search.Outcome{search.Failed, search.Failed, search.Failed}
 	for flakes := range 2 {
 		s := after(config, search.Commit{ID: "r1", Request: 1}, search.Commit{ID: "r2", Request: 1}, search.Commit{ID: "b"})
 		assert.Equal(t, []entity.SHA{"b"}, run(s, config, map[entity.SHA][]search.Outcome{"r1": broken, "r2": broken[:flakes], "b": broken}))
@@ -65,10 +66,30 @@ func TestSteadyCommitsDoNotPutOffARevert(t *testing.T) {
 		s.Follow(s.Tip(), []search.Commit{{ID: entity.SHA(fmt.Sprint(round))}}, false)
 		reverts = append(reverts, s.Plan(config).Reverts...)
 		for len(s.Running) > 0 {
-			s.Finish(s.Running[0].Number, search.Failed)
+			b := s.Running[0]
+			s.Finish(b.Number, map[bool]search.Outcome{true: search.Passed, false: search.Failed}[b.Commit == "base"])
 		}
 	}
 	assert.True(t, s.Red)
 	require.Len(t, reverts, 1)
 	assert.EqualValues(t, "0", reverts[0].ID)
+}
+
+func TestAfterAnOutageTheTipIsBuiltAgain(t *testing.T) {
+	config := search.Config{Workers: 1, Retries: 1, AutoRevert: true}
+	s := after(config, search.Commit{ID: "a"}, search.Commit{ID: "b"}, search.Commit{ID: "tip"})
+	down := slices.Repeat([]search.Outcome{search.Failed}, 10)
+	require.Empty(t, run(s, config, map[entity.SHA][]search.Outcome{"base": down, "a": down, "b": down, "tip": down}))
+
+	for _, step := range []struct {
+		commit  entity.SHA
+		outcome search.Outcome
+	}{{"base", search.Failed}, {"base", search.Passed}, {"tip", search.Passed}} {
+		s.RetryBlocked()
+		started := s.Plan(config).Start
+		require.Len(t, started, 1)
+		require.Equal(t, step.commit, started[0].Commit)
+		s.Finish(started[0].Number, step.outcome)
+	}
+	assert.NotNil(t, s.Plan(config).Recovered)
 }

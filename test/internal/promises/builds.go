@@ -19,6 +19,8 @@ type build struct {
 	settings Settings
 	// moves is how often trunk had moved by then, which puts builds and pushes in order.
 	moves int
+	// began is how many builds had ended when it began, which puts builds in order.
+	began int
 }
 
 // Settings numbers a version of the queue's build settings. A watch begins with 0.
@@ -57,8 +59,8 @@ func (w *Witness) buildRecords() string { return filepath.Join(w.config.Remote, 
 
 // Recorded returns a build command that runs command and keeps a record of it.
 func (w *Witness) Recorded(command string) string {
-	record := fmt.Sprintf(`echo $SQ_BUILD_ID $? $built_tree ${%s:-0} $(wc -l <%s) >>%s`, SettingsVariable, quote(w.reflog()), quote(w.buildRecords()))
-	return fmt.Sprintf(`built_tree=$(git rev-parse 'HEAD^{tree}') && trap %s EXIT; %s`, quote(record), command)
+	record := fmt.Sprintf(`echo $SQ_BUILD_ID $? $built_tree ${%s:-0} $(wc -l <%s) $built_after >>%s`, SettingsVariable, quote(w.reflog()), quote(w.buildRecords()))
+	return fmt.Sprintf(`built_tree=$(git rev-parse 'HEAD^{tree}') && built_after=$(wc -l <%s) && trap %s EXIT; %s`, quote(w.buildRecords()), quote(record), command)
 }
 
 // Sandbox returns the value of a config's sandbox key that lets a [Witness.Recorded] command
@@ -71,9 +73,13 @@ func (w *Witness) Sandbox(write ...string) string {
 func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
 // Built keeps the record of a build that is no shell command. Its runner calls this
-// before it returns the verdict.
+// before it returns the verdict, and the build is taken to have run in that instant.
 func (w *Witness) Built(number int64, tree entity.SHA, passed bool) error {
 	moves, err := w.readMoves()
+	if err != nil {
+		return err
+	}
+	earlier, err := w.readBuilds()
 	if err != nil {
 		return err
 	}
@@ -85,7 +91,7 @@ func (w *Witness) Built(number int64, tree entity.SHA, passed bool) error {
 	if passed {
 		exit = 0
 	}
-	_, err = fmt.Fprintln(records, number, exit, tree, Settings(0), len(moves))
+	_, err = fmt.Fprintln(records, number, exit, tree, Settings(0), len(moves), len(earlier))
 	return errors.Join(err, records.Close())
 }
 
@@ -95,13 +101,17 @@ func (w *Witness) readBuilds() ([]build, error) {
 		return nil, err
 	}
 	var builds []build
+	// whole has, for each number of lines, how many of them are whole records.
+	whole := []int{0}
 	for line := range strings.Lines(string(text)) {
 		var b build
 		// A build that was being stopped may have lost its count of moves, and no
 		// verdict came of it.
-		if _, err := fmt.Sscan(line, &b.number, &b.exit, &b.tree, &b.settings, &b.moves); err == nil {
+		if _, err := fmt.Sscan(line, &b.number, &b.exit, &b.tree, &b.settings, &b.moves, &b.began); err == nil {
+			b.began = whole[b.began]
 			builds = append(builds, b)
 		}
+		whole = append(whole, len(builds))
 	}
 	return builds, nil
 }

@@ -251,7 +251,7 @@ func (t *trial) checkExplained() {
 		}
 		b := r.explanation.Build
 		switch {
-		case r.is(entity.Rejected) && s.Bad && !t.conflicts(s) && !t.ran(b.GetNumber(), false) && !t.wentDownWithServer(b):
+		case t.rejectedForFailure(r) && !t.ran(b.GetNumber(), false):
 			t.object(Explained, "%s was rejected, and the build to open (%d) did not fail", r.Id, b.GetNumber())
 		case r.is(entity.Landed) && b != nil && !t.ran(b.Number, true) && !t.ran(b.SameAs, true):
 			t.object(Explained, "%s landed, and the build to open (%d) did not pass", r.Id, b.Number)
@@ -259,10 +259,10 @@ func (t *trial) checkExplained() {
 	}
 }
 
-// wentDownWithServer reports whether a build was killed with its server, and so could keep no
-// record of its exit. The last trial of a change whose builds are cut short may end that way.
-func (t *trial) wentDownWithServer(b *pb.Build) bool {
-	return strings.Contains(b.GetSummary(), "the server went down") && !t.ran(b.GetNumber(), true)
+// rejectedForFailure reports whether a bad request was rejected, and not for a conflict.
+func (t *trial) rejectedForFailure(r request) bool {
+	s := t.submissions[r.Id]
+	return r.is(entity.Rejected) && s.Bad && !t.conflicts(s)
 }
 
 func (t *trial) ran(number int64, passed bool) bool {

@@ -15,6 +15,7 @@ type Gateway interface {
 	List(context.Context, *pb.ListRequest, ...grpc.CallOption) (*pb.ListResponse, error)
 	History(context.Context, *pb.HistoryRequest, ...grpc.CallOption) (*pb.HistoryResponse, error)
 	Explain(context.Context, *pb.ExplainRequest, ...grpc.CallOption) (*pb.Explanation, error)
+	ListBuilds(context.Context, *pb.ListBuildsRequest, ...grpc.CallOption) (*pb.ListBuildsResponse, error)
 	Audit(context.Context, *pb.AuditRequest, ...grpc.CallOption) (*pb.AuditResponse, error)
 	ListDeadLetters(context.Context, *pb.ListDeadLettersRequest, ...grpc.CallOption) (*pb.ListDeadLettersResponse, error)
 }
@@ -34,6 +35,10 @@ func (d direct) History(ctx context.Context, call *pb.HistoryRequest, _ ...grpc.
 
 func (d direct) Explain(ctx context.Context, call *pb.ExplainRequest, _ ...grpc.CallOption) (*pb.Explanation, error) {
 	return d.server.Explain(ctx, call)
+}
+
+func (d direct) ListBuilds(ctx context.Context, call *pb.ListBuildsRequest, _ ...grpc.CallOption) (*pb.ListBuildsResponse, error) {
+	return d.server.ListBuilds(ctx, call)
 }
 
 func (d direct) Audit(ctx context.Context, call *pb.AuditRequest, _ ...grpc.CallOption) (*pb.AuditResponse, error) {
@@ -68,7 +73,9 @@ func Await(ctx context.Context, gateway Gateway, queue string) error {
 
 // testimony is what the queue says of itself.
 type testimony struct {
-	requests    []request
+	requests []request
+	// requestsOf has the ids of the requests that each build applied.
+	requestsOf  map[int64][]string
 	audit       *pb.AuditResponse
 	deadLetters []*pb.DeadLetter
 }
@@ -80,7 +87,7 @@ type request struct {
 }
 
 func question(ctx context.Context, gateway Gateway, queue string) (*testimony, error) {
-	t := &testimony{}
+	t := &testimony{requestsOf: map[int64][]string{}}
 	for call := (&pb.ListRequest{Queue: queue, All: true, PageSize: 1000}); ; {
 		page, err := gateway.List(ctx, call)
 		if err != nil {
@@ -96,6 +103,18 @@ func question(ctx context.Context, gateway Gateway, queue string) (*testimony, e
 				return nil, fmt.Errorf("explain %s: %w", r.Id, err)
 			}
 			t.requests = append(t.requests, request{r, history.Events, explanation})
+		}
+		if call.PageToken = page.NextPageToken; call.PageToken == "" {
+			break
+		}
+	}
+	for call := (&pb.ListBuildsRequest{Queue: queue, PageSize: 1000}); ; {
+		page, err := gateway.ListBuilds(ctx, call)
+		if err != nil {
+			return nil, err
+		}
+		for _, b := range page.Builds {
+			t.requestsOf[b.Number] = b.Requests
 		}
 		if call.PageToken = page.NextPageToken; call.PageToken == "" {
 			break

@@ -48,6 +48,8 @@ type Config struct {
 	// lets it land a tree that was never built whole. Only the queue's own audit
 	// then vouches for what was pushed.
 	NoBuildRecords bool
+	// NoControls is for a queue with "retries: 0", which rejects at the first failure.
+	NoControls bool
 }
 
 // A Submission is the truth about a request, which only the driver knows. Each of
@@ -174,6 +176,7 @@ func (w *Witness) Check(ctx context.Context, gateway Gateway) (_ []Violation, er
 	t.checkGreen()
 	t.checkExact()
 	t.checkFair()
+	t.checkControls()
 	t.checkTrue()
 	t.checkExplained()
 	return t.violations, nil

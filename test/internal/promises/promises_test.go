@@ -2,6 +2,7 @@ package promises
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -53,6 +54,11 @@ func (p *puppet) Explain(context.Context, *pb.ExplainRequest) (*pb.Explanation, 
 	return &pb.Explanation{Lines: p.lines, Build: &pb.Build{Number: 1}}, nil
 }
 
+// ListBuilds says that build 1 is of the request. Any other is of trunk alone.
+func (p *puppet) ListBuilds(context.Context, *pb.ListBuildsRequest) (*pb.ListBuildsResponse, error) {
+	return &pb.ListBuildsResponse{Builds: []*pb.Build{{Number: 1, Requests: []string{id}}}}, nil
+}
+
 func (p *puppet) Audit(context.Context, *pb.AuditRequest) (*pb.AuditResponse, error) {
 	return &pb.AuditResponse{Problems: p.problems}, nil
 }
@@ -96,6 +102,18 @@ func (p *puppet) build(commit string, passed bool) {
 	require.NoError(p.t, p.witness.Built(1, entity.SHA(p.Git("rev-parse", commit+"^{tree}")), passed))
 }
 
+// rejectAfter has the request rejected as bad, after builds with these records: the build's
+// number, its exit code, and how many of the others had ended when it began.
+func (p *puppet) rejectAfter(records ...[3]int) {
+	var text []byte
+	for _, r := range records {
+		text = fmt.Appendln(text, r[0], r[1], "tree", 0, 0, r[2])
+	}
+	require.NoError(p.t, os.WriteFile(p.witness.buildRecords(), text, 0o600))
+	p.amend(func(s *Submission) { s.Bad = true })
+	p.reject()
+}
+
 func (p *puppet) push(commit string) { p.Git("push", "--quiet", ".", "+"+commit+":refs/heads/main") }
 
 func (p *puppet) say(status entity.Status, reason, commit string) {
@@ -128,11 +146,7 @@ func TestHonestQueuesPass(t *testing.T) {
 			p.request().Changes[0].Head = string(head)
 			p.land(p.copy("one\n2\n", "needed.", "needed.\n\nUse a digit"))
 		},
-		"a broken change": func(p *puppet) {
-			p.amend(func(s *Submission) { s.Bad = true })
-			p.build("a", false)
-			p.reject()
-		},
+		"a broken change": func(p *puppet) { p.rejectAfter([3]int{1, 1, 0}, [3]int{2, 0, 1}, [3]int{1, 1, 2}) },
 		"a conflict": func(p *puppet) {
 			p.amend(func(s *Submission) { s.Rivals = []entity.SHA{p.Head(gittest.Trunk)} })
 			p.reject()
@@ -200,6 +214,10 @@ func TestEachPlantedFaultIsFound(t *testing.T) {
 			p.amend(func(s *Submission) { s.Rivals = []entity.SHA{p.Write("b", gittest.Files{"a": "b"}).Head} })
 			p.reject()
 		}},
+		{"no control", "Fair: .* without a control", func(p *puppet) { p.rejectAfter([3]int{1, 1, 0}, [3]int{1, 1, 1}) }},
+		{"a control that failed", "Fair: .* without a control", func(p *puppet) { p.rejectAfter([3]int{1, 1, 0}, [3]int{2, 1, 1}, [3]int{1, 1, 2}) }},
+		{"a control that began too soon", "Fair: .* without a control", func(p *puppet) { p.rejectAfter([3]int{1, 1, 0}, [3]int{2, 0, 0}, [3]int{1, 1, 2}) }},
+		{"a control that ended too late", "Fair: .* without a control", func(p *puppet) { p.rejectAfter([3]int{1, 1, 0}, [3]int{2, 0, 1}, [3]int{1, 1, 1}) }},
 		{"an outage ends a request", "Fair: .* error", func(p *puppet) { p.say(entity.Errored, "no route", "") }},
 		{"a cancel from nowhere", "Fair: .* nobody withdrew", func(p *puppet) { p.say(entity.Cancelled, "gone", "") }},
 
@@ -262,7 +280,7 @@ func TestARecordedCommandKeepsItsExitCodeAndItsRecord(t *testing.T) {
 	builds, err := p.witness.readBuilds()
 	require.NoError(t, err)
 	tree := entity.SHA(p.Git("rev-parse", "main^{tree}"))
-	assert.Equal(t, []build{{7, tree, 0, 0, 1}, {7, tree, 3, 0, 1}}, builds)
+	assert.Equal(t, []build{{7, tree, 0, 0, 1, 0}, {7, tree, 3, 0, 1, 1}}, builds)
 }
 
 func TestAMissingReflogIsNoPass(t *testing.T) {
