@@ -32,7 +32,7 @@ type Endings struct {
 
 const (
 	// A new queue starts as if it had seen priorFlakes in priorBuilds.
-	priorFlakes, priorBuilds = 0.4, 7.0
+	priorFlakes, priorBuilds = 0.5, 12.0
 	// It also starts as if priorChanges had ended just as their forecasts said. Those have the
 	// mean defaultForecast, which is also the forecast of a change with no score, and a sum of
 	// squared deviations of priorSpread.

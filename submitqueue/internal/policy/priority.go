@@ -35,15 +35,15 @@ func (q *queue) byDue(a, b *change) int {
 	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.index, b.index))
 }
 
-// likeliestFirst takes changes in order of due time, and sorts them by risk. A worker then goes
-// where it is likeliest to land a change, and a bad change has few others built on top of it.
+// likeliestFirst takes changes in order of due time. If there are too few workers for all of
+// them, it sorts them by risk, so that a worker goes where it is likeliest to land a change.
 // The retries of a change that is probably bad come last: its author has been told of the
 // failure, and nobody else waits for its verdict. Priority and being overdue count for more.
 //
 // A failure that is shared with others does not move a change back. Narrowing it down at once
 // clears the others, and saves builds.
 func (q *queue) likeliestFirst(changes []*change) {
-	if q.in.FIFO {
+	if q.in.FIFO || len(changes) <= q.free {
 		return
 	}
 	for _, c := range changes {

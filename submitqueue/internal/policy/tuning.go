@@ -24,7 +24,7 @@ const (
 	// workers, since a build that must start again then also waits its turn.
 	crowdedDelay = 0.5
 	// earlyRetryRisk is the risk up to which a change that awaits a control is retried meanwhile.
-	earlyRetryRisk = 0.7
+	earlyRetryRisk = 0.95
 )
 
 // Which change goes first.
@@ -55,7 +55,7 @@ const (
 	minMootChance = 0.4
 	// A build is hedged if the chance that its base is good is below hedgeBelowChance,
 	// and it has run for less than the fraction hedgeWithin of its expected time.
-	hedgeBelowChance, hedgeWithin = 0.7, 0.5
+	hedgeBelowChance, hedgeWithin = 0.62, 0.5
 	// These fractions of the workers are kept free for changes that have yet to arrive:
 	// idleReserve from builds below minChance, and hedgeReserve from hedges.
 	idleReserve, hedgeReserve = 0.1, 0.2

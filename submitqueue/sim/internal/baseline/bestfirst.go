@@ -20,6 +20,8 @@ const (
 	afterPass = 0.99
 	// negligible is the chance of being needed below which no build starts.
 	negligible = 0.01
+	// The flake rate starts as if there had been priorFlakes in priorBuilds.
+	priorFlakes, priorBuilds = 1, 50
 )
 
 // A changeToBuild is a change to build, with the conflicting changes ahead of it, each of
@@ -72,7 +74,8 @@ func (BestFirst) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 // forecast returns a change's chance of landing: its score, except under the
 // guesses whose builds have ended.
 func (f landingChances) forecast(s *planner.State, at *changeToBuild, builds []*planner.Build) float64 {
-	score, flake := cmp.Or(s.Change(at.change).Score, unscored), s.History.FlakeRate()
+	score := cmp.Or(s.Change(at.change).Score, unscored)
+	flake := (s.History.Flakes + priorFlakes) / (s.History.Flakes + s.History.Passes + priorBuilds)
 	if s.Change(at.change).HasPassed {
 		score = max(score, afterPass)
 	}
