@@ -36,7 +36,7 @@ func (q *queue) byDue(a, b *change) int {
 }
 
 // likeliestFirst takes changes in order of due time. If there are too few workers for all of
-// them, it sorts them by risk, so that a worker goes where it is likeliest to land a change.
+// them, it sorts the first by risk, so that a worker goes where it is likeliest to land a change.
 // The retries of a change that is probably bad come last: its author has been told of the
 // failure, and nobody else waits for its verdict. Priority and being overdue count for more.
 //
@@ -46,6 +46,7 @@ func (q *queue) likeliestFirst(changes []*change) {
 	if q.in.FIFO || len(changes) <= q.free {
 		return
 	}
+	changes = changes[:min(len(changes), rankWindow)]
 	for _, c := range changes {
 		switch {
 		case c.priority > 0 || q.overdue(c):

@@ -36,6 +36,8 @@ const (
 	// overdueAfter is how many build times a change may wait before nobody overtakes
 	// it any more.
 	overdueAfter = 24
+	// rankWindow is how far down the queue a scarce worker looks for a likelier change.
+	rankWindow = 256
 	// overtakingMargin is how many times greater than its estimated cost the gain must
 	// be for an isolated build to land ahead of the sequence.
 	overtakingMargin = 2
