@@ -87,6 +87,8 @@ var leastCaller = map[string]int{
 	"submitqueue.v1.Gateway.ListBuilds":       reader,
 	"submitqueue.v1.Gateway.Audit":            reader,
 	"submitqueue.v1.Gateway.ListQueues":       reader,
+	"submitqueue.v1.Gateway.ListFlakes":       reader,
+	"submitqueue.v1.Gateway.ListQuarantine":   reader,
 	"submitqueue.v1.Gateway.ListGates":        reader,
 	"submitqueue.v1.Gateway.ListDeadLetters":  reader,
 	"submitqueue.v1.Gateway.Health":           reader,
@@ -105,6 +107,8 @@ var leastCaller = map[string]int{
 	"submitqueue.v1.Gateway.CloseGate":        admin,
 	"submitqueue.v1.Gateway.OpenGate":         admin,
 	"submitqueue.v1.Gateway.ReplayDeadLetter": admin,
+	"submitqueue.v1.Gateway.AddQuarantine":    admin,
+	"submitqueue.v1.Gateway.RemoveQuarantine": admin,
 }
 
 func as(ctx context.Context, caller int) context.Context {
