@@ -21,7 +21,7 @@ linters:
     - usetesting
   settings:
     misspell:
-      ignore-rules: [cancelled, cancelling]
+      ignore-rules: [cancelled, cancelling, noteable]  # the last is GitLab's word
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -11,8 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
 // decodeScalar goes by the field's type and not by YAML's guess, so that

@@ -79,7 +79,7 @@ type reply struct {
 func (s *Site) refusedToken(body []byte) *upstream.Refusal {
 	var r reply
 	if !bytes.Contains(body, []byte("ERR-INVALID-")) || json.Unmarshal(body, &r) != nil || r.Code != "ERR-INVALID-AUTH" && r.Code != "ERR-INVALID-SESSION" {
-		return nil
+		return nil //nolint:nilerr // the caller reports a reply that is not JSON
 	}
 	// Conduit quotes a token that it does not accept.
 	return &upstream.Refusal{Status: http.StatusUnauthorized, Message: r.Code + ": " + strings.ReplaceAll(r.Info, s.config.Token, "***")}

@@ -133,7 +133,7 @@ func (c *Collector) Results() *entity.TestResults {
 			others = append(others, test)
 		}
 	}
-	failed := append(blocking, others...)
+	failed := slices.Concat(blocking, others)
 	results.Blocking, results.Failed = len(blocking), slices.Clone(failed[:min(len(failed), entity.MaxFailedTests)])
 	for i := range results.Failed {
 		test := &results.Failed[i]

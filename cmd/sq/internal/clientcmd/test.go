@@ -90,7 +90,7 @@ func runTests(cmd *cobra.Command, args []string) (int, error) {
 	case !tests.ProcessState.Exited():
 		return bySignal + int(tests.ProcessState.Sys().(syscall.WaitStatus).Signal()), nil
 	case cmd.Context().Err() != nil:
-		return bySignal + int(syscall.SIGTERM), nil
+		return bySignal + int(syscall.SIGTERM), nil //nolint:nilerr // the exit code tells of the interruption
 	}
 	return tests.ProcessState.ExitCode(), nil
 }

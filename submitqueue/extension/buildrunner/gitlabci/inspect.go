@@ -36,7 +36,7 @@ func (p pipelines) failedJobs(ctx context.Context, id int64) (failed []string, t
 	if err != nil {
 		return nil, nil, err
 	}
-	bridges, _, err := p.Client.Jobs.ListPipelineBridges(p.Client.Project, id, filter, gl.WithContext(ctx))
+	bridges, _, err := p.Client.Jobs.ListPipelineBridges(p.Client.Project, id, filter, gl.WithContext(ctx)) //nolint:staticcheck // servers before 19.2 have only this route
 	for _, bridge := range bridges {
 		jobs = append(jobs, &gl.Job{Name: bridge.Name, AllowFailure: bridge.AllowFailure})
 	}

@@ -245,7 +245,7 @@ func (v *Validator) judge(ctx context.Context, check validator.Check, seen *read
 	case !check.Thorough(r):
 		return objections, nil
 	case seen.unreadable != nil:
-		return append(objections, objectToAll(r, seen.unreadable.Error(), true)...), nil
+		return append(objections, objectToAll(r, seen.unreadable.Error(), true)...), nil //nolint:nilerr // the request waits, with the error as its reason
 	case reason != "":
 		return append(objections, objectToAll(r, reason, waits)...), nil
 	case len(objections) > 0:
