@@ -122,7 +122,7 @@ func (b *budget) learn(req *http.Request, a answer, refused *Refusal) (wait time
 		return b.resume.Sub(now)
 	case kind == RateLimited && renewal > 0:
 		return renewal // The quota holds back the calls that count against it.
-	case kind == RateLimited:
+	case kind == RateLimited && !b.config.ThrottlesBriefly:
 		wait = time.Minute << min(b.strikes, 4)
 	default:
 		wait = backoff(b.strikes)

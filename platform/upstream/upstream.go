@@ -40,6 +40,9 @@ type Config struct {
 	Quota func(*http.Request) string
 	// SharesLimits leaves the last fifth of every limit to the credential's other users.
 	SharesLimits bool
+	// ThrottlesBriefly is set if a rate limit that names no time may be tried again within seconds.
+	// Otherwise the wait is at least a minute, as GitHub demands.
+	ThrottlesBriefly bool
 	// Patience is how long a call may wait for a limit to be renewed. One that would have to
 	// wait longer fails at once.
 	Patience time.Duration

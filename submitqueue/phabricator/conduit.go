@@ -65,6 +65,7 @@ func New(c Config) (*Site, error) {
 	site := &Site{config: c, url: u}
 	site.client = &http.Client{Transport: upstream.New(upstream.Config{
 		Service: "Phabricator", Root: u, Timeout: callTimeout, MaxBytes: maxAnswerBytes, RefusalIn: site.refusedToken,
+		ThrottlesBriefly: true,
 	})}
 	return site, nil
 }

@@ -174,7 +174,7 @@ func fullUnderOneChange(t *testing.T) {
 	w.add("big")
 	w.add("good")
 	ids := w.landEach("big", "good")
-	w.ends(ids[0], entity.Rejected, diskFull, "trunk alone passed")
+	w.ends(ids[0], entity.Rejected, diskFull, "passed without it in between")
 	w.ends(ids[1], entity.Landed)
 	w.trunkHas("good")
 }
