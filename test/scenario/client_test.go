@@ -193,9 +193,11 @@ func (w *world) candidateBranches() []string {
 func (w *world) trunkHas(files ...string) {
 	w.t.Helper()
 	require.NoError(w.t, promises.Await(w.ctx, w.gateway, ""))
-	violations, err := w.witness.Check(w.ctx, w.gateway)
-	require.NoError(w.t, err)
-	assert.Empty(w.t, violations)
+	if w.witness != nil { // a real forge's repository has none
+		violations, err := w.witness.Check(w.ctx, w.gateway)
+		require.NoError(w.t, err)
+		assert.Empty(w.t, violations)
+	}
 	assert.ElementsMatch(w.t, append(files, "README.md"), w.Paths(gittest.Trunk))
 }
 
