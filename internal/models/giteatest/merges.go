@@ -7,9 +7,9 @@ import (
 
 	sdk "code.gitea.io/sdk/gitea"
 
-	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
 func notAllowed(message string) reply { return refuse(http.StatusMethodNotAllowed, message) }
@@ -20,7 +20,7 @@ func (p *pull) isBlocked() bool {
 
 // mergePull merges into the base as it is now.
 func (m *model) mergePull(r *request, p *pull, asked sdk.MergePullRequestOption) reply {
-	base := forgetest.BranchHead(m.git, p.base)
+	base := m.git.QuickHead(p.base)
 	switch {
 	case p.mergedAs != "":
 		return notAllowed("")
@@ -44,18 +44,20 @@ func (m *model) mergePull(r *request, p *pull, asked sdk.MergePullRequestOption)
 		return refuse(http.StatusConflict, "head out of date")
 	}
 	m.takeIn(p)
-	merge := forgetest.GitMerge{
-		Strategy: entity.Strategy(asked.Style), Base: base, Head: p.takenIn, Message: asked.Title + "\n\n" + asked.Message,
-		Committer: r.login + " <" + r.login + "@example.com>",
-	}
+	merger := gittest.Merger{Remote: m.git, Committer: r.login + " <" + r.login + "@example.com>"}
+	tip, message := p.takenIn, asked.Title+"\n\n"+asked.Message
+	switch strategy := entity.Strategy(asked.Style); {
+	case strategy == entity.Squash:
+		tip = merger.Squash(base, p.takenIn, message)
+	case strategy != entity.Rebase:
+		tip = merger.Merge(base, p.takenIn, message)
 	// A rebase keeps commits that are on top of the base already.
-	tip, clean := p.takenIn, true
-	if merge.Strategy != entity.Rebase || !forgetest.Contains(m.git, string(p.takenIn), base) || m.git.Git("rev-list", "--merges", string(base+".."+p.takenIn)) != "" {
-		tip, clean = merge.In(m.git)
+	case !m.git.Contains(string(p.takenIn), base) || m.git.Git("rev-list", "--merges", string(base+".."+p.takenIn)) != "":
+		tip = merger.Rebase(base, p.takenIn)
 	}
-	if !clean {
+	if tip == "" {
 		return notAllowed("Please try again later")
-	} else if !forgetest.MoveBranch(m.git, p.base, base, tip) {
+	} else if !m.git.Swap(p.base, base, tip) {
 		return refuse(http.StatusConflict, "merge push out of date")
 	}
 	return m.setMerged(r, p, tip)
@@ -66,7 +68,7 @@ func (m *model) markMerged(r *request, p *pull, commit entity.SHA) reply {
 	switch {
 	case !isSet(m.settings.AllowManualMerge):
 		return notAllowed("manually-merged is not allowed an allowed merge style for this repository")
-	case gitrepo.CheckSHA(commit) != nil || !forgetest.Contains(m.git, p.base, commit):
+	case gitrepo.CheckSHA(commit) != nil || !m.git.Contains(p.base, commit):
 		return reply{http.StatusConflict, struct{}{}}
 	case p.isBlocked():
 		return refuse(http.StatusInternalServerError, "")

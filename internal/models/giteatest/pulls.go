@@ -11,7 +11,6 @@ import (
 
 	sdk "code.gitea.io/sdk/gitea"
 
-	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -77,7 +76,7 @@ func (m *model) head(p *pull) entity.SHA {
 	if p.fork {
 		return m.forkHeads[p.branch]
 	}
-	return forgetest.BranchHead(m.git, p.branch)
+	return m.git.QuickHead(p.branch)
 }
 
 // pushLag is how many reads of a pull request show a new head before the push is taken in.
@@ -118,7 +117,7 @@ func (m *model) takeIn(p *pull) {
 		m.addEvent(p, p.author, event{Type: "close"})
 		return
 	}
-	forced := p.takenIn != "" && !forgetest.Contains(m.git, string(head), p.takenIn)
+	forced := p.takenIn != "" && !m.git.Contains(string(head), p.takenIn)
 	push, _ := json.Marshal(map[string]any{"is_force_push": forced, "commit_ids": []entity.SHA{head}}) // These types always encode.
 	p.takenIn = head
 	m.git.Git("update-ref", p.ref(), string(head))
@@ -133,7 +132,7 @@ func (m *model) takeIn(p *pull) {
 
 // publish implements [server]. Git has the commit already.
 func (m *model) publish(u update) bool {
-	if !u.fork && forgetest.BranchHead(m.git, u.branch) != u.commit && u.force {
+	if !u.fork && m.git.QuickHead(u.branch) != u.commit && u.force {
 		m.git.ForcePush(u.branch, string(u.commit))
 	}
 	defer m.deliver()
@@ -175,12 +174,12 @@ func (m *model) createPull(r *request, asked sdk.CreatePullRequestOption) reply 
 	switch {
 	case p.title == "" || p.branch == "" || p.base == "":
 		return refuse(http.StatusUnprocessableEntity, "[Head]: Required")
-	case m.head(p) == "" || forgetest.BranchHead(m.git, p.base) == "":
+	case m.head(p) == "" || m.git.QuickHead(p.base) == "":
 		return notFound
 	case m.hasTwin(p, p.base):
 		return refuse(http.StatusConflict, "pull request already exists for these targets")
 	}
-	m.pulls, p.checked = append(m.pulls, p), forgetest.BranchHead(m.git, p.base)
+	m.pulls, p.checked = append(m.pulls, p), m.git.QuickHead(p.base)
 	m.takeIn(p)
 	m.askCodeOwner(p)
 	m.notify(r.login, "pull_request", map[string]any{"action": "opened"})
@@ -211,14 +210,14 @@ func (m *model) editPull(r *request, p *pull, asked sdk.EditPullRequestOption) r
 	}
 	switch {
 	case asked.Base == "" || asked.Base == p.base || p.mergedAs != "":
-	case forgetest.BranchHead(m.git, asked.Base) == "":
+	case m.git.QuickHead(asked.Base) == "":
 		return refuse(http.StatusNotFound, fmt.Sprintf("new base '%s' not exist", asked.Base))
 	case p.closed:
 		return refuse(http.StatusUnprocessableEntity, "issue is closed")
 	case m.hasTwin(p, asked.Base):
 		return refuse(http.StatusConflict, "pull request already exists for these targets")
 	default:
-		p.base, p.checked = asked.Base, forgetest.BranchHead(m.git, asked.Base)
+		p.base, p.checked = asked.Base, m.git.QuickHead(asked.Base)
 		m.addEvent(p, r.login, event{Type: "change_target_branch"})
 	}
 	return created(m.show(p))

@@ -9,7 +9,6 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
@@ -69,7 +68,7 @@ func (m *model) mayMerge(login, branch string) bool {
 
 func (m *model) showBranch(r *request) reply {
 	branch := sdk.Branch{Name: r.PathValue("name"), UserCanPush: m.mayWrite(r.login)}
-	if branch.UserCanMerge = m.mayMerge(r.login, branch.Name); forgetest.BranchHead(m.git, branch.Name) == "" {
+	if branch.UserCanMerge = m.mayMerge(r.login, branch.Name); m.git.QuickHead(branch.Name) == "" {
 		return notFound
 	}
 	if rule := m.ruleOf(branch.Name); rule != nil {

@@ -43,9 +43,10 @@ func (r *Remote) Swap(branch string, from, to entity.SHA) bool {
 	return err == nil
 }
 
-// Contains reports whether a revision has a commit in its history.
+// Contains reports whether a revision has a commit in its history. It has no unknown one.
 func (r *Remote) Contains(revision string, commit entity.SHA) bool {
-	return r.Git("rev-list", "--max-count=1", string(commit), "^"+revision, "--") == ""
+	_, err := r.try("", "merge-base", "--is-ancestor", string(commit), revision)
+	return err == nil
 }
 
 // A Merger makes commits as a forge does when it merges. It moves no branch. Each method
