@@ -8,7 +8,7 @@ MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod ./example/go.mod ./test/e2e
 # whole program, and every use of a sync.Map would then look like a race.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race -gcflags='modernc.org/...=-race=false -d=checkptr=0' -gcflags=modernc.org/sqlite=-d=checkptr=0)
 
-.PHONY: dist check-install check-alerts build test sweep fuzz bench chaos e2e lint generate
+.PHONY: dist check-install check-alerts build test compile-tests test-sql sweep fuzz bench chaos e2e lint generate check-generated
 
 build:
 	go build -o sq ./cmd/sq
@@ -19,6 +19,15 @@ test:
 	go test $(RACE) -vet=off -timeout 20m ./test/scenario ./...
 	@# The examples run as processes, which neither the race detector nor the test cache sees.
 	cd example && CGO_ENABLED=0 go test -vet=off -count=1 .
+
+# Fills Go's cache with all that "test" compiles.
+compile-tests:
+	go list $(RACE) -export -deps -test ./... >/dev/null
+
+# The tests that matter most on a second kind of database server.
+test-sql:
+	go test $(RACE) -vet=off ./platform/database ./platform/messagequeue/sqlqueue ./platform/nodes ./platform/consumergate ./submitqueue/extension/storage/sqlstore ./services/internal/backup
+	go test $(RACE) -vet=off ./test/scenario -run 'EveryRelease/.*/mysql'
 
 # Every point, or those that POINTS matches. With SWEEP_TIME, a sample of them under
 # a new seed. See docs/reliability.md.
@@ -65,8 +74,16 @@ check-alerts:
 lint: $(BIN)/golangci-lint
 	for module in $(MODULES); do (cd $$module && golangci-lint run) || exit 1; done
 
+# One digest of the protos, the code made from them, and the generators' settings and versions.
+API_DIGEST = { git ls-files --cached --others --exclude-standard api '*.pb.go' ':!api/generated.sum' | LC_ALL=C sort | xargs cat; grep -E '^..BIN./(buf|protoc-gen.*): +TOOL :=' Makefile; } | git hash-object --stdin
+
+# This needs no generator, since buf takes minutes to compile. The tests check the docs' tables.
+check-generated:
+	@test "$$($(API_DIGEST))" = "$$(cat api/generated.sum)" || { echo 'api/ has changed since it was generated; run make generate' && exit 1; }
+
 generate: $(BIN)/buf $(BIN)/protoc-gen-go $(BIN)/protoc-gen-go-grpc $(BIN)/protoc-gen-grpc-gateway
 	cd api && buf format --write && buf lint && buf generate
+	$(API_DIGEST) >api/generated.sum
 	go test -vet=off ./submitqueue/metrics -run TestTheDocsTablesAreCurrent -update
 
 $(BIN)/buf:                     TOOL := github.com/bufbuild/buf/cmd/buf@v1.75.0

@@ -16,6 +16,7 @@ x-sq: &sq
 
 x-service: &service
   <<: *sq
+  restart: unless-stopped
   environment:
     CONSUMER_GATE_DIR: ${SQ_GATE_DIR-/shared}
     DB_PASSWORD: &db-password ${SQ_DB_PASSWORD:-local-demo-password}
@@ -33,7 +34,8 @@ x-service: &service
 
 services:
   mysql:
-    image: ${SQ_MYSQL_IMAGE:-mysql:8.4}
+    image: ${SQ_MYSQL_IMAGE:-mysql:9.7}
+    restart: unless-stopped
     environment:
       MYSQL_DATABASE: sq
       MYSQL_USER: sq

@@ -5,6 +5,9 @@ http:
   rules:
     - {selector: submitqueue.v1.Gateway.Ping, get: /v1/ping}
     - {selector: submitqueue.v1.Gateway.Land, post: /v1/requests, body: "*"}
+    - {selector: submitqueue.v1.Gateway.Preview, post: "/v1/requests:preview", body: "*"}
+    - {selector: submitqueue.v1.Gateway.Try, post: "/v1/requests:try", body: "*"}
+    - {selector: submitqueue.v1.Gateway.Find, get: "/v1/requests:find"}
     - {selector: submitqueue.v1.Gateway.List, get: /v1/requests}
     - {selector: submitqueue.v1.Gateway.Get, get: "/v1/requests/{id=*/**}", additional_bindings: [{get: "/v1/requests/{id}"}]}
     - {selector: submitqueue.v1.Gateway.Cancel, post: "/v1/requests/{id=**}:cancel", body: "*"}
@@ -16,6 +19,8 @@ http:
     - {selector: submitqueue.v1.Gateway.Watch, get: /v1/events, additional_bindings: [{get: "/v1/requests/{id=**}:watch"}]}
     - {selector: submitqueue.v1.Gateway.ListBuilds, get: /v1/builds}
     - {selector: submitqueue.v1.Gateway.Audit, get: /v1/audit}
+    - {selector: submitqueue.v1.Gateway.Stats, get: /v1/stats}
+    - {selector: submitqueue.v1.Gateway.Trace, get: /v1/trace}
     - {selector: submitqueue.v1.Gateway.ListFlakes, get: /v1/flakes}
     - {selector: submitqueue.v1.Gateway.ListQuarantine, get: /v1/quarantine}
     - {selector: submitqueue.v1.Gateway.AddQuarantine, post: "/v1/quarantine:add", body: "*"}
@@ -23,13 +28,23 @@ http:
     - {selector: submitqueue.v1.Gateway.ListQueues, get: /v1/queues}
     - {selector: submitqueue.v1.Gateway.Pause, post: "/v1/queues:pause", body: "*"}
     - {selector: submitqueue.v1.Gateway.Resume, post: "/v1/queues:resume", body: "*"}
+    - {selector: submitqueue.v1.Gateway.Freeze, post: "/v1/queues:freeze", body: "*"}
+    - {selector: submitqueue.v1.Gateway.Unfreeze, post: "/v1/queues:unfreeze", body: "*"}
     - {selector: submitqueue.v1.Gateway.ListGates, get: /v1/gates}
     - {selector: submitqueue.v1.Gateway.CloseGate, post: "/v1/gates/{group}:close", body: "*"}
     - {selector: submitqueue.v1.Gateway.OpenGate, post: "/v1/gates/{group}:open", body: "*"}
     - {selector: submitqueue.v1.Gateway.ListDeadLetters, get: /v1/dead-letters}
     - {selector: submitqueue.v1.Gateway.ReplayDeadLetter, post: "/v1/dead-letters/{id}:replay", body: "*"}
     - {selector: submitqueue.v1.Gateway.Health, get: /v1/health}
+    - {selector: submitqueue.v1.Gateway.ListActions, get: /v1/actions}
+    - {selector: submitqueue.v1.People.WhoAmI, get: /v1/whoami}
+    - {selector: submitqueue.v1.People.StartLogin, post: /v1/login, body: "*"}
+    - {selector: submitqueue.v1.People.Logout, post: /v1/logout, body: "*"}
+    - {selector: submitqueue.v1.People.ListSessions, get: /v1/sessions}
+    - {selector: submitqueue.v1.People.RevokeSessions, post: "/v1/sessions:revoke", body: "*"}
     - {selector: submitqueue.v1.Node.Status, get: /v1/node}
+    - {selector: submitqueue.v1.Config.Reload, post: "/v1/config:reload", body: "*"}
+    - {selector: submitqueue.v1.Config.ReloadNode, post: "/v1/node:reload", body: "*"}
     - {selector: submitqueue.v1.Orchestrator.Ping, get: /v1/orchestrator/ping}
     - {selector: submitqueue.v1.Runway.Ping, get: /v1/runway/ping}
     - {selector: submitqueue.v1.Stovepipe.Ping, get: /v1/stovepipe/ping}

@@ -7,7 +7,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -40,6 +42,7 @@ import (
 
 const tokens = `tokens:
   - {name: reader, role: read, token: token-that-may-read}
+  - {name: submitter, role: submit, token: token-that-may-submit}
   - {name: lander, role: land, token: token-that-may-land}
   - {name: boss, role: admin, token: token-that-may-admin}
 `
@@ -49,6 +52,7 @@ const (
 	anyone = iota
 	impostor
 	reader
+	submitter
 	lander
 	admin
 	// signer has a webhook's secret, for which no token will do.
@@ -57,7 +61,8 @@ const (
 
 var authorizations = []string{
 	anyone: "", impostor: "Bearer token-that-may-nothing",
-	reader: "Bearer token-that-may-read", lander: "Bearer token-that-may-land", admin: "bearer token-that-may-admin",
+	reader: "Bearer token-that-may-read", submitter: "Bearer token-that-may-submit",
+	lander: "Bearer token-that-may-land", admin: "bearer token-that-may-admin",
 }
 
 // leastCaller has every RPC, which speaks for its JSON routes too, and every page.
@@ -79,6 +84,7 @@ var leastCaller = map[string]int{
 	"submitqueue.v1.Runway.Ping":              reader,
 	"submitqueue.v1.Gateway.Ping":             reader,
 	"submitqueue.v1.Gateway.Get":              reader,
+	"submitqueue.v1.Gateway.Find":             reader,
 	"submitqueue.v1.Gateway.List":             reader,
 	"submitqueue.v1.Gateway.History":          reader,
 	"submitqueue.v1.Gateway.Watch":            reader,
@@ -87,23 +93,37 @@ var leastCaller = map[string]int{
 	"submitqueue.v1.Gateway.ListBuilds":       reader,
 	"submitqueue.v1.Gateway.Audit":            reader,
 	"submitqueue.v1.Gateway.ListQueues":       reader,
+	"submitqueue.v1.Gateway.Stats":            reader,
+	"submitqueue.v1.Gateway.Trace":            reader,
 	"submitqueue.v1.Gateway.ListFlakes":       reader,
 	"submitqueue.v1.Gateway.ListQuarantine":   reader,
 	"submitqueue.v1.Gateway.ListGates":        reader,
 	"submitqueue.v1.Gateway.ListDeadLetters":  reader,
 	"submitqueue.v1.Gateway.Health":           reader,
 	"submitqueue.v1.Node.Status":              reader,
-	"submitqueue.v1.Gateway.Land":             lander,
-	"submitqueue.v1.Gateway.Cancel":           lander,
-	"submitqueue.v1.Gateway.Retry":            lander,
+	"submitqueue.v1.Gateway.ListActions":      reader,
+	"submitqueue.v1.People.StartLogin":        anyone,
+	"submitqueue.v1.People.WhoAmI":            reader,
+	"submitqueue.v1.People.Logout":            reader,
+	"submitqueue.v1.People.ListSessions":      reader,
+	"submitqueue.v1.People.RevokeSessions":    reader,
+	"submitqueue.v1.Gateway.Land":             submitter,
+	"submitqueue.v1.Gateway.Preview":          submitter,
+	"submitqueue.v1.Gateway.Try":              submitter,
+	"submitqueue.v1.Gateway.Cancel":           submitter,
+	"submitqueue.v1.Gateway.Retry":            submitter,
 	"submitqueue.v1.Gateway.Revert":           lander,
 	"submitqueue.v1.Stovepipe.Ingest":         lander,
 	"submitqueue.v1.Stovepipe.Ping":           reader,
 	"submitqueue.v1.Stovepipe.Green":          reader,
 	"submitqueue.v1.Stovepipe.Trunk":          reader,
 	"submitqueue.v1.Stovepipe.TrunkLogs":      reader,
+	"submitqueue.v1.Config.Reload":            admin,
+	"submitqueue.v1.Config.ReloadNode":        admin,
 	"submitqueue.v1.Gateway.Pause":            admin,
 	"submitqueue.v1.Gateway.Resume":           admin,
+	"submitqueue.v1.Gateway.Freeze":           admin,
+	"submitqueue.v1.Gateway.Unfreeze":         admin,
 	"submitqueue.v1.Gateway.CloseGate":        admin,
 	"submitqueue.v1.Gateway.OpenGate":         admin,
 	"submitqueue.v1.Gateway.ReplayDeadLetter": admin,
@@ -205,7 +225,10 @@ func tryRPC(t *testing.T, conn *grpc.ClientConn, name string, caller int) string
 	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, fmt.Sprintf("/%s/%s", name[:dot], name[dot+1:]))
 	require.NoError(t, err)
 	require.NoError(t, stream.SendMsg(&emptypb.Empty{}))
-	switch err := stream.RecvMsg(&emptypb.Empty{}); status.Code(err) {
+	if err = stream.RecvMsg(&emptypb.Empty{}); errors.Is(err, io.EOF) {
+		err = nil // the stream had nothing to send
+	}
+	switch status.Code(err) {
 	case codes.Unauthenticated:
 		return "unknown"
 	case codes.PermissionDenied:

@@ -1,6 +1,8 @@
 package services_test
 
 import (
+	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -39,7 +41,9 @@ func TestTheGatewayAsksNodesThatShareNoTokenOrCertificateWithIt(t *testing.T) {
 		}, patience, 100*time.Millisecond)
 	}
 	await(func(c *assert.CollectT, health *pb.HealthResponse) {
-		assert.Equal(c, "ok", health.Verdict, health.Checks)
+		for _, check := range health.Checks {
+			assert.Equal(c, check.Name == "configs", check.Verdict != "ok", check)
+		}
 		assert.NotNil(c, health.Totals[0].Value)
 		assert.Empty(c, health.Nodes[1].Address)
 		assert.Equal(c, runway.Addr(), health.Nodes[2].Address)
@@ -67,4 +71,50 @@ func TestTheGatewayAsksNodesThatShareNoTokenOrCertificateWithIt(t *testing.T) {
 		_, err := db.Exec(t.Context(), `UPDATE consumer_nodes SET report = REPLACE(report, '"certificate":"', '"certificate":"AAAA')`)
 		require.NoError(c, err)
 	})
+}
+
+func TestHealthSeesTheDiskAndARemoteThatIsGone(t *testing.T) {
+	t.Parallel()
+	remote := gittest.NewRemote(t)
+	server := start(t, newConfig(t, remote, ""))
+	await := func(name, verdict, words string) {
+		t.Helper()
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			health, err := server.Health(t.Context(), &pb.HealthRequest{})
+			require.NoError(c, err)
+			check := health.Checks[slices.IndexFunc(health.Checks, func(check *pb.Check) bool { return check.Name == name })]
+			assert.Regexp(c, verdict, check.Verdict)
+			assert.Contains(c, check.Reason, words)
+		}, patience, 100*time.Millisecond)
+	}
+	require.NoError(t, os.Rename(remote.Dir, remote.Dir+".away"))
+	await("remote", "watch", "the remote "+remote.Dir+" is unavailable")
+	require.NoError(t, os.Rename(remote.Dir+".away", remote.Dir))
+	await("remote", "ok", "can be read")
+	await("disk", ".", " free")
+}
+
+func TestAStalledOutboxShowsInARequestsReason(t *testing.T) {
+	t.Parallel()
+	remote, queues := gittest.NewRemote(t), dbtest.MySQLURL(t)
+	remote.Write("a", gittest.Files{"a": "1"})
+	server := start(t, newConfig(t, remote, "queue_database: "+queues))
+	db, err := database.OpenMySQL(queues)
+	require.NoError(t, err)
+	defer db.Close()
+	rename := func(from, to string) {
+		_, err := db.Exec(t.Context(), "RENAME TABLE "+from+" TO "+to)
+		require.NoError(t, err)
+	}
+
+	rename("mq_messages", "away")
+	request, err := server.Land(t.Context(), &pb.LandRequest{Changes: []string{"a"}})
+	require.NoError(t, err)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		now, err := server.Get(t.Context(), &pb.GetRequest{Id: request.Id})
+		require.NoError(c, err)
+		assert.Regexp(c, "^the outbox is stalled.*mq_messages", now.Reason)
+	}, patience, 50*time.Millisecond)
+	rename("away", "mq_messages")
+	server.await(t, request.Id, "landed")
 }

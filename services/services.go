@@ -16,15 +16,19 @@ import (
 	"go.uber.org/dig"
 	"go.uber.org/fx"
 
+	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/gateway"
+	"github.com/submitqueue/submitqueue/services/internal/backup"
 	"github.com/submitqueue/submitqueue/services/internal/host"
+	"github.com/submitqueue/submitqueue/services/internal/reload"
 	"github.com/submitqueue/submitqueue/services/internal/transport"
 	"github.com/submitqueue/submitqueue/services/orchestrator"
 	"github.com/submitqueue/submitqueue/services/runway"
 	"github.com/submitqueue/submitqueue/services/stovepipe"
+	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
 var modules = map[string]fx.Option{
@@ -40,6 +44,8 @@ func Names() []string { return slices.Sorted(maps.Keys(modules)) }
 // Options says what to run. Only Config is required.
 type Options struct {
 	Config *config.Config
+	// Load reads the config again, for a reload. Without it, a reload is refused.
+	Load func() (*config.Config, error)
 	// Services are some of [Names]. None means all.
 	Services []string
 	// NoMigrate makes a schema that is behind an error.
@@ -49,9 +55,10 @@ type Options struct {
 
 // A Server is a running set of services.
 type Server struct {
-	node lifecycle.Component
-	port *transport.Server
-	held host.Resources
+	node     lifecycle.Component
+	port     *transport.Server
+	held     host.Resources
+	reloader *reload.Reloader
 
 	stopOnce sync.Once
 	stopErr  error
@@ -64,26 +71,35 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, log := &Server{}, newLogger(opts.Config, opts.Log)
+	hidden := newSecrets(opts.Config)
+	s, log := &Server{}, newLogger(hidden, opts.Log)
 	var dbs host.Databases
 	var node *nodes.Node
+	var queues *wiring.Set
 	running := host.Running{Orchestrator: slices.Contains(names, "orchestrator"), Stovepipe: slices.Contains(names, "stovepipe")}
-	graph := []fx.Option{fx.NopLogger, fx.Supply(opts.Config, log, running, &s.held), host.Module, fx.Populate(&s.port, &dbs, &node)}
+	running.OnlyStovepipe = running.Stovepipe && len(names) == 1
+	graph := []fx.Option{fx.NopLogger, fx.Supply(opts.Config, config.NewLive(opts.Config), log, running, &s.held), host.Module, fx.Populate(&s.port, &dbs, &node, &queues)}
 	for _, name := range names {
 		graph = append(graph, modules[name])
 	}
-	app := fx.New(graph...)
+	app := fx.New(append(graph, fx.Supply(newSource(opts, hidden)), fx.Provide(reload.New), fx.Populate(&s.reloader))...)
 	if app.Err() != nil {
 		return nil, redact(opts.Config, errors.Join(dig.RootCause(app.Err()), s.held.Release()))
 	}
-	s.node = node.Run(lifecycle.NewGroup(app, s.port.Calls()))
+	s.node = node.Run(lifecycle.NewGroup(app, s.reloader, s.port.Calls()))
 	s.port.Serve()
 
 	prepare := dbs.Migrate
 	if opts.NoMigrate {
 		prepare = dbs.Check
 	}
-	if err = host.AwaitDatabase(ctx, log.With("address", s.Addr()), prepare); err == nil {
+	err = host.AwaitDatabase(ctx, log.With("address", s.Addr()), func(ctx context.Context) error {
+		if err := prepare(ctx); err != nil {
+			return err
+		}
+		return backup.BeforeStart(ctx, opts.Config, dbs, queues, names, log)
+	})
+	if err == nil {
 		// fx would not roll back a start whose context had ended.
 		err = s.node.Start(context.WithoutCancel(ctx))
 	}
@@ -95,10 +111,10 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 }
 
 func choose(opts Options) ([]string, error) {
-	if len(opts.Services) == 0 {
-		return Names(), nil
-	}
 	var names []string
+	if len(opts.Services) == 0 {
+		names = Names()
+	}
 	for _, asked := range opts.Services {
 		name := strings.ToLower(asked)
 		if modules[name] == nil {
@@ -108,6 +124,9 @@ func choose(opts Options) ([]string, error) {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
+	if i := slices.IndexFunc(names, func(name string) bool { return !opts.Config.IsFor(name) }); i >= 0 {
+		return nil, fmt.Errorf("the config was loaded without the secrets of %s", names[i])
+	}
 	if (opts.Config.Database == config.SQLite || opts.Config.QueueDatabase == config.SQLite) && !selfContained(opts.Config, names) {
 		return nil, errors.New("SQLite serves one process, which must run every service, or stovepipe alone without auto_revert; name none, or use a mysql:// database")
 	}
@@ -145,8 +164,14 @@ func (s *Server) Stop(ctx context.Context) error {
 func Migrate(ctx context.Context, cfg *config.Config) error {
 	var held host.Resources
 	dbs, err := host.OpenDatabases(cfg, &held)
+	if err == nil && cfg.Database == config.SQLite && errors.Is(dbs.Check(ctx), database.ErrSchemaBehind) {
+		_, err = host.LockStopped(cfg, &held)
+	}
 	if err == nil {
 		err = dbs.Migrate(ctx)
+	}
+	if err == nil {
+		err = backup.CheckLeftBehind(ctx, cfg, dbs)
 	}
 	return redact(cfg, errors.Join(err, held.Release()))
 }

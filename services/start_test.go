@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,9 +21,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
 	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
@@ -203,4 +206,48 @@ func TestTheLogHidesSecrets(t *testing.T) {
 	cfg := newConfig(t, gittest.NewRemote(t), "database: mysql://sq:hunter2@db/sq")
 	services.NewLogger(cfg, services.Log{Output: log, JSON: true}).Errorw("careless", "url", cfg.Database)
 	assert.Contains(t, <-log, `"url":"mysql://sq:[redacted]@db/sq"`)
+}
+
+func TestTheSchemaIsNotMigratedUnderARunningNode(t *testing.T) {
+	t.Parallel()
+	remote, url := gittest.NewRemote(t), dbtest.MySQLURL(t)
+	earlier := start(t, newConfig(t, remote, "database: "+url), "runway")
+	db, err := database.OpenMySQL(url)
+	require.NoError(t, err)
+	defer db.Close()
+	// The database now looks as if the node were of a release with fewer migrations.
+	_, err = db.Exec(t.Context(), "DELETE FROM "+sqlstore.Schema.Name+"_schema_versions WHERE version_id > 1")
+	require.NoError(t, err)
+
+	cfg := newConfig(t, remote, "database: "+url)
+	require.ErrorContains(t, services.Migrate(t.Context(), cfg), "first stop every node of the earlier one")
+
+	// After an outage of the database, the node's last heartbeat is old.
+	_, err = db.Exec(t.Context(), "UPDATE consumer_nodes SET heartbeat_at = heartbeat_at - ?", time.Minute.Microseconds())
+	require.NoError(t, err)
+	require.ErrorContains(t, services.Migrate(t.Context(), cfg), "(runway)")
+
+	_, err = db.Exec(t.Context(), "INSERT INTO consumer_nodes (node, heartbeat_at, report) VALUES ('other', 0, 'not JSON')")
+	require.NoError(t, err)
+	require.ErrorContains(t, services.Migrate(t.Context(), cfg), "is damaged")
+	_, err = db.Exec(t.Context(), "DELETE FROM consumer_nodes WHERE node = 'other'")
+	require.NoError(t, err)
+
+	require.NoError(t, earlier.Stop(t.Context()))
+	assert.NoError(t, services.Migrate(t.Context(), cfg))
+}
+
+func TestAnSQLiteFileIsNotMigratedUnderARunningServer(t *testing.T) {
+	t.Parallel()
+	cfg := newConfig(t, gittest.NewRemote(t), "")
+	start(t, cfg)
+	require.NoError(t, services.Migrate(t.Context(), cfg), "with nothing to do, the server need not stop")
+
+	db, err := database.OpenSQLite(filepath.Join(cfg.DataDir, "sq.db"))
+	require.NoError(t, err)
+	defer db.Close()
+	// The database now looks as if the server were of a release that lacks this migration.
+	_, err = db.Exec(t.Context(), "DELETE FROM "+sqlstore.Schema.Name+"_schema_versions WHERE version_id = ?", sqlstore.Schema.Latest())
+	require.NoError(t, err)
+	require.ErrorContains(t, services.Migrate(t.Context(), cfg), "is using the data directory")
 }

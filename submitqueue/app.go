@@ -17,6 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/orchestrator"
 	"github.com/submitqueue/submitqueue/submitqueue/runway"
+	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
 // ErrStopped is the result of using an [App] that has been stopped.
@@ -35,7 +36,11 @@ type App struct {
 	orchestrator orchestrator.Controllers
 	runway       runway.Controllers
 	listener     net.Listener
-	release      func() error
+
+	set   *wiring.Set
+	repos *repositories
+	// reloading is held by the one Reload that may run.
+	reloading sync.Mutex
 
 	// mu keeps calls of Start, Wait and ServeGRPC from beginning once running has ended.
 	mu          sync.Mutex
@@ -93,7 +98,7 @@ func (a *App) shutDown(caller context.Context) {
 	if a.listener != nil {
 		_ = a.listener.Close() // ServeGRPC has closed it already, if it was called
 	}
-	a.stopErr = errors.Join(a.services.Stop(ctx), a.release())
+	a.stopErr = errors.Join(a.services.Stop(ctx), a.repos.close())
 }
 
 // whileRunning calls f with a context that Stop ends, and has Stop wait for it.

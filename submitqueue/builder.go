@@ -141,7 +141,8 @@ func (b *Builder) Create() (*App, error) {
 	if err := errors.Join(errors.Join(b.mistakes...), setErr, b.checkHooks(), queuesErr, engineErr); err != nil {
 		return nil, errors.Join(err, repos.close())
 	}
-	app.release = repos.close
+	repos.owned.Commit(set)
+	app.set, app.repos = set, repos
 	return app, nil
 }
 

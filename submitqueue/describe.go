@@ -22,6 +22,7 @@ func describeAll(builders []QueueBuilder, repos *repositories) (queues []wiring.
 		return nil, errors.New("there is no Queue")
 	}
 	var problems []error
+	repos.described = nil
 	for i, b := range builders {
 		label := fmt.Sprintf("queue %q", b.name)
 		repeated := slices.ContainsFunc(builders[:i], func(earlier QueueBuilder) bool { return earlier.name == b.name })

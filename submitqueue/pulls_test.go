@@ -16,6 +16,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/fake"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
@@ -24,6 +25,8 @@ type pullQueue struct {
 	running
 	forgetest.Repo
 	runner *fake.BuildRunner
+	// committer is the queue's, if it is set before the start.
+	committer gitrepo.Committer
 }
 
 func newPullQueue(t *testing.T, site forgetest.Site) *pullQueue {
@@ -33,7 +36,7 @@ func newPullQueue(t *testing.T, site forgetest.Site) *pullQueue {
 // start returns once the queue has seen the heads of the pull requests so far.
 func (q *pullQueue) start(options ...func(submitqueue.QueueBuilder) submitqueue.QueueBuilder) {
 	remote := q.Remote()
-	remote.Env, remote.CacheDir = gittest.Env(), q.t.TempDir()
+	remote.Env, remote.CacheDir, remote.Committer = gittest.Env(), q.t.TempDir(), q.committer
 	// Polling any faster would use up a forge's limit for a minute.
 	queue := submitqueue.NewQueue("main").Repository(remote).Forge(q.Forge()).BuildRunner(q.runner).
 		Settings(func(s *queueconfig.Queue) { s.Poll, s.Parallel = time.Second, 1 })

@@ -6,13 +6,15 @@ import (
 	"os"
 
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
 // repositories is an App's git repositories.
 type repositories struct {
-	repos []*gitrepo.Repo
+	// described has those of the queues that have been described so far, by Create or by one Reload.
+	described []*gitrepo.Repo
 	// owned has those that the App opened.
-	owned []*gitrepo.Repo
+	owned wiring.Repositories
 	// scratch holds the caches that were given no directory.
 	scratch string
 }
@@ -26,18 +28,17 @@ func (r *repositories) open(c gitrepo.Config) (_ *gitrepo.Repo, err error) {
 		}
 		c.CacheDir = r.scratch
 	}
-	repo, err := gitrepo.Open(c)
+	repo, err := r.owned.Open(c)
 	if err != nil {
 		return nil, err
 	}
-	r.owned = append(r.owned, repo)
 	return repo, r.adopt(repo)
 }
 
 // adopt adds a repository, and refuses it if another queue lands on its branch.
 func (r *repositories) adopt(repo *gitrepo.Repo) error {
-	earlier := r.repos
-	r.repos = append(r.repos, repo)
+	earlier := r.described
+	r.described = append(r.described, repo)
 	ours, _ := repo.Destination()
 	for _, other := range earlier {
 		if theirs, _ := other.Destination(); theirs == ours && other.Queue() != repo.Queue() {
@@ -48,13 +49,9 @@ func (r *repositories) adopt(repo *gitrepo.Repo) error {
 }
 
 func (r *repositories) close() error {
-	var failures []error
-	for _, repo := range r.owned {
-		failures = append(failures, repo.Close())
-	}
+	err := r.owned.Close()
 	if r.scratch != "" {
-		failures = append(failures, os.RemoveAll(r.scratch))
+		err = errors.Join(err, os.RemoveAll(r.scratch))
 	}
-	*r = repositories{}
-	return errors.Join(failures...)
+	return err
 }

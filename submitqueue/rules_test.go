@@ -14,6 +14,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/internal/models/forgetest/sites"
+	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/submitqueue"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
@@ -30,11 +31,88 @@ func ownRules(q submitqueue.QueueBuilder) submitqueue.QueueBuilder {
 	return q.PullRequestRules(pullrequest.Usual(0)...)
 }
 
+type act = func(*pullQueue, forgetest.Pull)
+
+var waysToAsk = map[string]act{
+	"label":   func(_ *pullQueue, p forgetest.Pull) { p.Label(author) },
+	"comment": func(_ *pullQueue, p forgetest.Pull) { p.Comment(author, "/land") },
+	"number":  func(q *pullQueue, p forgetest.Pull) { q.land(p) },
+	"branch":  func(q *pullQueue, p forgetest.Pull) { q.submit("main", p.State().Branch) },
+}
+
+// openForEveryWay opens an approved pull request for each way of asking, and returns them by that.
+func (q *pullQueue) openForEveryWay(prefix string) map[string]forgetest.Pull {
+	pulls := map[string]forgetest.Pull{}
+	for way := range waysToAsk {
+		pulls[way] = q.approved(forgetest.Proposal{Branch: prefix + way})
+	}
+	return pulls
+}
+
+func (q *pullQueue) ask(pulls map[string]forgetest.Pull) {
+	for way, pull := range pulls {
+		waysToAsk[way](q, pull)
+	}
+}
+
+func (q *pullQueue) allReach(pulls map[string]forgetest.Pull, status entity.Status, words string) {
+	q.t.Helper()
+	for _, pull := range pulls {
+		q.reaches(pull, status, words)
+	}
+}
+
+// These rules are about how commits reach trunk, so the queue's own settings meet them or miss them.
+func TestSignaturesLinearHistoryAndLocksHoldHoweverAPullRequestIsAskedFor(t *testing.T) {
+	t.Parallel()
+	by := func(strategy entity.Strategy) func(submitqueue.QueueBuilder) submitqueue.QueueBuilder {
+		return func(b submitqueue.QueueBuilder) submitqueue.QueueBuilder {
+			return b.Settings(func(s *queueconfig.Queue) { s.Strategy = strategy })
+		}
+	}
+	for _, site := range []forgetest.Site{githubtest.Site, githubtest.ClassicSite} {
+		t.Run(site.Name+"/unmet", func(t *testing.T) {
+			t.Parallel()
+			q := newPullQueue(t, site)
+			unsigned, merged := q.openForEveryWay("unsigned-"), q.openForEveryWay("merged-")
+			q.Protect(forgetest.Protection{Signatures: true})
+			q.start(by(entity.Merge))
+			q.ask(unsigned)
+			q.allReach(unsigned, entity.Cancelled, "require signed commits")
+			q.Protect(forgetest.Protection{LinearHistory: true})
+			q.ask(merged)
+			q.allReach(merged, entity.Cancelled, "do not allow the strategy merge")
+			assert.Empty(t, q.runner.Builds())
+		})
+	}
+	t.Run("met", func(t *testing.T) {
+		t.Parallel()
+		q := newPullQueue(t, githubtest.ClassicSite)
+		q.committer.SigningKey = gittest.NewSigningKey(t, "ed25519").Private
+		pulls, hub := q.openForEveryWay(""), q.Repo.(githubtest.Driver).Repo
+		rules := forgetest.Protection{Approvals: 1, DismissStale: true, Signatures: true, LinearHistory: true, Locked: true}
+		q.Protect(rules)
+		hub.Edit(func(s *githubtest.Settings) { s.NoAdministration = true })
+		q.start(by(entity.Squash))
+		q.ask(pulls)
+		q.allReach(pulls, entity.Waiting, "make the token's user an administrator")
+		hub.Edit(func(s *githubtest.Settings) { s.NoAdministration = false })
+		q.allReach(pulls, entity.Waiting, "to be unlocked")
+		assert.Empty(t, q.runner.Builds())
+
+		rules.Locked = false
+		q.Protect(rules)
+		q.allReach(pulls, entity.Landed, "")
+		q.trunkHas("label", "comment", "number", "branch")
+		assert.Equal(t, len(pulls), strings.Count(q.Git().Git("log", "--format=raw", gittest.Trunk), "\ngpgsig "))
+		assert.Empty(t, q.Git().Git("rev-list", "--merges", gittest.Trunk))
+	})
+}
+
 // Trunk has every rule that the site supports, the queue's own status among them. Each pull
 // request misses one. It waits until that is met and then lands, or else it ends.
 func TestEachRuleHoldsHoweverAPullRequestIsAskedFor(t *testing.T) {
 	t.Parallel()
-	type act = func(*pullQueue, forgetest.Pull)
 	approve := func(by forgetest.Person) act { return func(_ *pullQueue, p forgetest.Pull) { p.Approve(by) } }
 	report := func(state forge.CheckState) act {
 		return func(q *pullQueue, p forgetest.Pull) { q.SetCheck(p.State().Head, "test", state) }
@@ -57,17 +135,14 @@ func TestEachRuleHoldsHoweverAPullRequestIsAskedFor(t *testing.T) {
 		{"failed", forgetest.Checks, []act{ready, report(forge.Failed)}, "has failed the required check", nil},
 		{"changes", forgetest.ChangeRequests, []act{ready, pass, func(_ *pullQueue, p forgetest.Pull) { p.RequestChanges(reviewer) }}, "has asked for changes", nil},
 	}
-	ways := map[string]act{
-		"label":   func(_ *pullQueue, p forgetest.Pull) { p.Label(author) },
-		"comment": func(_ *pullQueue, p forgetest.Pull) { p.Comment(author, "/land") },
-		"number":  func(q *pullQueue, p forgetest.Pull) { q.land(p) },
-		"branch":  func(q *pullQueue, p forgetest.Pull) { q.submit("main", p.State().Branch) },
-	}
-	for way, ask := range ways {
+	for way, ask := range waysToAsk {
 		// The way of asking does not change how a forge tells its rules.
 		onSites := sites.Sample
-		if way == "label" {
+		switch way {
+		case "label":
 			onSites = sites.Each
+		case "comment":
+			onSites = func(t *testing.T, test func(*testing.T, forgetest.Site)) { test(t, githubtest.ClassicSite) }
 		}
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()

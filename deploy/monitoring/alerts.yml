@@ -81,7 +81,7 @@ groups:
       - alert: SubmitQueueRequestStuck
         expr: |
           max by (queue) (sq_requests_oldest_seconds) > 4 * 3600
-          unless on (queue) (sq_queue_paused == 1 or sq_trunk_health{health="red"} == 1)
+          unless on (queue) (sq_queue_paused == 1 or max_over_time(sq_queue_frozen[4h]) == 1 or sq_trunk_health{health="red"} == 1)
         for: 10m
         labels: {severity: warning}
         annotations:

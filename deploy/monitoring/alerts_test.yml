@@ -148,6 +148,22 @@ tests:
         exp_samples:
           - {labels: '{alertname="SubmitQueueLeftPaused"}', value: 1}
 
+  - name: a long freeze, and the hour after it
+    interval: 1m
+    input_series:
+      - *gateway
+      - *orchestrator
+      - *runway
+      - *active
+      - *checks
+      - *stages
+      - {series: 'sq_queue_frozen{queue="main"}', values: 1x240 0x60}
+      - {series: 'sq_requests_oldest_seconds{queue="main"}', values: 0+60x300}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5h
+        exp_samples: []
+
   - name: each of the other faults
     interval: 1m
     input_series:

@@ -22,7 +22,10 @@ import (
 const versionSymbol = "github.com/submitqueue/submitqueue/platform/version.stamped"
 
 // copied are the patterns of the files that an archive takes from the source.
-var copied = []string{"LICENSE", "README.md", "docs/*.*", "docs/*/*.*", "deploy/monitoring/alerts.yml", "deploy/monitoring/dashboard.json"}
+var copied = []string{
+	"LICENSE", "README.md", "CHANGELOG.md", "docs/*.*", "docs/*/*.*",
+	"deploy/monitoring/alerts.yml", "deploy/monitoring/dashboard.json", "deploy/systemd/sq.service",
+}
 
 // printed are the files that sq prints, and the arguments that make it.
 var printed = map[string]string{

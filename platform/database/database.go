@@ -10,6 +10,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"net/url"
 	"strings"
 	"sync/atomic"
 )
@@ -38,6 +39,8 @@ type DB struct {
 	closers    []func() error
 	statements atomic.Int64
 	diskFull   atomic.Pointer[diskFull]
+	// login, if set, replaces the one that the database was opened with.
+	login atomic.Pointer[url.Userinfo]
 
 	// exclusively calls migrate with a handle for DDL while no other process
 	// or goroutine is migrating.

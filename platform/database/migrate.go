@@ -39,10 +39,13 @@ type Schema struct {
 // Migrate brings each schema up to date. Any number of processes may call it
 // at once. If there is nothing to do it takes no lock and runs no DDL.
 func (db *DB) Migrate(ctx context.Context, schemas ...Schema) error {
+	if err := db.CheckMarks(ctx); err != nil {
+		return err
+	}
 	for _, schema := range schemas {
 		err := db.check(ctx, schema)
 		if errors.Is(err, ErrSchemaBehind) {
-			err = classify(db.exclusively(ctx, func(pool *sql.DB) error { return db.up(ctx, pool, schema) }))
+			err = db.MigrateTo(ctx, schema, schema.Latest())
 		}
 		if err != nil {
 			return fmt.Errorf("schema %s: %w", schema.Name, err)
@@ -54,6 +57,9 @@ func (db *DB) Migrate(ctx context.Context, schemas ...Schema) error {
 // CheckSchema returns [ErrSchemaBehind] or [ErrSchemaAhead] unless every
 // schema is up to date. It only reads.
 func (db *DB) CheckSchema(ctx context.Context, schemas ...Schema) error {
+	if err := db.CheckMarks(ctx); err != nil {
+		return err
+	}
 	for _, schema := range schemas {
 		if err := db.check(ctx, schema); err != nil {
 			return fmt.Errorf("schema %s: %w", schema.Name, err)
@@ -66,16 +72,24 @@ var schemaName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 
 func (s Schema) versionTable() string { return s.Name + "_schema_versions" }
 
+// Latest returns the version of the schema's last migration.
+func (s Schema) Latest() (latest int64) {
+	names, _ := fs.Glob(s.Migrations, "*.sql") // it fails only for a malformed pattern
+	for _, name := range names {
+		version, _ := goose.NumericComponent(name) // goose reports a bad name when it migrates
+		latest = max(latest, version)
+	}
+	return latest
+}
+
 func (db *DB) check(ctx context.Context, schema Schema) error {
 	if !schemaName.MatchString(schema.Name) {
 		return errors.New("a schema's name may have only lower-case letters, digits and underscores")
 	}
-	provider, err := db.provider(db.synced.alone, schema)
-	if err != nil {
+	if _, err := db.provider(db.synced.alone, schema); err != nil {
 		return err
 	}
-	sources := provider.ListSources()
-	want := sources[len(sources)-1].Version
+	want := schema.Latest()
 	have, _, err := db.version(ctx, schema)
 	switch {
 	case err != nil:
@@ -91,12 +105,7 @@ func (db *DB) check(ctx context.Context, schema Schema) error {
 // version reads the version table directly, because goose creates it on any
 // enquiry. recorded is false if the table is missing or empty.
 func (db *DB) version(ctx context.Context, schema Schema) (version int64, recorded bool, err error) {
-	var tables int
-	err = db.QueryRow(ctx, db.pick(
-		"SELECT COUNT(*) FROM sqlite_schema WHERE name = ?",
-		"SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
-	), schema.versionTable()).Scan(&tables)
-	if err != nil || tables == 0 {
+	if has, err := db.HasTable(ctx, schema.versionTable()); err != nil || !has {
 		return 0, false, err
 	}
 	var latest sql.NullInt64
@@ -105,7 +114,7 @@ func (db *DB) version(ctx context.Context, schema Schema) (version int64, record
 }
 
 // up runs under the migration lock, which another process may have used first.
-func (db *DB) up(ctx context.Context, pool *sql.DB, schema Schema) error {
+func (db *DB) up(ctx context.Context, pool *sql.DB, schema Schema, version int64) error {
 	if err := db.check(ctx, schema); !errors.Is(err, ErrSchemaBehind) {
 		return err
 	}
@@ -121,7 +130,7 @@ func (db *DB) up(ctx context.Context, pool *sql.DB, schema Schema) error {
 		// Fails, harmlessly, when there is no table yet.
 		_, _ = pool.ExecContext(ctx, "INSERT INTO "+schema.versionTable()+" (version_id, is_applied) VALUES (0, TRUE)")
 	}
-	_, err = provider.Up(ctx)
+	_, err = provider.UpTo(ctx, version)
 	return err
 }
 

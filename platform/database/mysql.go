@@ -45,11 +45,14 @@ func OpenMySQL(rawURL string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	db := &DB{dialect: MySQL}
+	if err := cfg.Apply(mysql.BeforeConnect(db.applyLogin)); err != nil {
+		return nil, err
+	}
 	base, err := mysql.NewConnector(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("database URL: %w", err)
 	}
-	db := &DB{dialect: MySQL}
 	connector := sessionConnector{base, &db.statements}
 	// With one pool, transactions that wait for a lock could take every connection.
 	w := writer{alone: openMySQLPool(connector, aloneConnections), transactions: openMySQLPool(connector, transactionConnections)}
@@ -66,6 +69,22 @@ func openMySQLPool(connector driver.Connector, size int) *sql.DB {
 	pool.SetMaxIdleConns(size)
 	pool.SetConnMaxIdleTime(maxIdleTime)
 	return pool
+}
+
+// UseLoginOf has new connections use the user and the password of a MySQL URL, as when a
+// password is rotated. Open connections go on. Anything but such a URL changes nothing.
+func (db *DB) UseLoginOf(rawURL string) {
+	if u, err := url.Parse(rawURL); err == nil && u.User != nil {
+		db.login.Store(u.User)
+	}
+}
+
+func (db *DB) applyLogin(_ context.Context, cfg *mysql.Config) error {
+	if login := db.login.Load(); login != nil {
+		cfg.User = login.Username()
+		cfg.Passwd, _ = login.Password()
+	}
+	return nil
 }
 
 func parseMySQLURL(rawURL string) (*mysql.Config, error) {

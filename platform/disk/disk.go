@@ -52,21 +52,38 @@ func Classify(err error) error {
 // Blame returns err as the outage of a full disk, if the disk that holds dir may have
 // caused it, and otherwise as it is.
 func Blame(dir string, err error) error {
-	if err != nil && !errors.Is(err, ErrFull) && measure(dir).explains(complaint.MatchString(err.Error())) {
+	if err != nil && !errors.Is(err, ErrFull) && levelOf(dir).explains(complaint.MatchString(err.Error())) {
 		return Full(dir, err)
 	}
 	return Classify(err)
 }
 
-// Space returns the free and the total bytes of the disk that holds dir, if it can tell.
-func Space(dir string) (free, total int64, ok bool) {
+// Room is the space on the disk that holds a directory.
+type Room struct {
+	Dir   string `json:"dir"`
+	Bytes Amount `json:"bytes"`
+	Files Amount `json:"files"`
+}
+
+// An Amount is how much of something a disk has. Total is zero if the disk keeps no count of it.
+type Amount struct {
+	Free  int64 `json:"free"`
+	Total int64 `json:"total"`
+}
+
+func (a Amount) below(least int64) bool { return a.Total > 0 && a.Free < least }
+
+// Measure returns the room under dir. If dir cannot be read, both totals are zero.
+func Measure(dir string) Room {
 	var s syscall.Statfs_t
-	if syscall.Statfs(dir, &s) != nil || s.Blocks == 0 {
-		return 0, 0, false
+	if syscall.Statfs(dir, &s) != nil {
+		return Room{Dir: dir}
 	}
-	// Some network file systems report more bytes than an int64 holds.
-	bytes := func(blocks uint64) int64 { return int64(min(float64(blocks)*float64(s.Bsize), 1<<62)) }
-	return bytes(s.Bavail), bytes(s.Blocks), true
+	// Some network file systems report more than an int64 holds.
+	amount := func(free, total uint64, unit float64) Amount {
+		return Amount{int64(min(float64(free)*unit, 1<<62)), int64(min(float64(total)*unit, 1<<62))}
+	}
+	return Room{dir, amount(s.Bavail, s.Blocks, float64(s.Bsize)), amount(s.Ffree, s.Files, 1)}
 }
 
 // A level is how short of room a disk is.
@@ -80,19 +97,11 @@ const (
 
 func (l level) explains(complained bool) bool { return l == full || l == low && complained }
 
-func measure(dir string) level {
-	var s syscall.Statfs_t
-	if syscall.Statfs(dir, &s) != nil {
-		return roomy
-	}
-	// Some file systems count no blocks, or no files, and report a total of zero.
-	below := func(bytes, files float64) bool {
-		return s.Blocks > 0 && float64(s.Bavail)*float64(s.Bsize) < bytes || s.Files > 0 && float64(s.Ffree) < files
-	}
-	switch {
-	case below(fullBytes, fullFiles):
+func levelOf(dir string) level {
+	switch room := Measure(dir); {
+	case room.Bytes.below(fullBytes), room.Files.below(fullFiles):
 		return full
-	case below(lowBytes, lowFiles):
+	case room.Bytes.below(lowBytes), room.Files.below(lowFiles):
 		return low
 	}
 	return roomy
@@ -132,7 +141,7 @@ func NewWatch(dir string, others ...string) *Watch {
 
 func (w *Watch) look() {
 	for i, dir := range w.dirs {
-		w.worst[i] = max(w.worst[i], measure(dir))
+		w.worst[i] = max(w.worst[i], levelOf(dir))
 	}
 }
 

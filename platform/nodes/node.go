@@ -14,13 +14,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/submitqueue/submitqueue/platform/database"
+	"github.com/submitqueue/submitqueue/platform/disk"
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/version"
 )
 
 const (
 	heartbeat = 5 * time.Second
-	lifetime  = 3 * heartbeat
+	// Lifetime is how long after its last heartbeat a node counts as live.
+	Lifetime = 3 * heartbeat
 	// databaseTimeout bounds each use of the database, so that a node starts and stops without one.
 	databaseTimeout = 2 * time.Second
 	// retry is the pause after a heartbeat that failed.
@@ -42,6 +44,7 @@ type Node struct {
 	mu       sync.Mutex
 	report   Report
 	services []func() Service
+	dirs     []string
 	failing  bool
 }
 
@@ -61,6 +64,13 @@ func (n *Node) Add(describe func() Service) {
 	n.services = append(n.services, describe)
 }
 
+// WritesTo has the node report the room on the disks that hold those directories.
+func (n *Node) WritesTo(dirs ...string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.dirs = append(n.dirs, dirs...)
+}
+
 // Report returns the node's present report. It needs no database.
 func (n *Node) Report() Report {
 	n.mu.Lock()
@@ -69,7 +79,19 @@ func (n *Node) Report() Report {
 	for _, describe := range n.services {
 		report.Services = append(report.Services, describe())
 	}
+	for _, dir := range n.dirs {
+		if room := disk.Measure(dir); room.Bytes.Total > 0 {
+			report.Disks = append(report.Disks, room)
+		}
+	}
 	return report
+}
+
+// SetConfig has the node report that digest of its config from now on.
+func (n *Node) SetConfig(digest string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.report.Config = digest
 }
 
 // Run returns a component that runs work, and keeps the node's phase and heartbeat

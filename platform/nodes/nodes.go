@@ -16,6 +16,8 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/database"
+	"github.com/submitqueue/submitqueue/platform/disk"
+	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/upstream"
 )
 
@@ -30,6 +32,10 @@ const (
 	Stopped  Phase = "stopped"
 )
 
+// PeerProtocol is offered in the TLS handshake by a node that calls another. It asks for the
+// certificate that the other registered, which may since have been renewed.
+const PeerProtocol = "sq-node"
+
 // Identity says who a node is and how to ask it.
 type Identity struct {
 	// ID should survive a restart, so that a node replaces its former self. If it
@@ -38,10 +44,12 @@ type Identity struct {
 	// Address is the host and port at which it answers for itself. A node without
 	// one is known by its heartbeat alone.
 	Address string `json:"address,omitempty"`
-	// Key authenticates a status call, so only readers of the registry can make one.
+	// Key authenticates a call from another node, so only readers of the registry can make one.
 	Key string `json:"key,omitempty"`
 	// Certificate is the SHA-256 digest of the one that it presents, if it uses TLS.
 	Certificate []byte `json:"certificate,omitempty"`
+	// GateDir is the directory of its file gates, if it has any.
+	GateDir string `json:"gate_dir,omitempty"`
 }
 
 // A Report is what a node says of itself.
@@ -52,6 +60,10 @@ type Report struct {
 	Phase     Phase     `json:"phase"`
 	StartedAt time.Time `json:"started_at"`
 	Services  []Service `json:"services"`
+	// Disks are those that it writes to.
+	Disks []disk.Room `json:"disks,omitempty"`
+	// Config is a digest of the config that it runs, if it has one.
+	Config string `json:"config,omitempty"`
 }
 
 // A Service is one pipeline of a node.
@@ -100,7 +112,7 @@ type Entry struct {
 }
 
 // Live reports whether the node has not stopped, and its heartbeat is on time.
-func (e Entry) Live() bool { return e.Phase != Stopped && e.Silence < lifetime }
+func (e Entry) Live() bool { return e.Phase != Stopped && e.Silence < Lifetime }
 
 // List returns every node in the registry, the one last heard from first. It writes only if
 // it finds that the database's clock has been set back.
@@ -123,6 +135,26 @@ func List(ctx context.Context, db *database.DB) ([]Entry, error) {
 		backdate(ctx, db, entries, time.UnixMicro(now))
 	}
 	return entries, err
+}
+
+// Running returns the live nodes, for a caller that must not act beside any. When the database
+// has just come back from an outage, a node that still runs is as silent as one that was killed.
+// So before it answers that there are none, it gives silent nodes the time to write a heartbeat.
+func Running(ctx context.Context, db *database.DB) ([]Entry, error) {
+	for deadline := time.Now().Add(heartbeat + retry); ; {
+		entries, err := List(ctx, db)
+		if err != nil {
+			return nil, err
+		}
+		mayReturn := slices.ContainsFunc(entries, func(e Entry) bool { return e.Phase != Stopped && e.Silence < keepSilent })
+		live := slices.DeleteFunc(entries, func(e Entry) bool { return !e.Live() })
+		if len(live) > 0 || !mayReturn || time.Now().After(deadline) {
+			return live, nil
+		}
+		if err := lifecycle.Sleep(ctx, retry/4); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // clockSlack allows for a heartbeat that is written after a query has read the clock.
@@ -199,4 +231,10 @@ func Topics(entries []Entry) []Consumed {
 		}
 	}
 	return all
+}
+
+// Forget empties the registry, as is right for a copy of a database, which no node has used.
+func Forget(ctx context.Context, db *database.DB) error {
+	_, err := db.Exec(ctx, "DELETE FROM consumer_nodes")
+	return err
 }

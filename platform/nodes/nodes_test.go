@@ -3,6 +3,7 @@ package nodes
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -109,8 +110,43 @@ func TestADeadNodeFallsSilentAfterTheClockIsSetBack(t *testing.T) {
 
 		advanceClock(-time.Hour)
 		assert.ElementsMatch(t, []string{"just killed", "survivor"}, live())
-		advanceClock(lifetime)
+		advanceClock(Lifetime)
 		survivor.beat(ctx)
 		assert.Equal(t, []string{"survivor"}, live())
 	})
+}
+
+func TestDiedTellsACrashFromAStall(t *testing.T) {
+	for name, c := range map[string]struct {
+		// silent is how long the process has been silent when it is asked about.
+		silent time.Duration
+		// then happens five seconds after that.
+		then func(ctx context.Context, n *Node)
+		died bool
+	}{
+		"it writes a heartbeat":               {then: func(ctx context.Context, n *Node) { n.beat(ctx) }},
+		"it writes one after a long outage":   {silent: time.Hour, then: func(ctx context.Context, n *Node) { n.beat(ctx) }},
+		"it stops cleanly":                    {then: func(ctx context.Context, n *Node) { n.enter(ctx, Stopped) }},
+		"its node starts again":               {then: func(ctx context.Context, n *Node) { newNode(n.db, "a", "work").beat(ctx) }, died: true},
+		"it has been silent, and remains so":  {silent: deadAfter, then: func(context.Context, *Node) {}, died: true},
+		"the registry has forgotten its node": {then: func(ctx context.Context, n *Node) { assert.NoError(t, Forget(ctx, n.db)) }, died: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, db := t.Context(), dbtest.SQLite(t)
+				require.NoError(t, db.Migrate(ctx, sqlqueue.Schema))
+				n := newNode(db, "a", "work")
+				n.enter(ctx, Serving)
+				_, err := db.Exec(ctx, "UPDATE consumer_nodes SET heartbeat_at = heartbeat_at - ?", (c.silent + time.Second).Microseconds())
+				require.NoError(t, err)
+				time.AfterFunc(heartbeat, func() { c.then(ctx, n) })
+
+				asked := time.Now()
+				died, err := Died(newNode(db, "b", "work").Context(ctx), Self(n.Context(ctx)))
+				require.NoError(t, err)
+				assert.Equal(t, c.died, died)
+				assert.GreaterOrEqual(t, time.Since(asked), heartbeat, "silence alone settles nothing at first")
+			})
+		})
+	}
 }

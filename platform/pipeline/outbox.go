@@ -16,7 +16,8 @@ import (
 
 const outboxKey = "outbox"
 
-func outboxTopic(rt Runtime) string { return rt.Service + "_" + outboxKey }
+// OutboxTopic returns the topic of a service's outbox.
+func OutboxTopic(service string) string { return service + "_" + outboxKey }
 
 func publishToOutbox(ctx context.Context, rt Runtime, messages []messagequeue.Message) error {
 	wrapped := make([]messagequeue.Message, len(messages))
@@ -26,27 +27,28 @@ func publishToOutbox(ctx context.Context, rt Runtime, messages []messagequeue.Me
 			return err
 		}
 		wrapped[i] = messagequeue.Message{
-			Topic: outboxTopic(rt), Partition: m.Partition, Key: m.Topic,
+			Topic: OutboxTopic(rt.Service), Partition: m.Partition, Key: m.Topic,
 			Payload: append(append([]byte{byte(len(m.Key))}, m.Key...), m.Payload...),
 		}
 	}
 	return rt.Outbox.Append(ctx, wrapped...)
 }
 
-func unwrap(d consumer.Delivery) (messagequeue.Message, error) {
-	if len(d.Payload) == 0 || len(d.Payload) <= int(d.Payload[0]) {
+// Unwrap returns the message that one of an outbox stands for.
+func Unwrap(m messagequeue.Message) (messagequeue.Message, error) {
+	if len(m.Payload) == 0 || len(m.Payload) <= int(m.Payload[0]) {
 		return messagequeue.Message{}, errs.Permanent(errors.New("malformed message in the outbox"))
 	}
-	keyEnd := 1 + int(d.Payload[0])
+	keyEnd := 1 + int(m.Payload[0])
 	return messagequeue.Message{
-		Topic: d.Key, Partition: d.Partition, Key: string(d.Payload[1:keyEnd]), Payload: d.Payload[keyEnd:],
+		Topic: m.Key, Partition: m.Partition, Key: string(m.Payload[1:keyEnd]), Payload: m.Payload[keyEnd:],
 	}, nil
 }
 
 // newRelay returns the consumer that moves messages from Outbox to Queues.
 func newRelay(rt Runtime, o *options) *consumer.Engine {
 	forward := func(ctx context.Context, d consumer.Delivery) error {
-		m, err := unwrap(d)
+		m, err := Unwrap(messagequeue.Message{Partition: d.Partition, Key: d.Key, Payload: d.Payload})
 		if err != nil {
 			return err
 		}
@@ -54,6 +56,6 @@ func newRelay(rt Runtime, o *options) *consumer.Engine {
 	}
 	return consumer.New(
 		consumer.Config{Queues: rt.Outbox, Gate: noopgate.New(), Logger: rt.Logger, Scope: rt.Scope, Retry: o.retry},
-		consumer.Subscription{Topic: outboxTopic(rt), Group: Group(rt.Service, outboxKey), Controller: consumer.ControllerFunc(forward)},
+		consumer.Subscription{Topic: OutboxTopic(rt.Service), Group: Group(rt.Service, outboxKey), Controller: consumer.ControllerFunc(forward)},
 	)
 }

@@ -33,7 +33,7 @@ func (rt Runtime) Registry() *database.DB {
 // The relay may be nil.
 func register(rt Runtime, node *nodes.Node, work lifecycle.Component, stages, relay *consumer.Engine) lifecycle.Component {
 	upstreams := &upstream.Registry{}
-	work = callsRegistered{work, upstreams}
+	work = withValues{work, upstreams.Context}
 	if node == nil {
 		if rt.Registry() == nil {
 			return work
@@ -41,6 +41,7 @@ func register(rt Runtime, node *nodes.Node, work lifecycle.Component, stages, re
 		node = nodes.New(rt.Registry(), nodes.Identity{}, rt.Logger)
 		work = node.Run(work)
 	}
+	work = withValues{work, node.Context}
 	gates := "custom"
 	if backend, ok := rt.Gate.(consumergate.Backend); ok {
 		gates = backend.Name()
@@ -55,16 +56,14 @@ func register(rt Runtime, node *nodes.Node, work lifecycle.Component, stages, re
 	return work
 }
 
-// callsRegistered is a component whose calls to outside services are known to a registry. It
-// relies on a component running with the values of the context that it was started with.
-type callsRegistered struct {
+// withValues adds values to the context of a component's work. It relies on a component running
+// with the values of the context that it was started with.
+type withValues struct {
 	lifecycle.Component
-	registry *upstream.Registry
+	add func(context.Context) context.Context
 }
 
-func (c callsRegistered) Start(ctx context.Context) error {
-	return c.Component.Start(c.registry.Context(ctx))
-}
+func (c withValues) Start(ctx context.Context) error { return c.Component.Start(c.add(ctx)) }
 
 func topics(engine *consumer.Engine, role nodes.Role) (all []nodes.Topic) {
 	for sub, load := range engine.Loads() {

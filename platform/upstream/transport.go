@@ -57,6 +57,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	join(req.Context(), t.troubles)
 	a, err := t.call(req.Clone(req.Context()))
+	if err == nil && t.config.Repository != nil {
+		err = t.checkAccess(req, a.status)
+	}
 	if err != nil {
 		if req.Body != nil {
 			req.Body.Close()
@@ -69,8 +72,40 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}, nil
 }
 
+// NoteWithheld is for a service that answers 200 but leaves out what the credential may not see,
+// which only its client can tell. The reading, such as "reading the rules of acme/app", is
+// reported as [Forbidden] until it is noted with a nil error. No call is held back for it.
+func (t *Transport) NoteWithheld(reading string, err error) { t.troubles.noteWithheld(reading, err) }
+
 func (t *Transport) serves(u *url.URL) bool {
 	return u.Scheme == t.config.Root.Scheme && strings.EqualFold(u.Host, t.config.Root.Host)
+}
+
+// checkAccess returns a refusal if the status is 404 because the credential cannot see the
+// repository that req is about.
+func (t *Transport) checkAccess(req *http.Request, status int) error {
+	match := t.config.Repository.FindStringSubmatch(req.URL.EscapedPath())
+	if match == nil {
+		return nil
+	}
+	// What EscapedPath returns can always be unescaped.
+	path, _ := url.PathUnescape(match[0])
+	name, _ := url.PathUnescape(match[1])
+	if status == http.StatusNotFound && path != req.URL.Path {
+		ask := http.Request{Method: http.MethodGet, URL: req.URL.ResolveReference(&url.URL{Path: path, RawPath: match[0]}), Header: req.Header.Clone()}
+		repository, err := t.call(ask.WithContext(req.Context()))
+		if err != nil {
+			return err
+		}
+		status = repository.status
+	}
+	if status != http.StatusNotFound {
+		t.troubles.seen(name)
+		return nil
+	}
+	refused := &Refusal{Service: t.config.Service, Status: status, Kind: NoAccess, Message: "the credential cannot see " + name}
+	t.troubles.hide(name, refused)
+	return refused
 }
 
 // download follows a redirect to another host, with none of the headers that could hold a
@@ -134,6 +169,7 @@ func (t *Transport) send(req *http.Request) (answer, error) {
 	if err := t.admit(req); err != nil {
 		return answer{}, err
 	}
+	began := time.Now()
 	a, err := t.exchange(req)
 	if err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge && ctx.Err() == nil {
@@ -145,7 +181,7 @@ func (t *Transport) send(req *http.Request) (answer, error) {
 	wait := t.budget.learn(req, a, refused)
 	switch {
 	case refused == nil:
-		t.troubles.answered(req)
+		t.troubles.answered(req, began)
 		return a, nil
 	case refused.Kind == Forbidden:
 		return a, t.troubles.forbid(req, refused)

@@ -16,7 +16,9 @@ const (
 	// Revoked means that the service does not accept the credential.
 	Revoked Kind = "revoked"
 	// Forbidden means that it accepts the credential, which may not make some call.
-	Forbidden   Kind = "forbidden"
+	Forbidden Kind = "forbidden"
+	// NoAccess means that it accepts the credential, which cannot see a repository.
+	NoAccess    Kind = "no_access"
 	RateLimited Kind = "rate_limited"
 	// Down means that it cannot be reached, or fails.
 	Down Kind = "down"
@@ -28,7 +30,8 @@ type Trouble struct {
 	Kind Kind `json:"kind"`
 	// Error is the text of the latest error.
 	Error string `json:"error"`
-	// Call is the method and the path of a call that is forbidden.
+	// Call is the method and the path of a call that is forbidden, the reading that was given to
+	// [Transport.NoteWithheld], or the name of a repository that cannot be seen.
 	Call string `json:"call,omitempty"`
 	// For is the time from the first error to the latest.
 	For time.Duration `json:"for"`
@@ -37,8 +40,8 @@ type Trouble struct {
 }
 
 const (
-	// lastingAfter is how long a call must have been forbidden for that to be [Refusal.Lasting].
-	lastingAfter = time.Minute
+	// lastingAfter is how many times in a row a call must be forbidden for that to be [Refusal.Lasting].
+	lastingAfter = 3
 	// forgetAfter ends a trouble that has not recurred, since nothing may ever repeat its call.
 	forgetAfter = 10 * time.Minute
 )
@@ -69,15 +72,17 @@ func (s streak) trouble(kind Kind, call string) Trouble {
 type troubles struct {
 	service string
 
-	mu         sync.Mutex
-	lastAnswer time.Time
-	byKind     map[Kind]streak
+	mu sync.Mutex
+	// lastAnswered is when the latest call that was not refused began.
+	lastAnswered time.Time
+	byKind       map[Kind]streak
 	// forbidden is by call, since the credential may be refused one call and allowed the rest.
-	forbidden map[string]streak
+	// Likewise hidden is by repository.
+	forbidden, hidden map[string]streak
 }
 
 func newTroubles(service string) *troubles {
-	return &troubles{service: service, byKind: map[Kind]streak{}, forbidden: map[string]streak{}}
+	return &troubles{service: service, byKind: map[Kind]streak{}, forbidden: map[string]streak{}, hidden: map[string]streak{}}
 }
 
 func callOf(req *http.Request) string { return req.Method + " " + req.URL.EscapedPath() }
@@ -89,13 +94,29 @@ func (t *troubles) note(kind Kind, err error, wait time.Duration) {
 }
 
 // answered ends the troubles that an answer to req disproves.
-func (t *troubles) answered(req *http.Request) {
+func (t *troubles) answered(req *http.Request, began time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lastAnswer = time.Now()
+	if began.After(t.lastAnswered) {
+		t.lastAnswered = began
+	}
 	delete(t.forbidden, callOf(req))
 	// One limit may be used up while the calls that count against another go through.
-	maps.DeleteFunc(t.byKind, func(kind Kind, s streak) bool { return kind != RateLimited || !t.lastAnswer.Before(s.next) })
+	maps.DeleteFunc(t.byKind, func(kind Kind, s streak) bool { return kind != RateLimited || !time.Now().Before(s.next) })
+}
+
+// hide records that the credential cannot see a repository.
+func (t *troubles) hide(repository string, refused *Refusal) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.hidden[repository] = t.hidden[repository].extend(refused, 0)
+}
+
+// seen records that the credential can see a repository.
+func (t *troubles) seen(repository string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.hidden, repository)
 }
 
 // forbid records that req was forbidden, and returns its error.
@@ -110,11 +131,20 @@ func (t *troubles) forbid(req *http.Request, refused *Refusal) error {
 	maps.DeleteFunc(t.forbidden, func(_ string, s streak) bool { return s.forgotten() })
 	before := t.forbidden[callOf(req)]
 	s := before.extend(refused, backoff(before.failures))
-	// An answer just after the first refusal proves nothing: it may have been on its way when
-	// the service began to refuse every call.
-	refused.Lasting = s.last.Sub(s.first) >= lastingAfter && t.lastAnswer.Sub(s.first) >= lastingAfter/2
+	refused.Lasting = s.failures >= lastingAfter && t.lastAnswered.After(before.last)
 	t.forbidden[callOf(req)] = s
 	return refused
+}
+
+// noteWithheld records that a reading was forbidden or, if err is nil, that it no longer is.
+func (t *troubles) noteWithheld(reading string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil {
+		delete(t.forbidden, reading)
+	} else {
+		t.forbidden[reading] = t.forbidden[reading].extend(err, 0)
+	}
 }
 
 // stillForbidden returns the last refusal of req, if it is too soon to try again.
@@ -127,8 +157,7 @@ func (t *troubles) stillForbidden(req *http.Request) error {
 	return nil
 }
 
-// report has at most one trouble of each kind. Of the forbidden calls, it has the one that
-// has been refused for longest.
+// report has at most one trouble of each kind.
 func (t *troubles) report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -138,14 +167,16 @@ func (t *troubles) report() Report {
 			r.Troubles = append(r.Troubles, s.trouble(kind, ""))
 		}
 	}
-	var longest Trouble
-	for _, call := range slices.Sorted(maps.Keys(t.forbidden)) {
-		if s := t.forbidden[call]; !s.forgotten() && (longest.Call == "" || s.last.Sub(s.first) > longest.For) {
-			longest = s.trouble(Forbidden, call)
+	r.Troubles = slices.Concat(r.Troubles, longest(Forbidden, t.forbidden), longest(NoAccess, t.hidden))
+	return r
+}
+
+// longest returns the trouble of the call that has been refused for longest, or none.
+func longest(kind Kind, byCall map[string]streak) (found []Trouble) {
+	for _, call := range slices.Sorted(maps.Keys(byCall)) {
+		if s := byCall[call]; !s.forgotten() && (found == nil || s.last.Sub(s.first) > found[0].For) {
+			found = []Trouble{s.trouble(kind, call)}
 		}
 	}
-	if longest.Call != "" {
-		r.Troubles = append(r.Troubles, longest)
-	}
-	return r
+	return found
 }

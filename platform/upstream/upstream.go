@@ -3,8 +3,8 @@
 //
 // A transport keeps within the service's rate limits, backs off when the service fails, and
 // marks as an outage whatever no input is to blame for: a failed connection, a call that
-// must wait, and the answers 401, 403, 429 and 5xx, which are each a [Refusal]. Every other
-// answer reaches the library as it came.
+// must wait, and the answers 401, 403, 429 and 5xx, which are each a [Refusal]. So is a
+// 404 for a whole repository. Every other answer reaches the library as it came.
 //
 // It also remembers what has been going wrong. A pipeline gives its stages a context that
 // holds a [Registry], and a transport joins that registry with its first call. The
@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 )
 
@@ -57,6 +58,11 @@ type Config struct {
 	Conditional bool
 	// RefusalIn finds a refusal in the body of an answer of 200, for a service that sends them so.
 	RefusalIn func(body []byte) *Refusal
+	// Repository matches the start of an escaped path that is in a repository, and its one group is
+	// the repository's name. It suits a service that answers 404 for all that the credential cannot see.
+	// After a 404 the transport asks for the repository itself, and if that is missing too, the
+	// trouble is [NoAccess].
+	Repository *regexp.Regexp
 }
 
 // A Window limits what calls may cost within any span of time.
@@ -83,15 +89,16 @@ func Optional(ctx context.Context) context.Context {
 	return context.WithValue(ctx, optionalKey{}, true)
 }
 
-// A Refusal is the answer 401, 403, 429 or 5xx, or a redirect that cannot be followed.
+// A Refusal is the answer 401, 403, 429 or 5xx, a 404 for a whole repository, or a redirect that
+// cannot be followed.
 type Refusal struct {
 	Service string
 	Status  int
 	Message string
 	Kind    Kind
-	// Lasting is set for a 403 that is no rate limit, once the same call has had it for a minute
-	// while the credential's other calls went through. Waiting will not mend that, so whoever
-	// needs this call should stop holding up the rest.
+	// Lasting is set for a 403 that is no rate limit, once the same call has had it three times in
+	// a row and another call has gone through between the last two. Waiting will not mend that, so
+	// whoever needs this call should stop holding up the rest.
 	Lasting bool
 }
 
@@ -99,12 +106,17 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("%s answered %d: %s", r.Service, r.Status, r.Message)
 }
 
-// Status returns the HTTP status of the [Refusal] in err, or 0.
+// Status returns the HTTP status of the [Refusal] in err, or 0. For [NoAccess] it returns 403,
+// so that no caller takes the thing that it asked for to be gone.
 func Status(err error) int {
-	if r, ok := errors.AsType[*Refusal](err); ok {
+	switch r, ok := errors.AsType[*Refusal](err); {
+	case !ok:
+		return 0
+	case r.Kind == NoAccess:
+		return http.StatusForbidden
+	default:
 		return r.Status
 	}
-	return 0
 }
 
 // IsForbidden reports whether err holds a [Refusal] of the kind [Forbidden].

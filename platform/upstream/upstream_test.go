@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -31,7 +33,8 @@ func newService(handler http.HandlerFunc) *service {
 	s := &service{HandlerFunc: handler}
 	s.client = &http.Client{Transport: upstream.New(upstream.Config{
 		Service: "Hub", Root: &url.URL{Scheme: "https", Host: "hub.test"}, Network: s,
-		Quota: func(req *http.Request) string { return req.URL.Query().Get("quota") },
+		Quota:      func(req *http.Request) string { return req.URL.Query().Get("quota") },
+		Repository: regexp.MustCompile(`^/repos/([^/]+)`),
 	})}
 	return s
 }
@@ -143,6 +146,45 @@ func TestARefusalIsLastingOnlyIfOtherCallsGoThrough(t *testing.T) {
 		time.Sleep(11 * time.Minute)
 		assert.Empty(t, s.troubles(), "nothing has repeated the calls")
 	})
+}
+
+func TestARefusalIsLastingWithinSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newService(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/allowed" {
+				w.WriteHeader(http.StatusForbidden)
+			}
+		})
+		for _, lasting := range []bool{false, false, false, true} { // The third is too soon to be sent.
+			require.NoError(t, s.get(t.Context(), "/allowed"))
+			assert.Equal(t, lasting, upstream.IsLasting(s.get(t.Context(), "/a")))
+			time.Sleep(time.Second)
+		}
+	})
+}
+
+func TestAMissingRepositoryIsToldFromAMissingThingInIt(t *testing.T) {
+	visible := []string{"/repos/other", "/repos/app"}
+	s := newService(func(w http.ResponseWriter, r *http.Request) {
+		if !slices.Contains(visible, r.URL.Path) {
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+	require.NoError(t, s.get(t.Context(), "/repos/app/pulls/7"))
+	assert.Empty(t, s.troubles())
+
+	visible = visible[:1]
+	_, err := s.call(t.Context(), http.MethodDelete, "/repos/app/labels/land")
+	require.ErrorContains(t, err, "Hub answered 404: the credential cannot see app")
+	assert.True(t, errs.IsOutage(err))
+	assert.NotEqual(t, http.StatusNotFound, upstream.Status(err))
+	require.NoError(t, s.get(t.Context(), "/repos/other"))
+	require.Len(t, s.troubles(), 1)
+	assert.Equal(t, upstream.NoAccess, s.troubles()[0].Kind)
+
+	visible = visible[:2]
+	require.NoError(t, s.get(t.Context(), "/repos/app/pulls/7"))
+	assert.Empty(t, s.troubles())
 }
 
 func TestAQuotaThatIsUsedUpHoldsBackOnlyItsOwnCalls(t *testing.T) {

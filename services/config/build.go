@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -27,7 +28,7 @@ type Build struct {
 	Parallel int               `yaml:"parallel" min:"1"`
 	Timeout  time.Duration     `yaml:"timeout"`
 	Retries  int               `yaml:"retries" min:"0" is:"auto"`
-	Env      map[string]string `yaml:"env"`
+	Env      map[string]string `yaml:"env" is:"env"`
 	Sandbox  Sandbox           `yaml:"sandbox"`
 	Reports  []string          `yaml:"reports"`
 
@@ -49,6 +50,14 @@ type Buildkite struct {
 func (b *Build) Runner() string {
 	keys, _ := keysSet(b, "runner")
 	return strings.Join(keys, " ")
+}
+
+// Variables returns b.Env as NAME=value, sorted.
+func (b Build) Variables() (env []string) {
+	for _, name := range slices.Sorted(maps.Keys(b.Env)) {
+		env = append(env, name+"="+b.Env[name])
+	}
+	return env
 }
 
 // LocalBuildLimit returns how many commands the process may run at once.

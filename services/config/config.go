@@ -6,8 +6,10 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,18 +24,22 @@ const NoAddress = "none"
 // A Config is a checked sq.yaml, with its defaults filled in and its paths
 // made absolute.
 type Config struct {
-	Listen string `yaml:"listen"`
+	Listen string `yaml:"listen" is:"fixed"`
+	// URL is where people reach the console, with no slash at its end. It may be empty.
+	URL string `yaml:"url"`
 	// Advertise is where a gateway asks this process for its status.
-	Advertise string `yaml:"advertise"`
-	DataDir   string `yaml:"data_dir" is:"path"`
-	Database  string `yaml:"database"`
+	Advertise string `yaml:"advertise" is:"fixed"`
+	DataDir   string `yaml:"data_dir" is:"path fixed storage"`
+	Database  string `yaml:"database" is:"fixed storage"`
 	// QueueDatabase, if set, holds the message queues apart from Database.
-	QueueDatabase string  `yaml:"queue_database"`
-	Gates         string  `yaml:"gates" oneof:"db off"`
-	Tokens        []Token `yaml:"tokens"`
-	TLS           *TLS    `yaml:"tls"`
-	Hooks         []Hook  `yaml:"hooks"`
-	Queues        []Queue `yaml:"queues" is:"required"`
+	QueueDatabase string       `yaml:"queue_database" is:"fixed storage"`
+	Gates         string       `yaml:"gates" is:"fixed storage" oneof:"db off"`
+	Tokens        []Token      `yaml:"tokens" for:"gateway" is:"shared"`
+	Login         *Login       `yaml:"login" for:"gateway" is:"filled"`
+	Access        []AccessRule `yaml:"access"`
+	TLS           *TLS         `yaml:"tls"`
+	Hooks         []Hook       `yaml:"hooks" for:"orchestrator stovepipe"`
+	Queues        []Queue      `yaml:"queues" is:"required"`
 	// MaxLocalBuilds is 0 for the default: see [Config.LocalBuildLimit].
 	MaxLocalBuilds int `yaml:"max_local_builds" min:"1"`
 
@@ -44,8 +50,11 @@ type Config struct {
 
 	// file is the path that was loaded, if any, and dir is what its paths are relative to.
 	file, dir string
-	// variables are those that the file referred to, with their values.
-	variables map[string]string
+	sources
+	// services are those whose secrets were read.
+	services []string
+	// written has a line for each key, as the file has it but without secrets. See [Config.Digest].
+	written []string
 }
 
 func (c *Config) setDefaults() {
@@ -55,15 +64,32 @@ func (c *Config) setDefaults() {
 func (c *Config) check() error {
 	return cmp.Or(
 		blame("listen", CheckListen(c.Listen)),
+		blame("url", c.checkURL()),
 		blame("advertise", CheckAdvertise(c.Advertise)),
 		checkDatabase("database", &c.Database, false),
 		checkDatabase("queue_database", &c.QueueDatabase, true),
 		c.checkHooks(),
+		c.checkAccess(),
 	)
 }
 
-// checkDatabase also puts the database's kind in lower case.
+// checkURL also drops the slash at the end.
+func (c *Config) checkURL() error {
+	if c.URL == "" {
+		return nil
+	}
+	u, err := url.Parse(strings.TrimSpace(c.URL))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil ||
+		strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" {
+		return errors.New("url must be the console's address with no path or password, such as https://sq.example.com")
+	}
+	c.URL = u.Scheme + "://" + u.Host
+	return nil
+}
+
+// checkDatabase also trims the value, which may come from a file, and puts the database's kind in lower case.
 func checkDatabase(key string, value *string, optional bool) error {
+	*value = strings.TrimSpace(*value)
 	switch scheme, rest, isURL := strings.Cut(*value, "://"); {
 	case strings.EqualFold(*value, SQLite):
 		*value = SQLite

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 )
@@ -76,7 +77,7 @@ queues:
 	assert.Equal(t, []string{":443", "/etc/sq/state", "mysql://sq@db/sq", "mysql://sq@db/queues", "db"},
 		[]string{cfg.Listen, cfg.DataDir, cfg.Database, cfg.QueueDatabase, cfg.Gates})
 	assert.Equal(t, &config.TLS{Cert: "/etc/sq/tls/cert.pem", Key: "/keys/key.pem"}, cfg.TLS)
-	assert.Equal(t, []config.Token{{Name: "ci", Role: config.Land, Secret: "0123456789abcdef"}}, cfg.Tokens)
+	assert.Equal(t, []config.Token{{Name: "ci", Role: access.Land, Secret: "0123456789abcdef"}}, cfg.Tokens)
 	assert.Equal(t, queueconfig.Static{{
 		Name: "mono/main", Strategy: entity.Squash, Landing: "push", FIFO: true, MaxBatch: 1, Parallel: 8,
 		Timeout: 90 * time.Minute, Poll: 5 * time.Second, Recheck: 5 * time.Minute, Keep: 48 * time.Hour,
@@ -167,6 +168,9 @@ func TestRefusals(t *testing.T) {
 		{minimal + "    analyzer: {tango: {address: tango, remote: app}}", "line 6: tango's address must be a host and a port"},
 		{minimal + "    phabricator: {url: phorge.example.com, token: t, repository: app}", "line 6: phabricator needs a url"},
 		{"hooks: [{name: a, url: 'http://bot.example.com', secret: short}]\n" + minimal, "line 1: a hook's secret needs at least 16 bytes"},
+		{"hooks: [{name: a, url: 'http://chat.example.com'}]\n" + minimal, "line 1: an item of hooks needs secret, to sign its events; for Slack"},
+		{"hooks: [{name: a, format: Slack, url: 'http://chat.example.com', secret: s}]\n" + minimal, "line 1: a chat service checks no signature"},
+		{"url: https://example.com/sq\n" + minimal, "line 1: url must be the console's address"},
 		{"hooks: [{name: a, url: u, secret: s, events: [landed]}]\n" + minimal, `line 1: there is no event "landed"`},
 		{"hooks: [{name: a, url: 'http://bot.example.com', secret: 0123456789abcdef, queues: [mian]}]\n" + minimal, `line 1: hook "a" names the queue "mian"`},
 		{minimal + "    analyzer: al", `line 6: unknown key "al"; the nearest known here is "all"`},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -17,15 +18,26 @@ func at(n *yaml.Node, format string, args ...any) error {
 
 // A decoder reads YAML nodes into the structs of the schema.
 type decoder struct {
-	dir       string
-	variables map[string]string
+	*Config
+	// storageOnly leaves out the keys at the top that are not tagged as storage.
+	storageOnly bool
+
+	// path leads to the node that is being read, as in .queues.0.build.
+	path string
+	// users are those of the process's services that use the secrets in that node.
+	users []string
+	// shared is set if its secrets are read even without users, where they are available.
+	shared bool
 }
 
 func (d decoder) decode(n *yaml.Node, into reflect.Value, f field) error {
-	switch n = resolve(n); into.Kind() {
-	case reflect.Pointer:
+	if into.Kind() == reflect.Pointer {
 		into.Set(reflect.New(into.Type().Elem()))
-		return d.decode(n, into.Elem(), f)
+		into = into.Elem()
+	}
+	n = resolve(n)
+	d.noteWritten(n, f)
+	switch into.Kind() {
 	case reflect.Struct:
 		return d.decodeStruct(n, into, f)
 	case reflect.Slice:
@@ -47,7 +59,7 @@ func (d decoder) decodeList(n *yaml.Node, into reflect.Value, f field) error {
 		itemField.tag = `is:"path"`
 	}
 	for i, item := range n.Content {
-		if err := d.decode(item, into.Index(i), itemField); err != nil {
+		if err := d.below(strconv.Itoa(i)).decode(item, into.Index(i), itemField); err != nil {
 			return err
 		}
 		if c, ok := into.Index(i).Addr().Interface().(clasher); ok {
@@ -68,7 +80,7 @@ func (d decoder) decodeMap(n *yaml.Node, into reflect.Value, f field) error {
 	into.Set(reflect.MakeMap(into.Type()))
 	for _, e := range slices.Backward(entries(n)) {
 		value := reflect.New(into.Type().Elem()).Elem()
-		if err := d.decode(e.value, value, field{key: e.key.Value}); err != nil {
+		if err := d.below(e.key.Value).decode(e.value, value, field{key: e.key.Value, tag: f.tag}); err != nil {
 			return err
 		}
 		into.SetMapIndex(reflect.ValueOf(e.key.Value), value)
@@ -93,6 +105,9 @@ func (d decoder) decodeStruct(n *yaml.Node, into reflect.Value, parent field) er
 	if t, ok := target.(defaulter); ok {
 		t.setDefaults()
 	}
+	if d.storageOnly {
+		given = slices.DeleteFunc(given, isNotForStorage)
+	}
 	seen := map[string]entry{}
 	for _, e := range given {
 		key := strings.ToLower(e.key.Value)
@@ -106,15 +121,18 @@ func (d decoder) decodeStruct(n *yaml.Node, into reflect.Value, parent field) er
 			}
 			return at(e.key, "%s is already set on line %d", key, first.key.Line)
 		}
+		if fields[i].is("filled") && (isNull(e.value) || isEmptyList(e.value)) {
+			return at(e.key, "%s is empty; fill it in, or remove the key to have no such limit", key)
+		}
 		if seen[key] = e; isNull(e.value) {
 			continue
 		}
-		if err := d.decode(e.value, into.FieldByIndex(fields[i].index), fields[i]); err != nil {
+		if err := d.below(key).forUsersOf(fields[i], given).decode(e.value, into.FieldByIndex(fields[i].index), fields[i]); err != nil {
 			return err
 		}
 	}
 	for _, f := range fields {
-		if e, there := seen[f.key]; f.is("required") && (!there || isNull(e.value) || isEmptyList(e.value)) {
+		if e, there := seen[f.key]; f.is("required") && !d.storageOnly && (!there || isNull(e.value) || isEmptyList(e.value)) {
 			return at(n, "%s needs %s", parent.key, f.key)
 		}
 	}
@@ -127,6 +145,19 @@ func (d decoder) decodeStruct(n *yaml.Node, into reflect.Value, parent field) er
 		}
 	}
 	return nil
+}
+
+// below returns the decoder of a key's value, or of a list's item.
+func (d decoder) below(name string) decoder {
+	d.path += "." + name
+	return d
+}
+
+// isNotForStorage is false for an unknown key, which may be a misspelling of database.
+func isNotForStorage(e entry) bool {
+	return slices.ContainsFunc(fieldsOf(reflect.TypeFor[Config]()), func(f field) bool {
+		return strings.EqualFold(f.key, e.key.Value) && !f.is("storage")
+	})
 }
 
 // entriesOf returns what n says of a struct's fields.

@@ -11,8 +11,10 @@ import (
 //	yaml    the key, in lower case
 //	oneof   the words that the value may be, in any letter case
 //	min     the least that a number may be
+//	for     the services that use the secrets in it or below it; the default is all
 //	is      any of:
 //	        required  it must be there and not blank
+//	        filled    it may be left out, but not left empty, since leaving it out allows more
 //	        path      it is relative to the file
 //	        paths     it is a list of such paths
 //	        repo      it is a git URL, or else a path
@@ -20,6 +22,10 @@ import (
 //	        auto      it is a number of retries, or the word auto
 //	        choice    a map with one key, or just that key
 //	        secret    it is trimmed, and hidden in logs and errors
+//	        env       it is a map of variables, whose values may be secrets
+//	        shared    its secrets are also read by any other service that has them
+//	        fixed     it cannot be reloaded
+//	        storage   it says where the state is kept, and [LoadStorage] reads it
 //	        header    it must be fit for an HTTP header
 //	        forge     it is a queue's block for a forge, which the server has a row for
 //	        runner    it is one of a build's runners, which the server has a row for

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -16,8 +17,33 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// Load reads the file at path, with the process's environment.
-func Load(path string) (*Config, error) {
+// Load reads the file at path, with the process's environment and the secrets of every service.
+func Load(path string) (*Config, error) { return LoadFor(path, nil) }
+
+// LoadFor is [Load] for a process that runs only some services. None means all. A secret
+// that only other services use is not read, and has a value that nobody can guess.
+func LoadFor(path string, services []string) (*Config, error) {
+	return load(path, newDecoder(services))
+}
+
+// LoadSettings is [Load] for a command that runs no service. It checks every key, and needs
+// no secret but those of the databases.
+func LoadSettings(path string) (*Config, error) {
+	d := newDecoder(nil)
+	d.services, d.users = nil, nil
+	return load(path, d)
+}
+
+// LoadStorage reads only the keys that say where the state is kept: data_dir, database,
+// queue_database and gates. The config that it returns has no queues. It is for a backup, which
+// a mistake elsewhere in the file must not stop.
+func LoadStorage(path string) (*Config, error) {
+	d := newDecoder(nil)
+	d.storageOnly = true
+	return load(path, d)
+}
+
+func load(path string, d decoder) (*Config, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no config file %s; write one with sq init, or name one with --config", path)
@@ -29,7 +55,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := Parse(text, filepath.Dir(path))
+	cfg, err := d.parse(text, filepath.Dir(path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -38,7 +64,17 @@ func Load(path string) (*Config, error) {
 }
 
 // Parse is [Load] for the text of a file in dir.
-func Parse(text []byte, dir string) (*Config, error) {
+func Parse(text []byte, dir string) (*Config, error) { return newDecoder(nil).parse(text, dir) }
+
+func newDecoder(services []string) decoder {
+	cfg := &Config{
+		GateDir: os.Getenv("CONSUMER_GATE_DIR"), services: selectServices(services),
+		sources: sources{variables: map[string]string{}, files: map[string]string{}},
+	}
+	return decoder{Config: cfg, users: cfg.services}
+}
+
+func (d decoder) parse(text []byte, dir string) (*Config, error) {
 	if len(text) > maxFileBytes {
 		return nil, errors.New("the file is over the limit of 1 MiB")
 	}
@@ -46,16 +82,15 @@ func Parse(text []byte, dir string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	if d.dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	cfg := &Config{GateDir: os.Getenv("CONSUMER_GATE_DIR"), dir: dir, variables: map[string]string{}}
-	d := decoder{dir: dir, variables: cfg.variables}
-	if err := d.decode(root, reflect.ValueOf(cfg).Elem(), field{key: "the file"}); err != nil {
+	if err := d.decode(root, reflect.ValueOf(d.Config).Elem(), field{key: "the file"}); err != nil {
 		return nil, err
 	}
-	cfg.DataDir = d.absolute(cfg.DataDir) // the default is relative too
-	return cfg, nil
+	d.DataDir = d.absolute(d.DataDir) // the default is relative too
+	slices.Sort(d.written)
+	return d.Config, nil
 }
 
 // parseYAML returns the file's one document, free of duplicate keys and of

@@ -34,8 +34,8 @@ type Queue struct {
 	GitLab      *GitLab         `yaml:"gitlab" is:"forge"`
 	Gitea       *Gitea          `yaml:"gitea" is:"forge"`
 	Phabricator *Phabricator    `yaml:"phabricator" is:"forge"`
-	Build       Build           `yaml:"build"`
-	Stovepipe   *Stovepipe      `yaml:"stovepipe"`
+	Build       Build           `yaml:"build" for:"orchestrator"`
+	Stovepipe   *Stovepipe      `yaml:"stovepipe" for:"stovepipe"`
 	Analyzer    Analyzer        `yaml:"analyzer" is:"choice"`
 	Scorer      Scorer          `yaml:"scorer" is:"choice"`
 	// AnalyzerTimeout bounds the command and tango analyzers. Zero is their default.
@@ -43,6 +43,8 @@ type Queue struct {
 
 	Landing    entity.LandingMethod `yaml:"landing" oneof:"push forge"`
 	UpdateHead bool                 `yaml:"update_head"`
+
+	Freezes []Freeze `yaml:"freezes"`
 }
 
 func (q *Queue) setDefaults() {
@@ -114,7 +116,8 @@ func (c *Config) Settings() queueconfig.Static {
 			Name: q.Name, Strategy: q.Strategy, FIFO: q.Order == "fifo", MaxBatch: q.MaxBatch,
 			Parallel: q.Build.Parallel, Retries: q.Build.Retries, Timeout: q.Build.Timeout, Reports: q.Build.Reports,
 			Poll: q.Poll, Recheck: q.Recheck, Keep: q.Keep, Stovepipe: q.stovepipeSettings(), WatchOnly: !q.Lands(),
-			Landing: q.Landing, KeepHeads: !q.UpdateHead,
+			Landing: q.Landing, KeepHeads: !q.UpdateHead, Freezes: q.freezeSchedule(), Hotfixers: q.hotfixers(),
+			Console: entity.ConsoleURL(c.URL),
 		}
 	}
 	return settings

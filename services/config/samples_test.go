@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,10 +17,11 @@ import (
 )
 
 var (
-	yamlBlock = regexp.MustCompile("(?ms)^( *)```ya?ml\n(.*?)^ *```")
-	variable  = regexp.MustCompile(`\$\{(\w+)\}`)
-	// foreign matches a workflow, a pipeline, a compose file, a Prometheus config or a Kubernetes object.
-	foreign = regexp.MustCompile(`(?m)^(jobs|workflow|steps|services|scrape_configs|apiVersion):`)
+	yamlBlock  = regexp.MustCompile("(?ms)^( *)```ya?ml\n(.*?)^ *```")
+	variable   = regexp.MustCompile(`\$\{(\w+)\}`)
+	secretFile = regexp.MustCompile(`\$\{(file|credential):[^}]+\}`)
+	// foreign matches a workflow, a pipeline, a compose file, a Prometheus config, a Kubernetes object or a chart's values.
+	foreign = regexp.MustCompile(`(?m)^(jobs|workflow|steps|services|scrape_configs|apiVersion|secrets|test):`)
 )
 
 func TestEverySampleInTheDocsLoads(t *testing.T) {
@@ -42,6 +44,8 @@ func TestEverySampleInTheDocsLoads(t *testing.T) {
 				assert.NoError(t, yaml.Unmarshal([]byte(sample), new(any)), "%s:\n%s", page, sample)
 				continue
 			}
+			files := 0
+			sample = secretFile.ReplaceAllStringFunc(sample, func(string) string { files++; return fmt.Sprintf("${FILE_%d}", files) })
 			for _, name := range variable.FindAllStringSubmatch(sample, -1) {
 				t.Setenv(name[1], "a-long-value-of-"+name[1])
 			}

@@ -41,6 +41,8 @@ queues:
   - {name: a, repo: "file:///opt/a.git", build: {command: make, env: {A: "x ${WORD}", B: "${USER}"}, sandbox: {read: [/sdk]}}}
   - {name: b, repo: "https://example.com/b.git", build: {command: make}, committer: {signing_key: key}}`), "/etc/sq")
 	require.NoError(t, err)
-	assert.ElementsMatch(t, []string{"/etc/sq", "/etc/sq/.sq", "/etc/sq/key", "/gates", "/tls/cert", "/tls/key", "/opt/a.git"}, cfg.OwnFiles())
+	sessions, err := config.SavedSessionsDir()
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []string{sessions, "/etc/sq", "/etc/sq/.sq", "/etc/sq/key", "/gates", "/tls/cert", "/tls/key", "/opt/a.git"}, cfg.OwnFiles())
 	assert.Equal(t, []string{"handed"}, cfg.SecretsOf(cfg.Queues[0].Build))
 }

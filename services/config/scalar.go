@@ -25,7 +25,7 @@ func (d decoder) decodeScalar(n *yaml.Node, into reflect.Value, f field) (err er
 	}
 	text := n.Value
 	if !f.is("command") {
-		if text, err = d.expand(n); err != nil {
+		if text, err = d.expandIfUsed(n, f); err != nil {
 			return err
 		}
 	}
@@ -34,7 +34,7 @@ func (d decoder) decodeScalar(n *yaml.Node, into reflect.Value, f field) (err er
 	case trimmed == "" && (f.is("required") || f.is("path") || f.is("command")):
 		return at(n, "%s is empty", f.key)
 	case into.Type() == reflect.TypeFor[time.Duration]():
-		duration, err := parseDuration(text)
+		duration, err := ParseDuration(text)
 		if err != nil || duration <= 0 {
 			return at(n, "%s must be a length of time above zero, such as 30s, 1h30m or 7d, not %.64q", f.key, n.Value)
 		}
@@ -86,8 +86,8 @@ func (d decoder) decodeScalar(n *yaml.Node, into reflect.Value, f field) (err er
 
 var days = regexp.MustCompile(`[0-9.]+d`)
 
-// parseDuration is [time.ParseDuration] with days, spaces and any letter case.
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration is [time.ParseDuration] with days, spaces and any letter case.
+func ParseDuration(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	return time.ParseDuration(days.ReplaceAllStringFunc(text, func(match string) string {
 		count, err := strconv.ParseFloat(strings.TrimSuffix(match, "d"), 64)

@@ -42,8 +42,8 @@ type schema struct {
 }
 
 const (
-	// A value of any form may be left to the environment.
-	variablePattern = `\$\{` + namePattern + `\}`
+	// A value of any form may be left to a variable or a file.
+	variablePattern = `\$\{` + sourcePattern + `\}`
 	durationPattern = `^( *[0-9]*\.?[0-9]+ *(ns|us|µs|ms|s|m|h|d))+$|` + variablePattern
 )
 

@@ -3,27 +3,20 @@ package config
 import (
 	"fmt"
 
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 // minTokenBytes is all that stands against guessing: attempts are not limited.
 const minTokenBytes = 16
 
-// A Role is what a token may do. Each includes those before it.
-type Role string
-
-// The roles.
-const (
-	Read  Role = "read"
-	Land  Role = "land"
-	Admin Role = "admin"
-)
-
 // A Token admits a named caller.
 type Token struct {
-	Name   string `yaml:"name" is:"required"`
-	Role   Role   `yaml:"role" is:"required" oneof:"read land admin"`
-	Secret string `yaml:"token" is:"required secret header"`
+	Name   string      `yaml:"name" is:"required"`
+	Role   access.Role `yaml:"role" is:"required" oneof:"read submit land admin"`
+	Secret string      `yaml:"token" is:"required secret header"`
+	// Queues is nil for the whole server.
+	Queues []string `yaml:"queues" is:"filled"`
 }
 
 func (t *Token) check() error {

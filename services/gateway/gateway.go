@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/auth"
 	"github.com/submitqueue/submitqueue/services/internal/console"
 	"github.com/submitqueue/submitqueue/services/internal/exporter"
 	"github.com/submitqueue/submitqueue/services/internal/host"
@@ -18,7 +19,7 @@ import (
 )
 
 // Module runs the gateway. It needs what only services.Start provides, so call that.
-var Module = fx.Module("gateway", fx.Invoke(answerForStovepipe, run, exportMetrics, host.ExportStovepipe, mountConsole))
+var Module = fx.Module("gateway", fx.Invoke(answerForStovepipe, run, exportMetrics, host.ExportStovepipe, mountPeople, mountConsole))
 
 func run(process host.Process, queues *wiring.Set, port *transport.Server, exported *exporter.Exporter) error {
 	service, err := queues.Gateway(gateway.Stages, process.OnNode())
@@ -31,9 +32,13 @@ func run(process host.Process, queues *wiring.Set, port *transport.Server, expor
 	return port.Mount(&pb.Gateway_ServiceDesc, service.Controllers.Gateway, pb.RegisterGatewayHandler)
 }
 
-func mountConsole(cfg *config.Config, store *sqlstore.Store, dbs host.Databases, port *transport.Server, log *zap.SugaredLogger) {
+func mountPeople(callers *auth.Authenticator, port *transport.Server) error {
+	return port.Mount(&pb.People_ServiceDesc, callers.People(), pb.RegisterPeopleHandler)
+}
+
+func mountConsole(live *config.Live, callers *auth.Authenticator, store *sqlstore.Store, dbs host.Databases, port *transport.Server, log *zap.SugaredLogger) {
 	port.MountConsole(console.New(console.Config{
-		API: port.Conn(), Storage: store, Registry: dbs.Storage, Queues: cfg.Settings(), Tokens: cfg.Tokens,
+		API: port.ConsoleConn(), Storage: store, Registry: dbs.Storage, Live: live, Auth: callers,
 		Groups: wiring.Groups(), Logger: log.Named("console"),
 	}))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/services/internal/transport"
 	"github.com/submitqueue/submitqueue/submitqueue/stovepipe"
@@ -14,11 +13,11 @@ import (
 
 // answerForStovepipe serves stovepipe's RPCs from the shared database if stovepipe
 // runs elsewhere, so that clients need one address.
-func answerForStovepipe(running host.Running, cfg *config.Config, shared wiring.Shared, port *transport.Server) error {
+func answerForStovepipe(running host.Running, queues *wiring.Set, shared wiring.Shared, port *transport.Server) error {
 	if running.Stovepipe {
 		return nil
 	}
-	rpcs := stovepipe.NewControllers(stovepipe.Deps{Storage: shared.Storage, Queues: shared.Messages, QueueConfig: cfg.Settings()})
+	rpcs := stovepipe.NewControllers(stovepipe.Deps{Storage: shared.Storage, Queues: shared.Messages, QueueConfig: queues.Settings()})
 	return port.Mount(&pb.Stovepipe_ServiceDesc, servedByGateway{rpcs.Stovepipe}, pb.RegisterStovepipeHandler)
 }
 

@@ -64,6 +64,10 @@ type Build struct {
 	NoBranch bool `json:"no_branch,omitempty"`
 	// Trial is set if it is to show whether its one request is what cuts builds short.
 	Trial bool `json:"trial,omitempty"`
+	// Urgent is set if a hotfix waits for it.
+	Urgent bool `json:"urgent,omitempty"`
+	// Try is set if its one request is a try. The planner does not know such a build.
+	Try bool `json:"try,omitempty"`
 	// OverrunAfter is how long it may run before the planner is told that it has overrun.
 	OverrunAfter time.Duration `json:"overrun_after,omitempty"`
 
@@ -73,9 +77,11 @@ type Build struct {
 	Base   SHA `json:"base,omitempty"`
 
 	Status BuildStatus `json:"status"`
-	// InRun is set while a process runs the build on its own machine, if the build is a trial
-	// or has been run before. A process that is handed such a build knows that the last one died.
-	InRun bool `json:"in_run,omitempty"`
+	// RunBy is set while a process runs the build on its own machine, if the build is a trial or
+	// has been run before. A process that is handed such a build finds out whether that one died.
+	RunBy *Process `json:"run_by,omitempty"`
+	// Stalls counts the times that such a process lost the build to another, but lived.
+	Stalls int `json:"stalls,omitempty"`
 	// CutShort marks a failed build that was killed, filled the disk or went down with the server.
 	CutShort bool `json:"cut_short,omitempty"`
 	// Summary says in one line how a build that ran went wrong.
@@ -92,14 +98,31 @@ type Build struct {
 	Checks PassedChecks `json:"checks,omitempty"`
 	// Flaky marks a failure of content that then passed.
 	Flaky bool `json:"flaky,omitempty"`
+	// Cleared marks a failure whose suspects have each passed since, as when a batch is split.
+	Cleared bool `json:"cleared,omitempty"`
 	// StartedAt is when the build was ordered, moved later by each [BuildWait] that has ended.
 	// So the time from StartedAt to EndedAt has no wait for a machine in it.
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 }
 
+// A Process is one life of a node, which ends when the node stops or dies.
+type Process struct {
+	Node      string    `json:"node"`
+	StartedAt time.Time `json:"started_at"`
+}
+
 // Reused reports whether the build took its pass from an earlier build or from checks, and did not run.
 func (b Build) Reused() bool { return b.SameAs != 0 || len(b.Checks) > 0 }
+
+// Ran reports whether the build was given to a runner.
+func (b Build) Ran() bool { return b.Commit != "" && !b.Reused() && b.Status != BuildImpossible }
+
+// Took returns how long a build that has ended ran.
+func (b Build) Took() time.Duration { return max(b.EndedAt.Sub(b.StartedAt), 0) }
+
+// Flaked reports whether the build failed, although every change in it then passed.
+func (b Build) Flaked() bool { return b.Flaky || b.Cleared }
 
 // A Fault is why requests could not be combined, built or pushed.
 type Fault struct {

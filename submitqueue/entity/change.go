@@ -24,6 +24,10 @@ type Change struct {
 	// Message is what a squash of a pull request says, unless the request has a message: its
 	// title, number and description as they were when it was submitted.
 	Message string `json:"message,omitempty"`
+	// Title and URL are those of a pull request, and Branch is its branch unless that is in a fork.
+	Title  string `json:"title,omitempty"`
+	URL    string `json:"url,omitempty"`
+	Branch string `json:"branch,omitempty"`
 	// Reverts is set on a pull request that the queue opened for a revert. Only the gateway knows it.
 	Reverts bool `json:"reverts,omitempty"`
 }

@@ -5,7 +5,8 @@ package entity
 // commit that includes it, or the commit itself after a fast-forward.
 type Copy struct {
 	Source, Landed SHA
-	// Request is the number of the request that it was submitted in.
+	// Request is the number of the request that it was submitted in. It is 0 if a restore has
+	// lost that, and Source is then a digest of the author line that the source had.
 	Request int64
 	// Ref is the ref of the change that it was submitted in.
 	Ref string

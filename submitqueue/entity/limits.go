@@ -24,6 +24,7 @@ var (
 	ErrInvalid  = errors.New("invalid input")
 	ErrNotFound = errors.New("not found")
 	ErrLimit    = errors.New("past a limit")
+	ErrDenied   = errors.New("not allowed")
 	// ErrPruned is also an [ErrNotFound].
 	ErrPruned = fmt.Errorf("%w any more", ErrNotFound)
 )

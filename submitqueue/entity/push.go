@@ -29,6 +29,8 @@ type Push struct {
 	// Handed is set once runway has been told to push. Until then the push can
 	// be called off.
 	Handed bool `json:"handed,omitempty"`
+	// Recalled is set if a freeze began after that. Runway then begins no further attempt.
+	Recalled bool `json:"recalled,omitempty"`
 	// HandedAt is when runway was last told.
 	HandedAt time.Time `json:"handed_at,omitzero"`
 	LandedAt time.Time `json:"landed_at,omitzero"`

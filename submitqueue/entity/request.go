@@ -31,7 +31,7 @@ func (id RequestID) String() string { return id.Queue + "/" + strconv.FormatInt(
 // A Status is where a request is in its life.
 type Status string
 
-// The statuses. The last four are terminal.
+// The statuses. Those from Landed on are terminal.
 const (
 	Accepted Status = "accepted"
 	Checking Status = "checking"
@@ -49,11 +49,14 @@ const (
 	Cancelled Status = "cancelled"
 	// Errored means our own failure, or the remote's lasting refusal.
 	Errored Status = "error"
+	// Passed and Failed are how a try ends, where another request would land or be rejected.
+	Passed Status = "passed"
+	Failed Status = "failed"
 )
 
 // Terminal reports whether the status can no longer change.
 func (s Status) Terminal() bool {
-	return s == Landed || s == Rejected || s == Cancelled || s == Errored
+	return s == Landed || s == Rejected || s == Cancelled || s == Errored || s == Passed || s == Failed
 }
 
 // A Request asks for changes to land, whole and in order.
@@ -62,19 +65,25 @@ type Request struct {
 	Progress   `json:"progress"`
 }
 
-// A Submission is the part of a request that never changes.
+// A Submission is what was asked for. Only its Priority and Hotfix can change.
 type Submission struct {
 	ID          RequestID   `json:"id"`
 	Destination Destination `json:"destination,omitzero"`
 	Changes     []Change    `json:"changes"`
 	Strategy    Strategy    `json:"strategy"`
 	Priority    int32       `json:"priority,omitempty"`
+	// Hotfix makes the request go first, take a worker at once, and pass a freeze.
+	Hotfix bool `json:"hotfix,omitempty"`
 	// Message replaces the message of a squashed or merge commit.
 	Message    string    `json:"message,omitempty"`
 	Submitter  string    `json:"submitter,omitempty"`
 	AcceptedAt time.Time `json:"accepted_at"`
 	// RetryOf is the number of the request that this one retries, or 0.
 	RetryOf int64 `json:"retry_of,omitempty"`
+	// Try is set if the changes are only to be built on trunk. A try never lands.
+	Try bool `json:"try,omitempty"`
+	// Owner is the id of the token or the person that submitted it, if the host established one.
+	Owner string `json:"owner,omitempty"`
 }
 
 // Heads returns the commit of each change.
@@ -97,9 +106,20 @@ type Progress struct {
 	Commit SHA `json:"commit,omitempty"`
 	// Build is the number of the build to open, or 0.
 	Build int64 `json:"build,omitempty"`
+	// Commits is nil until the request has been checked against trunk. It is not changed after that.
+	Commits *CommitList `json:"commits,omitempty"`
 	// TooLate is set once a cancel has come after the push was handed over.
 	TooLate   bool      `json:"too_late,omitempty"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// ReviewWait is its time in the status [Waiting], up to UpdatedAt.
+	ReviewWait time.Duration `json:"review_wait,omitempty"`
+}
+
+// Waited returns how long the request had been in the queue at that time. Time spent
+// waiting for reviews and checks is not the queue's doing, and is left out.
+func (r Request) Waited(at time.Time) time.Duration {
+	// The clocks of two machines may differ.
+	return max(at.Sub(r.AcceptedAt)-r.ReviewWait, 0)
 }
 
 // An Event is one entry in a request's history.

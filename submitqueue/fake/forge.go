@@ -70,9 +70,14 @@ func (f *Forge) SetCheck(number int64, check forge.Check) error {
 }
 
 // Ask has a user ask for a pull request to land.
-func (f *Forge) Ask(number int64, user string) error {
+func (f *Forge) Ask(number int64, user string) error { return f.Say(number, user, "/land") }
+
+// Say has a user comment on a pull request.
+func (f *Forge) Say(number int64, user, comment string) error {
 	return f.with(number, func(*pull) {
-		f.orders = append(f.orders, forge.Order{ID: strconv.Itoa(len(f.orders)), Pull: number, By: user, At: time.Now()})
+		if order := (forge.Order{ID: strconv.Itoa(len(f.orders)), Pull: number, By: user, At: time.Now()}); order.ReadComment(comment) {
+			f.orders = append(f.orders, order)
+		}
 	})
 }
 

@@ -34,6 +34,7 @@ func (r *Repo) Combine(ctx context.Context, recipe merger.Recipe) (all []merger.
 	tip, made := recipe.Base, []entity.Copy(nil)
 	for _, request := range recipe.Requests {
 		var applied merger.Applied
+		var described []entity.Commit
 		for _, head := range request.Heads() {
 			commits, err := r.added(tip, head)
 			if err != nil {
@@ -51,6 +52,7 @@ func (r *Repo) Combine(ctx context.Context, recipe merger.Recipe) (all []merger.
 				if tip, err = r.pick(tip, c); err != nil {
 					return nil, &merger.Obstacle{Fault: entity.Fault{Request: request.ID.Number, Status: entity.Rejected, Reason: err.Error()}}
 				}
+				described = append(described, entity.Commit{ID: c.id, Subject: c.subject})
 				copied := entity.Copy{Source: c.id, Landed: tip, Request: request.ID.Number}
 				made, applied.Copies, applied.Last = append(made, copied), append(applied.Copies, copied), tip
 			}
@@ -60,6 +62,9 @@ func (r *Repo) Combine(ctx context.Context, recipe merger.Recipe) (all []merger.
 			return nil, err
 		}
 		applied.Tip, applied.Tree = tip, result.tree
+		if recipe.ListCommits > 0 {
+			applied.Described = entity.ListCommits(described, recipe.ListCommits)
+		}
 		all = append(all, applied)
 	}
 	return all, nil

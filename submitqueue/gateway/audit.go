@@ -53,6 +53,7 @@ func (s *server) Audit(ctx context.Context, call *pb.AuditRequest) (_ *pb.AuditR
 		return nil, err
 	}
 	if periods.origin == "" {
+		a.noteGaps(state.Restores)
 		return a.report, nil // the queue has yet to look at this trunk
 	}
 	if a.history, err = source.History(ctx, trunk, periods.origin); err != nil {
@@ -76,6 +77,7 @@ func (s *server) Audit(ctx context.Context, call *pb.AuditRequest) (_ *pb.AuditR
 			}
 			return a.checkUnseen(ctx, source, p)
 		})
+	a.noteGaps(state.Restores)
 	a.checkUnaccounted(state.Push)
 	return a.report, err
 }

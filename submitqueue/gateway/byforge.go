@@ -29,6 +29,17 @@ func (s *server) mergingTarget(queue string) (target *forge.Target, err error) {
 // submitLower gives each pull request beneath the top of a stack a request of its own. The forge
 // merges them one at a time, so trunk passes through a state for each, and that must be built.
 func (s *server) submitLower(ctx context.Context, submission entity.Submission) error {
+	if err := s.checkForgeCanMerge(ctx, submission); err != nil || len(submission.Changes) == 1 {
+		return err
+	}
+	lower := submission
+	lower.Changes, lower.Message, lower.RetryOf = submission.Changes[:len(submission.Changes)-1], "", 0
+	_, err := s.submit(ctx, lower, idempotency{})
+	return err
+}
+
+// checkForgeCanMerge refuses a submission whose last change is no pull request, or is not stacked on the one before.
+func (s *server) checkForgeCanMerge(ctx context.Context, submission entity.Submission) error {
 	queue, changes := submission.ID.Queue, submission.Changes
 	target, err := s.mergingTarget(queue)
 	if err != nil {
@@ -41,16 +52,13 @@ func (s *server) submitLower(ctx context.Context, submission entity.Submission) 
 	if len(changes) == 1 {
 		return nil
 	}
-	lower := submission
-	lower.Changes, lower.Message, lower.RetryOf = changes[:len(changes)-1], "", 0
-	next := lower.Changes[len(lower.Changes)-1]
+	next := changes[len(changes)-2]
 	if stacked, err := target.Source.Contains(ctx, top.Head, next.Head); err != nil {
 		return err
 	} else if !stacked {
 		return entity.Errorf(entity.ErrInvalid, "queue %s lands through its forge, which cannot merge %s and %s together; land each by itself", queue, next.Name, top.Name)
 	}
-	_, err = s.submit(ctx, lower, idempotency{})
-	return err
+	return nil
 }
 
 // submitRevert submits a revert that the queue has made. If the queue lands through its forge,

@@ -29,9 +29,16 @@ func (s *server) Cancel(ctx context.Context, call *pb.CancelRequest) (_ *pb.Canc
 	if err != nil {
 		return nil, err
 	}
+	if err := checkControl(ctx, r); err != nil {
+		return nil, err
+	}
 	if verdictOn(r) == verdictPending {
 		order := &pb.CancelOrder{Request: wire.Request(r), Reason: byWhomAndWhy("cancelled", cmp.Or(by, "a user"), call.Reason)}
-		if err := stage.Send(ctx, s.publisher, r.ID.Queue, stage.Message{Topic: topickey.Cancel, Body: order}); err != nil {
+		action := entity.Action{Queue: r.ID.Queue, Kind: entity.ActionCancel, Subject: r.ID.String(), Detail: call.Reason, By: by}
+		err := s.recordedOnce(ctx, action, func(ctx context.Context) error {
+			return stage.Send(ctx, s.publisher, r.ID.Queue, stage.Message{Topic: topickey.Cancel, Body: order})
+		})
+		if err != nil {
 			return nil, err
 		}
 		r = s.awaitVerdict(ctx, r)

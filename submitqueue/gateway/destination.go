@@ -21,6 +21,9 @@ const (
 
 // destinationFor returns where a submission is to land, or refuses it.
 func (s *server) destinationFor(ctx context.Context, queue queueconfig.Queue, submission entity.Submission) (entity.Destination, error) {
+	if queue.WatchOnly {
+		return entity.Destination{}, entity.Errorf(entity.ErrInvalid, "queue %s has no build, so it lands nothing; only stovepipe watches it", queue.Name)
+	}
 	locator := destination.LocatorOf(queue, s.SourceControl)
 	asking, cancel := context.WithTimeout(ctx, findDefaultTimeout)
 	defer cancel()
@@ -48,6 +51,19 @@ func (s *server) destinationFor(ctx context.Context, queue queueconfig.Queue, su
 		return to, entity.Errorf(entity.ErrInvalid, "%s cannot be retried: %s", old.ID, &destination.MismatchError{Submitted: submitted, Actual: to})
 	}
 	return to.Or(submitted), nil
+}
+
+// checkStillLands refuses a submission whose queue a reload has just removed or moved. Call it under
+// the lock of the queue's log, which such a reload holds while it makes sure that nothing is pending.
+func (s *server) checkStillLands(ctx context.Context, submission entity.Submission) error {
+	queue, err := s.QueueConfig.Get(ctx, submission.ID.Queue)
+	if err != nil {
+		return err
+	}
+	if now, _ := destination.LocatorOf(queue, s.SourceControl).Destination(); queue.WatchOnly || now.Contradicts(submission.Destination) {
+		return entity.Errorf(entity.ErrInvalid, "the config of queue %s has just changed, so nothing was submitted; try again", queue.Name)
+	}
+	return nil
 }
 
 // boundPullRecords hides the pull request records and the poll state that are from an

@@ -11,6 +11,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/health"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -29,7 +30,15 @@ func (s *server) Explain(ctx context.Context, call *pb.ExplainRequest) (_ *pb.Ex
 	var held holds
 	switch {
 	case r.Status == entity.Landed && r.Build == 0:
-		addLine(e, "it was on trunk already, as %s, so nothing was built or pushed", r.Commit.Short())
+		state, err := s.orchestrator.Queue(ctx, r.ID.Queue)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(state.Restores, func(restore storage.Restore) bool { return restore.At.Equal(r.UpdatedAt) }) {
+			addLine(e, "it landed as %s after the backup that the database was restored from, so its build is not on record", r.Commit.Short())
+		} else {
+			addLine(e, "it was on trunk already, as %s, so nothing was built or pushed", r.Commit.Short())
+		}
 	case r.Status == entity.Landed:
 		addLine(e, "it landed as %s, %s after it was accepted", r.Commit.Short(), r.UpdatedAt.Sub(r.AcceptedAt).Round(100*time.Millisecond))
 	case r.Status.Terminal():
@@ -87,6 +96,10 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []st
 	for _, text := range reasons {
 		addLine(e, "%s", text)
 	}
+	if r.Try {
+		addLine(e, "it is a try: it is built on trunk when a worker is free of landings, and lands nothing")
+		return nil
+	}
 	queue, err := s.queue(ctx, r.ID.Queue)
 	if err != nil {
 		return err
@@ -95,7 +108,7 @@ func (s *server) explainWait(ctx context.Context, r entity.Request, reasons []st
 	if err != nil {
 		return err
 	}
-	// A second reason means that a pause, gate or outage is holding the request. Nobody
+	// A second reason means that a pause, freeze, gate or outage is holding the request. Nobody
 	// knows for how long, so the planner is asked as if the queue were paused.
 	view, planned := plan.Explain(planner.ChangeID(r.ID.Number), queue.Input(time.Now(), len(reasons) > 1))
 	if !planned {

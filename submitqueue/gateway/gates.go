@@ -15,6 +15,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumergate"
 	"github.com/submitqueue/submitqueue/platform/nodes"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -23,7 +24,7 @@ import (
 func (s *server) CloseGate(ctx context.Context, call *pb.CloseGateRequest) (_ *pb.GateResponse, err error) {
 	defer wire.AsStatus(&err)
 	by, err := actor(ctx, call.Actor)
-	if err := cmp.Or(err, checkText("the reason", call.Reason)); err != nil {
+	if err := cmp.Or(err, checkText("the reason", call.Reason), access.Check(ctx, call.Partition)); err != nil {
 		return nil, err
 	}
 	// A gate on a misspelt queue would hold nothing, and look as if it did.
@@ -33,18 +34,21 @@ func (s *server) CloseGate(ctx context.Context, call *pb.CloseGateRequest) (_ *p
 		}
 	}
 	closure := consumergate.Closure{Group: call.Group, Partition: call.Partition, Reason: call.Reason, CreatedBy: by, CreatedAt: time.Now()}
-	return s.setGate(ctx, closure, func(b consumergate.Backend) error { return b.Close(ctx, closure) })
+	return s.setGate(ctx, closure, func(b consumergate.Backend) error {
+		return s.recordedOutside(ctx, gateAction(entity.ActionCloseGate, closure), func(ctx context.Context) error { return b.Close(ctx, closure) })
+	})
 }
 
 func (s *server) OpenGate(ctx context.Context, call *pb.OpenGateRequest) (_ *pb.GateResponse, err error) {
 	defer wire.AsStatus(&err)
 	by, err := actor(ctx, call.Actor)
-	if err := cmp.Or(err, checkText("the reason", call.Reason), entity.CheckLength("the partition", call.Partition)); err != nil {
+	if err := cmp.Or(err, checkText("the reason", call.Reason), entity.CheckLength("the partition", call.Partition), access.Check(ctx, call.Partition)); err != nil {
 		return nil, err
 	}
 	gate := consumergate.Closure{Group: call.Group, Partition: call.Partition, Reason: call.Reason, CreatedBy: by}
 	return s.setGate(ctx, gate, func(b consumergate.Backend) error {
-		if err := b.Open(ctx, call.Group, call.Partition); err != nil {
+		open := func(ctx context.Context) error { return b.Open(ctx, call.Group, call.Partition) }
+		if err := s.recordedOutside(ctx, gateAction(entity.ActionOpenGate, gate), open); err != nil {
 			return err
 		}
 		if s.Logger != nil {
@@ -58,6 +62,10 @@ func (s *server) OpenGate(ctx context.Context, call *pb.OpenGateRequest) (_ *pb.
 		}
 		return err
 	})
+}
+
+func gateAction(kind entity.ActionKind, gate consumergate.Closure) entity.Action {
+	return entity.Action{Queue: gate.Partition, Kind: kind, Subject: gate.Group, Detail: gate.Reason, By: gate.CreatedBy}
 }
 
 // setGate applies set to the backend that the gate's service obeys.
@@ -99,7 +107,15 @@ func (s *server) ListGates(ctx context.Context, _ *pb.ListGatesRequest) (_ *pb.L
 	if err != nil {
 		return nil, err
 	}
-	return s.gates(ctx, entries)
+	list, err := s.gates(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
+	// A gate on every queue holds the caller's too.
+	caller := access.CallerOf(ctx)
+	list.Gates = slices.DeleteFunc(list.Gates, func(g *pb.Gate) bool { return g.Partition != "" && !caller.Sees(g.Partition) })
+	list.Parked = slices.DeleteFunc(list.Parked, func(p *pb.Parked) bool { return !caller.Sees(p.Partition) })
+	return list, nil
 }
 
 // gates lists the closed gates, and this deployment's deliveries behind them. It leaves

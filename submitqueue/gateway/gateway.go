@@ -16,12 +16,16 @@ import (
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
+	"github.com/submitqueue/submitqueue/submitqueue/extension"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/counter"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
 	"github.com/submitqueue/submitqueue/submitqueue/health"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/configcheck"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
@@ -44,6 +48,10 @@ type Deps struct {
 	SourceControl  sourcecontrol.Factory
 	// Forge may be nil, if no queue has one.
 	Forge forge.Factory
+	// Combiner and Validator serve Preview, and should be those of runway and the orchestrator.
+	// Without a Combiner, that call is refused. Validator may be nil where the orchestrator's is.
+	Combiner  extension.Factory[merger.Combiner]
+	Validator validator.Factory
 }
 
 // Runtime is the part of Deps that the engine uses.
@@ -107,13 +115,14 @@ func newServer(d Deps, publisher consumer.Publisher) *server {
 	s := &server{
 		Deps:         d,
 		Pinger:       topickey.Gateway,
+		visible:      access.Visible(d.QueueConfig),
 		requests:     boundPullRecords{d.Storage.Gateway(), d},
 		orchestrator: d.Storage.Orchestrator(),
 		publisher:    publisher,
 	}
 	s.monitor = &health.Monitor{
 		Runtime: d.Runtime(), Needs: s.needs, LongRunning: buildGroups(), Gates: s.gates, WaitingBuilds: s.waitingBuilds, Setbacks: s.setbacks,
-		Mismatches: s.mismatches,
+		Mismatches: s.mismatches, Remotes: s.remotes,
 	}
 	return s
 }

@@ -4,13 +4,17 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/validator/pullrequest"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
@@ -59,6 +63,24 @@ func TestNamesOfPullRequestsOnGitHub(t *testing.T) {
 		// A repository that cannot be seen is no fault of the name's.
 		repo.Server().Fail(githubtest.Fault{Status: http.StatusNotFound})
 		_, err := w.Land(w.ctx, &pb.LandRequest{Changes: []string{"1"}})
-		assert.ErrorContains(t, err, "Unavailable desc = the credential cannot see acme/app")
+		assert.ErrorContains(t, err, "GitHub answered 404: the credential cannot see acme/app")
+	})
+}
+
+func TestTheLastCheckStepsAroundAForbiddenPullRequestWithinSeconds(t *testing.T) {
+	withGitHub(t, func(t *testing.T, w *forgeWorld, repo *githubtest.Repo) {
+		head := w.commit("topic")
+		check := validator.Check{Landing: true, Requests: []entity.Submission{{Changes: []entity.Change{w.target.Change(w.propose(head).Number(), head)}}}}
+		repo.Server().Fail(githubtest.Fault{Path: "/pulls/1", Status: http.StatusForbidden, Message: "Not this one"})
+		for range 3 {
+			_, err := pullrequest.New(w.target).Validate(w.ctx, check)
+			require.True(t, errs.IsOutage(err), "it keeps its place at first")
+			w.pass(time.Second)
+		}
+		objections, err := pullrequest.New(w.target).Validate(w.ctx, check)
+		require.NoError(t, err)
+		require.Len(t, objections, 1)
+		assert.True(t, objections[0].Waits)
+		assert.Contains(t, objections[0].Reason, "Not this one")
 	})
 }

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/freeze"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/routing"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
@@ -27,6 +29,9 @@ type holds struct {
 	all []hold
 	// pushed has the requests of the push in flight.
 	pushed []int64
+	// pause is empty unless the queue is paused, and freeze is nil unless it is frozen.
+	pause  string
+	freeze *freeze.Freeze
 	// buildsHeld is set if a build whose stored status is running may not have started.
 	buildsHeld bool
 	// parked has the builds that are known to wait at a gate.
@@ -35,16 +40,24 @@ type holds struct {
 	buildWaits entity.BuildWaits
 }
 
-// holdsOn finds a queue's pause, the services that are down, its gates that block a
-// delivery, and its stages that keep failing. What cannot be read is left out: the
+// holdsTimeout keeps a message queue that hangs in a database of its own from holding up a status.
+const holdsTimeout = 5 * time.Second
+
+// beforeLanding has the statuses of the requests that a pause or a freeze holds.
+var beforeLanding = []entity.Status{entity.Accepted, entity.Checking, entity.Waiting, entity.Queued, entity.Building}
+
+// holdsOn finds a queue's pause and freeze, the services that are down, its gates that block a
+// delivery, and its stages and outboxes that keep failing. What cannot be read in time is left out: the
 // status is still worth having.
 func (s *server) holdsOn(ctx context.Context, queue string) holds {
+	ctx, cancel := context.WithTimeout(ctx, holdsTimeout)
+	defer cancel()
 	var found []hold
+	var pause string
 	var buildsHeld bool
 	state, stateErr := s.orchestrator.Queue(ctx, queue)
 	if p := state.Pause; p != nil {
-		waiting := []entity.Status{entity.Accepted, entity.Checking, entity.Waiting, entity.Queued, entity.Building}
-		found = append(found, hold{waiting, byWhomAndWhy("the queue is paused", p.By, p.Reason)})
+		pause = byWhomAndWhy("the queue is paused", p.By, p.Reason)
 	}
 
 	entries, nodesErr := s.monitor.Nodes(ctx)
@@ -54,6 +67,10 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 			found = append(found, hold{routing.Pending, "no " + service + " is running"})
 			buildsHeld = true
 		}
+	}
+	stalled, outboxErr := s.stalledOutbox(ctx, queue)
+	if stalled != "" {
+		found, buildsHeld = append(found, hold{routing.Pending, stalled}), true
 	}
 	gates, gatesErr := s.gates(ctx, entries)
 	for _, gate := range gates.GetGates() {
@@ -76,14 +93,30 @@ func (s *server) holdsOn(ctx context.Context, queue string) holds {
 			buildsHeld = buildsHeld || startsBuilds(group)
 		}
 	}
-	if err := errors.Join(stateErr, nodesErr, gatesErr, stallsErr); err != nil && s.Logger != nil {
+	if err := errors.Join(stateErr, nodesErr, outboxErr, gatesErr, stallsErr); err != nil && s.Logger != nil {
 		s.Logger.Warnw("cannot tell all that holds the queue", "queue", queue, "error", err)
 	}
-	hs := holds{all: found, buildsHeld: buildsHeld, parked: ParkedBuilds(gates, queue), buildWaits: state.BuildWaits}
+	hs := holds{all: found, pause: pause, buildsHeld: buildsHeld, parked: ParkedBuilds(gates, queue), buildWaits: state.BuildWaits}
+	settings, _ := s.QueueConfig.Get(ctx, queue) // a queue that has been removed has no schedule
+	hs.freeze = state.Freezes.At(settings.Freezes, time.Now())
 	if state.Push != nil {
 		hs.pushed = state.Push.Requests()
 	}
 	return hs
+}
+
+// stalledOutbox says why the queue's messages are not getting from an outbox to the message
+// queue's own database. It returns "" if they are, or if there is no such database.
+func (s *server) stalledOutbox(ctx context.Context, queue string) (string, error) {
+	outbox := s.Storage.Outbox()
+	if outbox == nil || outbox.Database() == s.Queues.Database() {
+		return "", nil
+	}
+	stalls, err := outbox.Stalled(ctx, queue)
+	if len(stalls) == 0 {
+		return "", err
+	}
+	return "the outbox is stalled, so no message reaches the next stage: " + stalls[0].LastError, nil
 }
 
 // isDown reports whether a service has registered nodes, and none is live. A service with
@@ -102,10 +135,17 @@ func isDown(entries []nodes.Entry, service string) (down bool) {
 // reasons returns the holds that concern a request, and then its own reason.
 func (hs holds) reasons(r entity.Request) []string {
 	var texts []string
+	toLand := !r.Try && slices.Contains(beforeLanding, r.Status)
+	if hs.pause != "" && toLand {
+		texts = append(texts, hs.pause)
+	}
 	for _, h := range hs.all {
 		if slices.Contains(h.statuses, r.Status) {
 			texts = append(texts, h.text)
 		}
+	}
+	if hs.freeze != nil && !r.Hotfix && toLand {
+		texts = append(texts, "the queue is "+hs.freeze.String())
 	}
 	if r.Status == entity.Building && slices.Contains(hs.pushed, r.ID.Number) {
 		return append(texts, "it has passed, and is about to land") // this state is too brief to be logged

@@ -17,6 +17,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
@@ -26,6 +27,18 @@ const resolveTimeout = 30 * time.Second
 
 func (s *server) Land(ctx context.Context, call *pb.LandRequest) (_ *pb.Request, err error) {
 	defer wire.AsStatus(&err)
+	return s.landOrTry(ctx, call, false)
+}
+
+func (s *server) Try(ctx context.Context, call *pb.TryRequest) (_ *pb.Request, err error) {
+	defer wire.AsStatus(&err)
+	return s.landOrTry(forge.WithAnyBranch(ctx), &pb.LandRequest{
+		Queue: call.Queue, Changes: call.Changes, Strategy: call.Strategy,
+		IdempotencyKey: call.IdempotencyKey, Actor: call.Actor, ExpectedHeads: call.ExpectedHeads,
+	}, true)
+}
+
+func (s *server) landOrTry(ctx context.Context, call *pb.LandRequest, try bool) (*pb.Request, error) {
 	queue, err := s.queue(ctx, call.Queue)
 	if err != nil {
 		return nil, err
@@ -36,6 +49,9 @@ func (s *server) Land(ctx context.Context, call *pb.LandRequest) (_ *pb.Request,
 	}
 	// A repeat gets its answer even if the branch has since moved or gone.
 	key := idempotency{key: call.IdempotencyKey, digest: digestOf(call), call: call}
+	if submission.Try = try; try {
+		key.digest = "try " + key.digest
+	}
 	r, err := s.requestForKey(ctx, queue.Name, key)
 	if !errors.Is(err, entity.ErrNotFound) {
 		return wire.Request(r), err
@@ -53,6 +69,9 @@ func (s *server) Retry(ctx context.Context, call *pb.RetryRequest) (_ *pb.Reques
 	defer wire.AsStatus(&err)
 	old, err := s.request(ctx, call.Id)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkControl(ctx, old); err != nil {
 		return nil, err
 	}
 	if !old.Status.Terminal() || old.Status == entity.Landed {
@@ -81,7 +100,8 @@ func readSubmission(ctx context.Context, call *pb.LandRequest, queue queueconfig
 		err = entity.Errorf(entity.ErrInvalid, "rebase keeps each commit's own message; a message needs the squash or merge strategy")
 	}
 	return entity.Submission{
-		ID: entity.RequestID{Queue: queue.Name}, Strategy: strategy, Priority: call.Priority, Message: call.Message, Submitter: submitter,
+		ID: entity.RequestID{Queue: queue.Name}, Strategy: strategy, Priority: call.Priority, Hotfix: call.GetHotfix(),
+		Message: call.Message, Submitter: submitter,
 	}, err
 }
 
@@ -105,13 +125,17 @@ func (s *server) resolve(ctx context.Context, queue string, names []string) ([]e
 	return changes, nil
 }
 
-// activeWithAll returns an active request that has every one of the changes.
+// activeWithAll returns an active request that has every one of the changes. A try stands only
+// for a try of just the same, and never for a request to land.
 func (s *server) activeWithAll(ctx context.Context, submission entity.Submission) (entity.Request, error) {
 	candidates, err := s.requests.ActiveWith(ctx, submission.ID.Queue, submission.Changes[0])
 	if err != nil {
 		return entity.Request{}, err
 	}
 	for _, r := range candidates {
+		if r.Try != submission.Try || r.Try && r.Digest() != submission.Digest() {
+			continue
+		}
 		lacks := func(c entity.Change) bool {
 			return !slices.ContainsFunc(r.Changes, func(held entity.Change) bool { return held.URI == c.URI })
 		}
@@ -126,12 +150,16 @@ func (s *server) activeWithAll(ctx context.Context, submission entity.Submission
 type idempotency struct {
 	// digest is stored with the caller's key, to detect its reuse for a different call.
 	key, digest string
-	// call is refused if the changes already have an active request with other options.
+	// call has the options to apply if the changes already have an active request.
 	call *pb.LandRequest
 }
 
 func digestOf(call *pb.LandRequest) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %q", call.Changes, call.Strategy, call.Priority, call.Message))
+	text := fmt.Appendf(nil, "%q %q %d %q", call.Changes, call.Strategy, call.Priority, call.Message)
+	if call.GetHotfix() { // digests are stored, so those of other calls must stay as they were
+		text = append(text, " hotfix"...)
+	}
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:])
 }
 

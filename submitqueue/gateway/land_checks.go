@@ -41,13 +41,10 @@ func checkHeads(call *pb.LandRequest, changes []entity.Change) error {
 	return nil
 }
 
-// checkOptions refuses a call that gives an option which the active request for the same
-// changes lacks.
+// checkOptions refuses a call that gives a strategy or a message which the active request for
+// the same changes lacks.
 func checkOptions(call *pb.LandRequest, active entity.Request) error {
 	var differences []string
-	if (call.Priority != 0 || call.PriorityGiven) && call.Priority != active.Priority {
-		differences = append(differences, fmt.Sprintf("priority %d, not %d", active.Priority, call.Priority))
-	}
 	if call.Strategy != "" && !strings.EqualFold(call.Strategy, string(active.Strategy)) {
 		differences = append(differences, fmt.Sprintf("strategy %s, not %s", active.Strategy, strings.ToLower(call.Strategy)))
 	}
@@ -58,6 +55,6 @@ func checkOptions(call *pb.LandRequest, active entity.Request) error {
 		return nil
 	}
 	return status.Errorf(codes.FailedPrecondition,
-		"%s is already active for this change, with %s; a request cannot be edited, so cancel it (sq cancel %[1]s) and land the change again",
+		"%s is already active for this change, with %s; that cannot be changed, so cancel it (sq cancel %[1]s) and land the change again",
 		active.ID, strings.Join(differences, ", and "))
 }

@@ -39,7 +39,7 @@ func (d Deps) record(ctx context.Context, in consumer.Delivery, reports []*pb.Re
 			} else if err != nil {
 				return err
 			}
-			if moved && r.Status.Terminal() {
+			if moved && r.Status.Terminal() && !r.Try {
 				ended = append(ended, r)
 			}
 			if err := pulls.ReportProgress(ctx, r); err != nil {
@@ -54,7 +54,7 @@ func (d Deps) record(ctx context.Context, in consumer.Delivery, reports []*pb.Re
 	for _, r := range ended {
 		metrics.Ended.In(d.Scope, r.ID.Queue, string(r.Status)).Inc(1)
 		if r.Status == entity.Landed {
-			metrics.Wait.In(d.Scope, r.ID.Queue).Record(r.UpdatedAt.Sub(r.AcceptedAt))
+			metrics.Wait.In(d.Scope, r.ID.Queue).Record(r.Waited(r.UpdatedAt))
 		}
 	}
 	return nil

@@ -36,7 +36,7 @@ func TestOrdersThatLandNothing(t *testing.T) {
 		stranger.Comment(outsider, "/land")
 		bot.Comment(forgetest.Robot, "/land")
 		edited.Comment(writer, "Looks good.")
-		chatter.Comment(writer, "/land once this is fixed")
+		chatter.Comment(writer, "I will /land once this is fixed")
 		chatter.Comment(writer, "> /land")
 		withdrawn.Comment(writer, "/land")
 		withdrawn.Comment(writer, "/cancel")
@@ -68,13 +68,40 @@ func TestOrdersThatLandNothing(t *testing.T) {
 		}
 
 		// Asked for again, the new head is one that was seen.
-		pushed.Comment(writer, " /LAND \r\nThanks!")
+		pushed.Comment(writer, "\ufeff /LAND \r\nThanks!")
 		w.pass(pollInterval)
 		require.Len(t, w.list(true), 1)
 		assert.Equal(t, pushed.State().Head, w.list(true)[0].Changes[0].Head)
 		pushed.Comment(outsider, "/land")
 		w.pass(2 * pollInterval)
 		assert.Contains(t, w.reply(pushed), "In the queue")
+	})
+}
+
+func TestAnOrderThatIsNotObeyedIsAnsweredBesideTheRequest(t *testing.T) {
+	withForge(t, func(t *testing.T, w *forgeWorld) {
+		pull := w.propose(w.commit("topic"))
+		w.open()
+		pull.Comment(writer, "/land")
+		w.pass(pollInterval)
+		for order, words := range map[string]string{"/land": "may not land", "/cancel": "may not cancel"} {
+			pull.Comment(outsider, order)
+			w.pass(2 * pollInterval)
+			assert.Regexp(t, "(?s)In the queue.*changed nothing.*"+w.site.User(outsider)+".*"+words, w.reply(pull))
+		}
+
+		w.move(w.list(false)[0], entity.Progress{Status: entity.Rejected, Reason: "it failed"})
+		w.pass(pollInterval)
+		pull.Label(reviewer)
+		w.site.Revoke(reviewer)
+		w.pass(pollInterval)
+		assert.Regexp(t, "(?s)Rejected.*it failed.*changed nothing.*"+w.site.User(reviewer)+".*may not land", w.reply(pull))
+		assert.False(t, pull.State().Labelled)
+		assert.Equal(t, forge.Failed, w.status(pull))
+
+		pull.Comment(writer, "/land")
+		w.pass(pollInterval)
+		assert.NotContains(t, w.reply(pull), "changed nothing")
 	})
 }
 

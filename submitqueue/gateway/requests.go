@@ -6,6 +6,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/routing"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
@@ -24,12 +25,29 @@ func (s *server) List(ctx context.Context, call *pb.ListRequest) (_ *pb.ListResp
 	if err != nil {
 		return nil, err
 	}
-	requests, next, err := paged(call, s.reader(ctx, queue.Name, call.All), requestNumber, s.holdsOn(ctx, queue.Name).show)
+	read := s.reader(ctx, queue.Name, call.All)
+	if call.Author != "" {
+		if err := entity.CheckLength("the author's name", call.Author); err != nil {
+			return nil, err
+		}
+		read = s.authorReader(ctx, queue.Name, call)
+	}
+	requests, next, err := paged(call, read, requestNumber, s.holdsOn(ctx, queue.Name).show)
 	return &pb.ListResponse{Requests: requests, NextPageToken: next}, err
 }
 
 func (s *server) reader(ctx context.Context, queue string, all bool) func(storage.Page) ([]entity.Request, error) {
 	return func(page storage.Page) ([]entity.Request, error) { return s.requests.Requests(ctx, queue, all, page) }
+}
+
+func (s *server) authorReader(ctx context.Context, queue string, call *pb.ListRequest) func(storage.Page) ([]entity.Request, error) {
+	return func(page storage.Page) ([]entity.Request, error) {
+		q := storage.Query{Person: call.Author, After: page.After, OldestFirst: true, Limit: page.Limit}
+		if !call.All {
+			q.Statuses = routing.Pending
+		}
+		return s.requests.Search(ctx, queue, q)
+	}
 }
 
 func requestNumber(r entity.Request) int64 { return r.ID.Number }

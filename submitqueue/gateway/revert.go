@@ -11,6 +11,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/sourcecontrol"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/landing"
@@ -36,11 +37,43 @@ func (s *server) Revert(ctx context.Context, call *pb.RevertRequest) (_ *pb.Requ
 	if err != nil {
 		return nil, err
 	}
-	submission, _, err := s.planRevert(ctx, queue.Name, call.Commit, by)
+	var submission entity.Submission
+	switch {
+	case call.Request == 0:
+		submission, _, err = s.planRevert(ctx, queue.Name, call.Commit, by)
+	case call.Commit != "":
+		err = entity.Errorf(entity.ErrInvalid, "name a commit or a request, not both")
+	default:
+		submission, err = s.planRevertOf(ctx, entity.RequestID{Queue: queue.Name, Number: call.Request}, by)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return s.submitRevert(ctx, submission, idempotency{})
+	var options pb.LandRequest
+	if call.Hotfix {
+		submission.Hotfix, options.Hotfix = true, new(true)
+	}
+	return s.submitRevert(ctx, submission, idempotency{call: &options})
+}
+
+// planRevertOf returns the submission that reverts all that a request landed.
+func (s *server) planRevertOf(ctx context.Context, id entity.RequestID, by string) (entity.Submission, error) {
+	r, err := s.requests.Request(ctx, id)
+	if err != nil {
+		return entity.Submission{}, err
+	}
+	if r.Try {
+		return entity.Submission{}, entity.Errorf(entity.ErrInvalid, "%s is a try, which lands nothing; give the id of the request that landed, or its commit", id)
+	}
+	if r.Status != entity.Landed {
+		return entity.Submission{}, entity.Errorf(entity.ErrInvalid, "%s has not landed, so there is nothing to revert: its status is %s", id, r.Status)
+	}
+	submission, landedBy, err := s.planRevert(ctx, id.Queue, string(r.Commit), by)
+	if err == nil && landedBy != id.Number {
+		// Its commit is somebody else's, and may hold more or less than it asked for.
+		err = entity.Errorf(entity.ErrInvalid, "%s added no commit to trunk, which had its changes already; name the commit to revert", id)
+	}
+	return submission, err
 }
 
 // revert submits what stovepipe's auto_revert asks for. A revert that cannot be
@@ -68,7 +101,7 @@ func (d Deps) revert(ctx context.Context, in consumer.Delivery, m *pb.RevertOrde
 	} else if err != nil && !errors.Is(err, entity.ErrNotFound) {
 		return err
 	}
-	_, err = s.submitRevert(ctx, submission, key)
+	_, err = s.submitRevert(access.WithCaller(ctx, access.Trusted("", access.AutoRevert), access.None), submission, key)
 	return permanentIfRefused(err)
 }
 

@@ -1,11 +1,13 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
@@ -17,6 +19,8 @@ import (
 type server struct {
 	Deps
 	stage.Pinger
+	// visible has the queues that a call's caller may see. An RPC names no others.
+	visible      queueconfig.Store
 	requests     storage.Gateway
 	orchestrator storage.OrchestratorReader
 	publisher    consumer.Publisher
@@ -27,17 +31,16 @@ type server struct {
 // it answers that the result is pending.
 const verdictWait = 3 * time.Second
 
-type callerKey struct{}
-
 // WithCaller says who is making a call, as the host has established it. The name
-// replaces any that the caller gives for itself.
+// replaces any that the caller gives for itself. To limit what the caller may do, use
+// [access.WithCaller] instead.
 func WithCaller(ctx context.Context, name string) context.Context {
-	return context.WithValue(ctx, callerKey{}, name)
+	return access.WithCaller(ctx, access.Trusted(name, access.API), access.None)
 }
 
 // actor returns who is calling, which may be unknown.
 func actor(ctx context.Context, claimed string) (string, error) {
-	if name, ok := ctx.Value(callerKey{}).(string); ok && name != "" {
+	if name := access.CallerOf(ctx).Name; name != "" {
 		return name, nil
 	}
 	return claimed, entity.CheckLength("the actor's name", claimed)
@@ -54,25 +57,27 @@ func checkText(what, text string) error {
 	return nil
 }
 
-// queue returns the named queue, or the only one.
+// queue returns the named queue, or the only one that the caller sees. It refuses a caller
+// who lacks the call's role there.
 func (s *server) queue(ctx context.Context, name string) (queueconfig.Queue, error) {
 	if err := entity.CheckLength("the queue name", name); err != nil {
 		return queueconfig.Queue{}, err
 	}
 	if name != "" {
-		return s.QueueConfig.Get(ctx, name)
+		return s.visible.Get(ctx, name)
 	}
-	queues, err := s.QueueConfig.List(ctx)
+	queues, err := s.visible.List(ctx)
 	if err != nil {
 		return queueconfig.Queue{}, err
 	}
 	if len(queues) != 1 {
 		return queueconfig.Queue{}, entity.Errorf(entity.ErrInvalid, "say which queue; the queues are: %s", queueconfig.Names(queues))
 	}
-	return queues[0], nil
+	return queues[0], access.Check(ctx, queues[0].Name)
 }
 
-// request returns the request with that id. Its queue need not still be configured.
+// request returns the request with that id. Its queue need not still be configured. It
+// refuses a caller who lacks the call's role there.
 func (s *server) request(ctx context.Context, text string) (entity.Request, error) {
 	id, err := entity.ParseRequestID(text)
 	if err != nil {
@@ -85,7 +90,7 @@ func (s *server) request(ctx context.Context, text string) (entity.Request, erro
 		}
 		id.Queue = queue.Name
 	}
-	if err := entity.CheckLength("the queue name", id.Queue); err != nil {
+	if err := cmp.Or(entity.CheckLength("the queue name", id.Queue), access.Check(ctx, id.Queue)); err != nil {
 		return entity.Request{}, err
 	}
 	return s.requests.Request(ctx, id)

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
@@ -19,14 +20,16 @@ func (s *server) submit(ctx context.Context, submission entity.Submission, key i
 	settings, err := s.queue(ctx, queue)
 	if err != nil {
 		return nil, err
-	} else if settings.WatchOnly {
-		return nil, entity.Errorf(entity.ErrInvalid, "queue %s has no build, so it lands nothing; only stovepipe watches it", queue)
 	}
+	if err := s.checkSubmission(ctx, submission); err != nil {
+		return nil, err
+	}
+	submission.Owner = access.CallerOf(ctx).ID
 	if submission.Destination, err = s.destinationFor(ctx, settings, submission); err != nil {
 		return nil, err
 	}
 	submission.Changes = withoutUnusedMessages(submission)
-	if settings.Landing == entity.ByForge {
+	if settings.Landing == entity.ByForge && !submission.Try {
 		if err := s.submitLower(ctx, submission); err != nil {
 			return nil, err
 		}
@@ -47,7 +50,7 @@ func (s *server) submit(ctx context.Context, submission entity.Submission, key i
 			r, err = s.accept(ctx, submission, log)
 			fresh = true
 		} else if err == nil && key.call != nil {
-			err = checkOptions(key.call, r)
+			r, err = s.applyOptions(ctx, key.call, submission, r)
 		}
 		if err != nil || key.key == "" {
 			return err
@@ -57,7 +60,7 @@ func (s *server) submit(ctx context.Context, submission entity.Submission, key i
 	if err != nil {
 		return nil, err
 	}
-	if fresh {
+	if fresh && !r.Try {
 		metrics.Accepted.In(s.Scope, queue).Inc(1)
 	}
 	return wire.Request(r), nil
@@ -65,6 +68,9 @@ func (s *server) submit(ctx context.Context, submission entity.Submission, key i
 
 func (s *server) accept(ctx context.Context, submission entity.Submission, log storage.Log) (r entity.Request, err error) {
 	queue := submission.ID.Queue
+	if err := s.checkStillLands(ctx, submission); err != nil {
+		return r, err
+	}
 	if log.Active >= entity.MaxActiveRequests {
 		return r, entity.Errorf(entity.ErrLimit, "queue %s is at its limit of %d active requests", queue, entity.MaxActiveRequests)
 	}
@@ -77,6 +83,9 @@ func (s *server) accept(ctx context.Context, submission entity.Submission, log s
 		Progress:   entity.Progress{Version: 1, Status: entity.Accepted, Reason: "waiting for the orchestrator", UpdatedAt: log.Now},
 	}
 	if err := s.requests.Accept(ctx, r); err != nil {
+		return r, err
+	}
+	if err := s.recordNew(ctx, submission); err != nil {
 		return r, err
 	}
 	if err := s.pullHandler().AddRequest(ctx, r); err != nil {

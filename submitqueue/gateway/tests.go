@@ -88,7 +88,7 @@ func (s *server) ListQuarantine(ctx context.Context, call *pb.ListQuarantineRequ
 
 func (s *server) AddQuarantine(ctx context.Context, call *pb.AddQuarantineRequest) (_ *pb.Quarantine, err error) {
 	defer wire.AsStatus(&err)
-	return s.editQuarantine(ctx, call, "a test was put in quarantine", func(ctx context.Context, queue string, asked entity.Quarantine, all []entity.Quarantine) (entity.Quarantine, error) {
+	return s.editQuarantine(ctx, call, entity.ActionQuarantine, func(ctx context.Context, queue string, asked entity.Quarantine, all []entity.Quarantine) (entity.Quarantine, error) {
 		switch i := indexOfTest(all, asked.Test); {
 		case i >= 0 && asked.Reason == "":
 			return all[i], nil
@@ -103,7 +103,7 @@ func (s *server) AddQuarantine(ctx context.Context, call *pb.AddQuarantineReques
 
 func (s *server) RemoveQuarantine(ctx context.Context, call *pb.RemoveQuarantineRequest) (_ *pb.Quarantine, err error) {
 	defer wire.AsStatus(&err)
-	return s.editQuarantine(ctx, call, "a test's quarantine was ended", func(ctx context.Context, queue string, asked entity.Quarantine, all []entity.Quarantine) (entity.Quarantine, error) {
+	return s.editQuarantine(ctx, call, entity.ActionUnquarantine, func(ctx context.Context, queue string, asked entity.Quarantine, all []entity.Quarantine) (entity.Quarantine, error) {
 		i := indexOfTest(all, asked.Test)
 		if i < 0 {
 			return asked, entity.Errorf(entity.ErrNotFound, "%s is not in quarantine; sq quarantine list shows the tests that are", asked.Test)
@@ -127,7 +127,7 @@ type quarantineEdit func(ctx context.Context, queue string, asked entity.Quarant
 // maxQuarantineReason bounds the list, which is read for each build.
 const maxQuarantineReason = 1 << 10
 
-func (s *server) editQuarantine(ctx context.Context, call quarantineCall, done string, edit quarantineEdit) (*pb.Quarantine, error) {
+func (s *server) editQuarantine(ctx context.Context, call quarantineCall, kind entity.ActionKind, edit quarantineEdit) (*pb.Quarantine, error) {
 	queue, queueErr := s.queue(ctx, call.GetQueue())
 	by, actorErr := actor(ctx, call.GetActor())
 	asked := entity.Quarantine{Test: entity.NewTestName(call.GetTest()), By: by, Reason: call.GetReason()}
@@ -141,7 +141,8 @@ func (s *server) editQuarantine(ctx context.Context, call quarantineCall, done s
 	}
 	var edited entity.Quarantine
 	var history testHistory
-	err := s.Storage.InTx(ctx, func(ctx context.Context) error {
+	action := entity.Action{Queue: queue.Name, Kind: kind, Subject: string(asked.Test), Detail: asked.Reason, By: by}
+	err := s.recorded(ctx, action, func(ctx context.Context) error {
 		log, err := s.requests.Lock(ctx, queue.Name)
 		if err == nil {
 			history, err = s.testHistory(ctx, queue.Name)
@@ -154,9 +155,6 @@ func (s *server) editQuarantine(ctx context.Context, call quarantineCall, done s
 	})
 	if err != nil {
 		return nil, err
-	}
-	if s.Logger != nil {
-		s.Logger.Infow(done, "queue", queue.Name, "test", asked.Test, "by", by, "reason", asked.Reason)
 	}
 	return history.showQuarantine(edited), nil
 }

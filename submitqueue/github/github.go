@@ -52,9 +52,10 @@ type App struct {
 
 // An Account is one credential on one GitHub. It is safe for concurrent use.
 type Account struct {
-	site  *url.URL
-	token func(context.Context) (string, error)
-	api   *gh.Client
+	site      *url.URL
+	token     func(context.Context) (string, error)
+	api       *gh.Client
+	transport *upstream.Transport
 	// app calls as the App itself. It is nil for a token.
 	app         *gh.Client
 	login       atomic.Pointer[string]
@@ -84,7 +85,8 @@ func NewAccount(c Config) (*Account, error) {
 			return nil, err
 		}
 	}
-	a.api, err = newAPI(root, newTransport(root, network, a.token))
+	a.transport = newTransport(root, network, a.token)
+	a.api, err = newAPI(root, a.transport)
 	return a, err
 }
 
@@ -160,6 +162,12 @@ func (c *Client) Host() string { return strings.ToLower(c.Account.site.Hostname(
 // WebURL returns the address of a page of the repository, such as "commit", sha.
 func (c *Client) WebURL(path ...string) string {
 	return c.Account.site.JoinPath(c.Owner, c.Repo).JoinPath(path...).String()
+}
+
+// NoteWithheld has the queue's health say that GitHub keeps something of the repository from the
+// account, such as "the pull requests". A nil error says that GitHub shows it again.
+func (c *Client) NoteWithheld(subject string, err error) {
+	c.Account.transport.NoteWithheld(fmt.Sprintf("reading %s of %s/%s", subject, c.Owner, c.Repo), err)
 }
 
 // Status returns the HTTP status with which GitHub caused err, or 0.

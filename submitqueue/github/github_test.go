@@ -1,7 +1,6 @@
 package github_test
 
 import (
-	"net/http"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -70,9 +69,8 @@ func TestKeepsWithinTheLimits(t *testing.T) {
 		require.NoError(t, read(t, client))
 		_, err := client.Account.Login(upstream.Deferrable(t.Context()))
 		require.ErrorContains(t, err, "rate limit of 5000")
-		_, _, err = client.Repositories.Get(t.Context(), "acme", "other")
-		require.Equal(t, http.StatusNotFound, github.Status(err))
-		require.False(t, errs.IsOutage(err))
+		_, _, err = client.PullRequests.List(t.Context(), "acme", "app", nil)
+		require.NoError(t, err, "an urgent call may have the last one")
 		require.True(t, errs.IsOutage(read(t, client)))
 		time.Sleep(time.Hour)
 		require.NoError(t, read(t, client))

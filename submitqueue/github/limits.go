@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -14,14 +16,19 @@ import (
 // hourly limit does not count an answer of "not modified". It stays a little under each of
 // the secondary limits, and counts over a little more than a minute, since GitHub's clock is not ours.
 func newTransport(root *url.URL, network http.RoundTripper, token func(context.Context) (string, error)) *upstream.Transport {
-	return upstream.New(upstream.Config{
+	c := upstream.Config{
 		Service: "GitHub", Root: root, Network: network, Token: token, Conditional: true, Quota: quota,
 		Windows: []upstream.Window{
 			{Span: 61 * time.Second, Limit: 850, Cost: points},
 			{Span: 61 * time.Second, Limit: 75, Cost: creations},
 			{Span: time.Hour, Limit: 490, Cost: creations},
 		},
-	})
+	}
+	// Without a token the calls are an App's own, which never see a repository.
+	if token != nil {
+		c.Repository = regexp.MustCompile("^" + regexp.QuoteMeta(path.Join("/", root.EscapedPath(), "repos")) + "/([^/]+/[^/]+)")
+	}
+	return upstream.New(c)
 }
 
 // isQuery reports whether req goes to the GraphQL API, where the queue only reads.

@@ -28,6 +28,14 @@ func (a *Account) HowToReadChecks() string {
 	return "grant Checks: read and Commit statuses: read"
 }
 
+// HowToReadProtection is the advice for a credential that may not read a classic protection rule.
+func (a *Account) HowToReadProtection() string {
+	if a.IsApp() || a.fineGrained {
+		return "grant the permission Administration: read, or move the rule to a ruleset"
+	}
+	return "make the token's user an administrator of the repository, or move the rule to a ruleset, or run sq setup github"
+}
+
 // HowToReachRepository is the doctor's advice for a credential that cannot see a repository, or write to it.
 func (a *Account) HowToReachRepository() string {
 	if a.fineGrained {

@@ -17,6 +17,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -26,6 +27,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/submitqueue/submitqueue/platform/upstream"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 // Public is the address of gitlab.com.
@@ -69,11 +71,13 @@ func NewAccount(c Config) (*Account, error) {
 	if c.Token == "" {
 		return nil, errors.New("GitLab needs a token")
 	}
-	// These stay a little under GitLab.com's limits. A lower limit on all calls shows in the headers.
+	// These stay under GitLab.com's limits, with room for builds that another process starts.
+	// A lower limit on all calls shows in the headers.
 	transport := upstream.New(upstream.Config{
 		Service: "GitLab", Root: site, Network: c.Transport,
+		Repository: regexp.MustCompile("^" + regexp.QuoteMeta(site.EscapedPath()) + "/api/v4/projects/([^/]+)"),
 		Windows: []upstream.Window{
-			{Span: time.Minute, Limit: 1900, Cost: func(*http.Request) int { return 1 }},
+			{Span: time.Minute, Limit: 1800, Cost: func(*http.Request) int { return 1 }},
 			{Span: time.Minute, Limit: 58, Cost: newComments},
 		},
 	})
@@ -124,6 +128,28 @@ func (c *Client) Page() *url.URL {
 	page := *c.Account.site
 	page.Path += "/" + c.Project
 	return &page
+}
+
+// A File is a file of a project at one commit.
+type File struct {
+	Project, Path string
+	Commit        entity.SHA
+}
+
+var filePage = regexp.MustCompile(`^/(.+?)/-/blob/([0-9a-f]{40,64})/+(.+)$`)
+
+// FileAt returns the file that a page of this GitLab shows. It goes by the path alone, since the
+// server may know itself by another host name.
+func (a *Account) FileAt(page string) (File, error) {
+	address, err := url.Parse(page)
+	if err != nil {
+		return File{}, err
+	}
+	match := filePage.FindStringSubmatch(strings.TrimPrefix(address.Path, a.site.Path))
+	if match == nil {
+		return File{}, fmt.Errorf("%.200q is not the page of a file", page)
+	}
+	return File{Project: match[1], Commit: entity.SHA(match[2]), Path: match[3]}, nil
 }
 
 // All reads a list page by page. The function passes the options on to its call.

@@ -115,7 +115,7 @@ func (x *forkIndex) addDescendants(rows [][]entity.SHA) {
 }
 
 // contains reports whether base contains a commit. It knows the answer if base has been the
-// tip and the commit is indexed, and otherwise where [forkIndex.ownCommits] does.
+// tip, and if the commit is indexed or its first parents lead to an indexed one.
 func (x *forkIndex) contains(base, commit entity.SHA, parentsOf func(entity.SHA) []entity.SHA) (contained, known bool) {
 	x.mu.Lock()
 	version, wasTip := x.versions[base]
@@ -124,7 +124,11 @@ func (x *forkIndex) contains(base, commit entity.SHA, parentsOf func(entity.SHA)
 	if wasTip && indexed {
 		return since <= version, true
 	}
-	own, known := x.ownCommits(base, commit, parentsOf)
+	// One indexed ancestor settles it, so the other parents of a merge do not matter.
+	own, known := x.ownCommits(base, commit, func(id entity.SHA) []entity.SHA {
+		parents := parentsOf(id)
+		return parents[:min(1, len(parents))]
+	})
 	return known && len(own) == 0, known
 }
 

@@ -105,6 +105,18 @@ func TestTheForkIndexListsEachLandedCommitOnce(t *testing.T) {
 	require.Equal(t, 2*landed, listed)
 }
 
+// The ledger names the merges of a push in flight, and every build on trunk asks about each.
+func TestTheForkIndexKnowsThatMergesAheadOfTrunkHaveNotLanded(t *testing.T) {
+	h := history{"trunk": {"fork"}, "a": {"fork"}, "b": {"fork"}, "merge-a": {"trunk", "a"}, "merge-b": {"merge-a", "b"}}
+	var x forkIndex
+	require.NoError(t, x.follow("trunk", nil))
+	for _, merge := range []entity.SHA{"merge-a", "merge-b"} {
+		contained, known := x.contains("trunk", merge, h.parents)
+		require.True(t, known, "git would walk all that has landed since the fork of %s", merge)
+		require.False(t, contained)
+	}
+}
+
 // Each callback here stands for git, and asks the index what another goroutine would ask meanwhile.
 func TestTheForkIndexAnswersWhileGitRuns(t *testing.T) {
 	h := history{"old": {"root"}, "one": {"old"}, "two": {"one"}, "change": {"old"}}

@@ -52,8 +52,8 @@ func pastLimit(limit int64) string {
 // times over: in the cache, and in each checkout as both history and files.
 func (r *Repo) changeLimit() int64 {
 	limit := r.maxChangeBytes
-	if free, total, ok := disk.Space(r.dir); ok {
-		limit = min(limit, total/4, max(free/2, modestChange))
+	if bytes := disk.Measure(r.dir).Bytes; bytes.Total > 0 {
+		limit = min(limit, bytes.Total/4, max(bytes.Free/2, modestChange))
 	}
 	return limit
 }

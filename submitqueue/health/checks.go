@@ -9,6 +9,8 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/nodes"
+	"github.com/submitqueue/submitqueue/platform/pipeline"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 var (
@@ -202,11 +204,34 @@ func (f fleet) holds() finding {
 	var held, retrying int
 	found := f.overStages(func(s stage) finding {
 		held, retrying = held+s.held, retrying+s.retrying
-		where := oneLine(cmp.Or(s.failing.Partition, "a message"))
-		return finding{verdict: s.retryVerdict(), follows: f.upstreamBehind(f.lastError(s)), reason: fmt.Sprintf(
-			"%s has been failing on %s for %s%s", s.name(), where, formatDuration(s.failing.FailingFor), f.lastError(s))}
+		if s.removesBranches() {
+			return finding{}
+		}
+		return f.failure(s, s.name()+" has been failing on "+oneLine(cmp.Or(s.failing.Partition, "a message")))
 	})
 	return worst(found, fmt.Sprintf("%d held by their controllers, %d to be tried again", held, retrying))
+}
+
+func (s stage) removesBranches() bool {
+	return s.Group == pipeline.Group(topickey.Runway, topickey.Sweep)
+}
+
+func (f fleet) candidateBranches() finding {
+	return worst(f.overStages(func(s stage) finding {
+		if !s.removesBranches() {
+			return finding{}
+		}
+		return f.failure(s, "the branches of ended builds of "+oneLine(s.failing.Partition)+" could not be removed")
+	}), "those of ended builds are removed")
+}
+
+// failure is the finding on a stage that keeps failing. Its reason starts with what.
+func (f fleet) failure(s stage, what string) finding {
+	cause := f.lastError(s)
+	return finding{
+		verdict: s.retryVerdict(), follows: cmp.Or(f.upstreamBehind(cause), f.remoteBehind(s.failing.Partition, cause)),
+		reason: fmt.Sprintf("%s for %s%s", what, formatDuration(s.failing.FailingFor), cause),
+	}
 }
 
 // lastError returns the stored cause of the stage's oldest failure, to append to a reason.

@@ -61,6 +61,7 @@ type facts struct {
 	gates    []*pb.Gate
 	gatesErr error
 
+	remotes       []remoteState
 	waitingBuilds []WaitingBuild
 	setbacks      []Setbacks
 	mismatches    []Mismatch
@@ -114,6 +115,7 @@ const (
 	checkServices = "services"
 	checkWorkers  = "workers"
 	checkBacklog  = "backlog"
+	checkRemote   = "remote"
 	checkGates    = "gates"
 	checkHolds    = "holds"
 )
@@ -127,6 +129,9 @@ var checks = []check{
 	{checkDatabase, "Database", fleet.database},
 	{checkNodes, "Worst node", fleet.worstNode},
 	{checkServices, "Services", fleet.services},
+	{checkRemote, "Git remote", fleet.remoteAnswers},
+	{"disk", "Disk space", fleet.disks},
+	{"configs", "Configs", fleet.configs},
 	{checkGates, "Closed gates", fleet.closedGates},
 	{"outbox", "Outbox", fleet.outboxes},
 	{"leases", "Lease capacity", fleet.leases},
@@ -136,6 +141,7 @@ var checks = []check{
 	{checkHolds, "Holds and retries", fleet.holds},
 	{"delivery", "Delivery p95", fleet.delivery},
 	{"dead_letters", "Dead letters", fleet.deadLetters},
+	{"candidate_branches", "Candidate branches", fleet.candidateBranches},
 	{"build_waits", "Waiting builds", fleet.buildWaits},
 	{"outside_pushes", "Outside pushes", fleet.starvation},
 	{"forge_merges", "Merges by the forge", fleet.forgeMerges},

@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/platform/disk"
 	mq "github.com/submitqueue/submitqueue/platform/messagequeue"
 	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/platform/upstream"
@@ -127,6 +128,22 @@ func troubled(kind upstream.Kind, length, wait time.Duration) change {
 	}
 }
 
+// remoteFails has the remote of main fail, in the words of the stall that subpartitions records.
+func remoteFails(length time.Duration) change {
+	return func(f *facts) {
+		f.remotes = []remoteState{{queue: "main", answeredAt: noon, err: errors.New("the remote is away: git ls-remote"), failingSince: noon.Add(-length)}}
+	}
+}
+
+func hasRoom(bytes, files disk.Amount) change {
+	return func(f *facts) {
+		f.node("o").Disks = []disk.Room{{Dir: "/data", Bytes: bytes, Files: files}, {Dir: "/data/builds", Bytes: bytes, Files: files}}
+	}
+}
+
+// sweeps makes the orchestrator's stage the one that removes candidate branches.
+func sweeps(f *facts) { f.node("o").Services[0].Topics[0].Group = "runway-sweep" }
+
 // coalesces makes one delivery of the orchestrator's stage answer all of a
 // subpartition's messages.
 func coalesces(f *facts) { f.node("o").Services[0].Topics[0].Coalesce = true }
@@ -206,6 +223,8 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a consumer that starts late":   {changes: all{stray(9 * s)}},
 		"another deployment's backlog":  {changes: all{sharedQueue(), stray(time.Hour)}},
 		"a lease about to be taken":     {changes: all{subpartitions(mq.Lapsed, 1, 1, s, 0)}},
+		"a large disk is 95% full":      {changes: all{hasRoom(disk.Amount{Free: 50 << 30, Total: 1000 << 30}, disk.Amount{})}},
+		"a small disk is half full":     {changes: all{hasRoom(disk.Amount{Free: 50 << 20, Total: 100 << 20}, disk.Amount{Free: 500, Total: 1000})}},
 
 		"the database is down": {all{noDatabase, answers("o", nodes.Serving, lost), answers("r1", nodes.Serving, lost), silent("r2", nodes.Serving, s)},
 			"database bad", "cannot read the database: connection refused"},
@@ -252,11 +271,19 @@ func TestOneFaultRaisesOneAlarm(t *testing.T) {
 		"a starved request":     {all{setBack(3)}, "outside_pushes watch", "by Bot <bot@example.com> have made main/4 start again 3 times"},
 		"lasting starvation":    {all{setBack(10)}, "outside_pushes bad", "10 times"},
 		"revoked credentials":   {all{troubled(upstream.Revoked, 0, s), subpartitions(mq.Deferred, 1, 1, 0, 11*m)}, "github bad", "r1: the credentials are refused"},
+		"a hidden repository":   {all{troubled(upstream.NoAccess, 0, 0)}, "github bad", "access to that repository again"},
 		"a call is forbidden":   {all{troubled(upstream.Forbidden, s, s)}, "github watch", "GET /pulls/7 has been forbidden"},
 		"it stays forbidden":    {all{troubled(upstream.Forbidden, m, s)}, "github bad", "no rate limit"},
 		"a short rate limit":    {all{troubled(upstream.RateLimited, 0, m)}, "github watch", "must wait 1m0s more"},
 		"a long rate limit":     {all{troubled(upstream.RateLimited, 0, 40*m)}, "github bad", "the rate limit is used up"},
 		"a forge is down":       {all{troubled(upstream.Down, 10*m, s)}, "github bad", "failing for 10m0s"},
+		"the remote fails once": {all{remoteFails(0)}, "remote watch", "the trunk of main from its remote: the remote is away"},
+		"the remote is gone":    {all{remoteFails(11 * m), subpartitions(mq.Deferred, 1, 1, 0, 11*m)}, "remote bad", "the remote is away"},
+		"the remote is slow":    {all{func(f *facts) { f.remotes = []remoteState{{queue: "main"}} }}, "remote watch", "has not answered yet"},
+		"the forge is gone too": {all{remoteFails(11 * m), troubled(upstream.Revoked, 0, s)}, "github bad", "the credentials are refused"},
+		"a disk is filling":     {all{hasRoom(disk.Amount{Free: 1 << 30, Total: 100 << 30}, disk.Amount{})}, "disk watch", "o (orchestrator) has only 1.0 GiB free under /data"},
+		"a disk has few inodes": {all{hasRoom(disk.Amount{Free: 50 << 30, Total: 100 << 30}, disk.Amount{Free: 9, Total: 1 << 20})}, "disk bad", "only 9 inodes"},
+		"branches will not go":  {all{sweeps, subpartitions(mq.Deferred, 1, 1, 0, 2*m)}, "candidate_branches watch", "of main could not be removed for 2m0s"},
 		"a dead letter":         {all{deadLetters(12, 1)}, "dead_letters watch", "12 dead letters"},
 		"a run of dead letters": {all{deadLetters(12, 10)}, "dead_letters bad", "runway-work"},
 	} {
@@ -294,7 +321,7 @@ func TestWhatIsNotKnownIsNotOK(t *testing.T) {
 	assert.Empty(t, oks(noDatabase))
 	assert.Equal(t, "no answer: timed out", judged(noDatabase, silent("o", nodes.Serving, time.Second)).Nodes[0].Reason, "nor is its last heartbeat")
 	for _, blinding := range []change{silent("r2", nodes.Serving, 0), tooOld} {
-		assert.Equal(t, []string{"database", "services", "gates", "outbox", "stale_claims", "holds", "dead_letters", "build_waits", "outside_pushes", "forge_merges"},
+		assert.Equal(t, []string{"database", "services", "remote", "disk", "configs", "gates", "outbox", "stale_claims", "holds", "dead_letters", "candidate_branches", "build_waits", "outside_pushes", "forge_merges"},
 			oks(blinding, subpartitions(mq.Due, 1, 1, 0, 0)))
 	}
 }

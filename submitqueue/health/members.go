@@ -54,7 +54,7 @@ func members(f facts) []member {
 	for _, s := range f.nodes {
 		m := member{nodeReport: s}
 		if s.status != nil {
-			m.Phase, m.Version = nodes.Phase(s.status.Phase), s.status.Version
+			m.Phase, m.Version, m.Config = nodes.Phase(s.status.Phase), s.status.Version, s.status.Config
 		}
 		if m.state, m.reason = m.assess(f); m.state == faulty {
 			m.verdict = bad
@@ -138,7 +138,7 @@ func (m member) reportsAll() bool {
 
 func (m member) row() *pb.NodeHealth {
 	row := &pb.NodeHealth{
-		Id: m.ID, Services: m.services(), Version: m.Version, Address: m.Address, Phase: string(m.Phase),
+		Id: m.ID, Services: m.services(), Version: m.Version, Config: m.Config, Address: m.Address, Phase: string(m.Phase),
 		Verdict: m.verdict.String(), Reason: m.reason, Answered: m.status != nil, StartedAt: timestamppb.New(m.StartedAt),
 	}
 	if !m.HeartbeatAt.IsZero() {

@@ -1,9 +1,9 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,9 +38,15 @@ type Monitor struct {
 	Setbacks func(context.Context) ([]Setbacks, error)
 	// Mismatches lists the recent merges by a forge that differed from what was built. It may be nil.
 	Mismatches func(context.Context) ([]Mismatch, error)
+	// Remotes lists the queues' repositories. It may be nil.
+	Remotes func(context.Context) ([]Remote, error)
 
-	known atomic.Pointer[[]nodes.Entry]
+	known   atomic.Pointer[[]nodes.Entry]
+	remotes remoteAsker
 }
+
+// Stop ends the questions to remotes that a call of Health has left under way.
+func (m *Monitor) Stop() { m.remotes.stop() }
 
 // Nodes reads the registry, and remembers it for when the database is away.
 func (m *Monitor) Nodes(ctx context.Context) ([]nodes.Entry, error) {
@@ -65,8 +71,10 @@ func (m *Monitor) Health(ctx context.Context) *pb.HealthResponse {
 		err = errors.New("neither the storage nor the queues are in an SQL database, so nodes have nowhere to register")
 	}
 	var reader sync.WaitGroup
+	var remotesErr error
 	if f.readErr = err; err == nil {
 		reader.Go(func() { m.read(reading, entries, &f) })
+		reader.Go(func() { f.remotes, remotesErr = m.askRemotes(ctx) })
 	} else if known := m.known.Load(); known != nil {
 		entries = *known
 	}
@@ -80,7 +88,7 @@ func (m *Monitor) Health(ctx context.Context) *pb.HealthResponse {
 		}
 	}
 	reader.Wait()
-	if errors.Is(f.readErr, context.DeadlineExceeded) {
+	if f.readErr = cmp.Or(f.readErr, remotesErr); errors.Is(f.readErr, context.DeadlineExceeded) {
 		f.readErr = errors.New("no answer within " + formatDuration(readTimeout))
 	}
 	if db := m.Runtime.Registry(); db != nil {
@@ -122,6 +130,16 @@ func (m *Monitor) read(ctx context.Context, entries []nodes.Entry, f *facts) {
 	f.gates, f.gatesErr = gates.GetGates(), err
 }
 
+func (m *Monitor) askRemotes(ctx context.Context) ([]remoteState, error) {
+	if m.Remotes == nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	remotes, err := m.Remotes(ctx)
+	return m.remotes.refresh(ctx, remotes), err
+}
+
 // readStore returns a message queue's statistics, and adds its stalls to f.
 func (f *facts) readStore(ctx context.Context, store messagequeue.Stores) (messagequeue.Stats, error) {
 	stats, err := store.Stats(ctx, latenessBounds...)
@@ -136,14 +154,13 @@ func (f *facts) readStore(ctx context.Context, store messagequeue.Stores) (messa
 // askNodes asks, all at once, each node that has not stopped and has not been asked
 // before. fresh says that the entries have just been read.
 func (m *Monitor) askNodes(ctx context.Context, entries []nodes.Entry, before []nodeReport, fresh bool) []nodeReport {
-	machine, _ := os.Hostname() // as a node does
 	seen := make([]nodeReport, len(entries))
 	var askers sync.WaitGroup
 	for i, e := range entries {
 		s := &seen[i]
 		s.Entry = e
 		asked := slices.IndexFunc(before, func(b nodeReport) bool { return b.ID == e.ID && b.StartedAt.Equal(e.StartedAt) })
-		switch direct := e.Address != "" && (e.Machine == machine || !local(e.Address)); {
+		switch direct := CanCall(e); {
 		case e.Phase == nodes.Stopped:
 		case asked >= 0 && direct:
 			s.status, s.failed = before[asked].status, before[asked].failed

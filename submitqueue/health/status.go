@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ func (s Self) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusRespon
 }
 
 func statusOf(r nodes.Report) *pb.StatusResponse {
-	answer := &pb.StatusResponse{Id: r.ID, Version: r.Version, Phase: string(r.Phase), StartedAt: timestamppb.New(r.StartedAt)}
+	answer := &pb.StatusResponse{Id: r.ID, Version: r.Version, Phase: string(r.Phase), StartedAt: timestamppb.New(r.StartedAt), Config: r.Config}
 	for _, service := range r.Services {
 		answer.Services = append(answer.Services, service.Name)
 		for _, topic := range service.Topics {
@@ -70,27 +71,47 @@ func loadOf(t nodes.Topic) *pb.Load {
 	return load
 }
 
-// dial asks a node at the address that it registered. It authenticates with the key
-// that the node registered, which admits no other call.
+// CanCall reports whether a node has registered an address that is of use on this machine.
+func CanCall(e nodes.Entry) bool {
+	machine, _ := os.Hostname() // as a node does
+	return e.Address != "" && (e.Machine == machine || !local(e.Address))
+}
+
+// Connect returns a connection to the address that a node registered. Its calls carry the key
+// that the node registered, which admits only those that are meant for other nodes.
+func Connect(e nodes.Entry) (*grpc.ClientConn, error) {
+	withKey := func(ctx context.Context, method string, call, answer any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		return invoke(metadata.NewOutgoingContext(ctx, metadata.Pairs("authorization", "Bearer "+e.Key)), method, call, answer, conn, opts...)
+	}
+	return grpc.NewClient("passthrough:///"+e.Address, grpc.WithTransportCredentials(pinned(e.Certificate)), grpc.WithNoProxy(), grpc.WithUnaryInterceptor(withKey))
+}
+
+// dial asks a node for its status.
 func dial(ctx context.Context, e nodes.Entry) (*pb.StatusResponse, error) {
-	conn, err := grpc.NewClient("passthrough:///"+e.Address, grpc.WithTransportCredentials(pinned(e.Certificate)), grpc.WithNoProxy())
+	conn, err := Connect(e)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	ctx = metadata.NewOutgoingContext(ctx, metadata.Pairs("authorization", "Bearer "+e.Key))
 	answer, err := pb.NewNodeClient(conn).Status(ctx, &pb.StatusRequest{})
-	switch code := status.Code(err); {
-	case code == codes.OK && answer.Id == e.ID:
-		return answer, nil
-	case code == codes.OK, code == codes.Unauthenticated, code == codes.Unimplemented:
-		return nil, errors.New("another process answers at " + e.Address)
-	case code == codes.DeadlineExceeded:
-		return nil, errors.New(e.Address + " timed out")
-	case code == codes.Unavailable:
-		return nil, errors.New("cannot connect to " + e.Address)
+	if err != nil || answer.Id != e.ID {
+		return nil, DescribeFailure(e, err)
 	}
-	return nil, errors.New(e.Address + ": " + status.Convert(err).Message())
+	return answer, nil
+}
+
+// DescribeFailure puts the error of a call to a node in plain words. Nil means that the answer had another node's id.
+func DescribeFailure(e nodes.Entry, err error) error {
+	switch status.Code(err) {
+	case codes.OK, codes.Unauthenticated, codes.Unimplemented:
+		return errors.New("another process answers at " + e.Address)
+	case codes.DeadlineExceeded:
+		return errors.New(e.Address + " timed out")
+	case codes.Unavailable:
+		return errors.New("cannot connect to " + e.Address)
+	default:
+		return errors.New(e.Address + ": " + status.Convert(err).Message())
+	}
 }
 
 // pinned trusts only the certificate that a node registered. The usual check would
@@ -101,6 +122,7 @@ func pinned(digest []byte) credentials.TransportCredentials {
 	}
 	return credentials.NewTLS(&tls.Config{
 		InsecureSkipVerify: true,
+		NextProtos:         []string{nodes.PeerProtocol},
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if presented := sha256.Sum256(state.PeerCertificates[0].Raw); !slices.Equal(presented[:], digest) {
 				return errors.New("the certificate is not the one that the node registered")

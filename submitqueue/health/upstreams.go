@@ -70,6 +70,8 @@ func judgeTrouble(t upstream.Trouble) finding {
 	switch t.Kind {
 	case upstream.Revoked:
 		return finding{verdict: bad, reason: fmt.Sprintf("the credentials are refused (%s); replace them", cause)}
+	case upstream.NoAccess:
+		return finding{verdict: bad, reason: cause + "; give the App or the token access to that repository again, or correct its name"}
 	case upstream.Forbidden:
 		return finding{verdict: forbiddenLimits.judge(t.For), reason: fmt.Sprintf(
 			"%s has been forbidden for %s (%s); this is no rate limit, so run sq doctor", oneLine(t.Call), length, cause)}

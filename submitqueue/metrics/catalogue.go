@@ -48,13 +48,15 @@ var (
 	Ended = add(requests, metric.NewCounter("requests_ended_total",
 		"Requests that have ended. A crash can count one twice, or not at all.", queue, status))
 	Wait = add(requests, metric.NewHistogram("request_wait_seconds",
-		"Time from acceptance to landing.", buildTimes, queue))
+		"Time from acceptance to landing, without any time in the status `waiting`.", buildTimes, queue))
 	Active = requests.reading(FromQueues, metric.KindGauge, "requests_active",
 		"Requests that have not ended.", queue)
 	OldestActive = requests.reading(FromQueues, metric.KindGauge, "requests_oldest_seconds",
-		"The age of the oldest active request that is not `waiting`, or 0 with none.", queue)
+		"The longest that an active request has been in the queue, or 0 with none. Time in the status `waiting` does not count.", queue)
 	Paused = requests.reading(FromQueues, metric.KindGauge, "queue_paused",
 		"1 while the queue is paused.", queue)
+	Frozen = requests.reading(FromQueues, metric.KindGauge, "queue_frozen",
+		"1 while the queue is frozen, by hand or by its schedule.", queue)
 )
 
 const builds section = "Builds and trunk"

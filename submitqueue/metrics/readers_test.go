@@ -186,10 +186,10 @@ func panels(t *testing.T) (readers []reader) {
 // console returns the console's source. It takes its figures from RPCs, but a series
 // that it came to name would be held to the catalogue like any other.
 func console(t *testing.T) (readers []reader) {
-	const cookie = "sq_session"
+	withoutCookies := strings.NewReplacer("sq_session", "", "sq_sign_in", "")
 	require.NoError(t, fs.WalkDir(os.DirFS(root), "services/internal/console", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "_test.go") {
-			readers = append(readers, reader{path, strings.ReplaceAll(string(read(t, path)), cookie, "")})
+			readers = append(readers, reader{path, withoutCookies.Replace(string(read(t, path)))})
 		}
 		return err
 	}))

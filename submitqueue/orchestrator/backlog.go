@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
@@ -17,10 +18,12 @@ import (
 // spareCapacity is how far beyond two full rounds of builds the policy may look.
 const spareCapacity = 128
 
+func skipsBacklog(r storage.Request) bool { return r.Hotfix || r.Priority > 0 }
+
 // planOrDefer sends a checked request on towards the plan, or adds it to the backlog.
 func (s *step) planOrDefer(ctx context.Context, r storage.Request, below []storage.Request, trunk string) error {
 	backlog := &s.queue.Backlog
-	if r.Priority > 0 || backlog.Count == 0 && s.roomInPlan() > 0 {
+	if skipsBacklog(r) || backlog.Count == 0 && s.roomInPlan() > 0 {
 		return s.sendToPlan(ctx, r, below, trunk)
 	}
 	above, err := s.above(ctx, r)
@@ -50,7 +53,11 @@ func (s *step) sendToPlan(ctx context.Context, r storage.Request, below []storag
 		s.releasePlace(&next)
 		next.Place = storage.InPlan
 		s.queue.Backlog.InPlan++
-		s.send(topickey.Batch, &pb.BatchOrder{Request: next.ID.Number, Trunk: trunk})
+		order := stage.Message{Topic: topickey.Batch, Body: &pb.BatchOrder{Request: next.ID.Number, Trunk: trunk}}
+		if next.Hotfix && len(below) == 0 {
+			order.Key = "hotfix" // so that it waits for no other request's analysis
+		}
+		s.messages = append(s.messages, order)
 		if err := s.store.SaveRequest(ctx, next); err != nil {
 			return err
 		}

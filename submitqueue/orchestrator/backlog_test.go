@@ -82,9 +82,21 @@ func TestABacklogWaitsInOrderButSplitsNoStack(t *testing.T) {
 	cancel(4, 5, 6)
 	expect("the rest follow", 204, 206)
 
+	cancel(204)
+	submit(211, 0)
+	submit(212, 0)
+	submit(213, 0)
+	expect("the plan is full again", 211, 212)
+	hotfix, err := wire.ParseRequest(request(213))
+	require.NoError(t, err)
+	hotfix.Hotfix = true
+	require.NoError(t, d.Storage.Gateway().Accept(t.Context(), hotfix))
+	require.NoError(t, d.start(t.Context(), in, []*pb.StartOrder{{Request: request(213), Reprioritized: true}}))
+	expect("a request that becomes a hotfix leaves the backlog", 213)
+
 	queue, err := d.Storage.Orchestrator().Queue(t.Context(), "main")
 	require.NoError(t, err)
-	assert.Equal(t, storage.Backlog{After: 206, InPlan: spareCapacity - 1}, queue.Backlog)
+	assert.Equal(t, storage.Backlog{After: 212, InPlan: spareCapacity + 1}, queue.Backlog)
 }
 
 func TestStuckRequestsLeaveRoomForTheirFix(t *testing.T) {

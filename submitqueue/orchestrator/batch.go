@@ -117,7 +117,7 @@ func score(
 		forecast = scorer.Forecast{}
 	}
 	return assessment{prior: forecast.Prior, trunk: found.trunk, change: planner.Change{
-		ID: planner.ChangeID(r.ID.Number), Priority: int(r.Priority), Arrived: r.AcceptedAt,
+		ID: planner.ChangeID(r.ID.Number), Arrived: r.AcceptedAt,
 		Targets: found.targets, Link: found.link, Score: forecast.Good, Estimate: forecast.Duration,
 	}}, nil
 }
@@ -149,6 +149,9 @@ func (s *step) admit(ctx context.Context, e assessment) error {
 	if err != nil || r.Status.Terminal() || r.Admitted || r.Status == entity.Waiting {
 		return err
 	}
+	if r.Try {
+		return s.queueTry(ctx, r, e.change.Targets)
+	}
 	below, err := s.below(ctx, r)
 	if err != nil {
 		return err
@@ -158,6 +161,7 @@ func (s *step) admit(ctx context.Context, e assessment) error {
 		return err
 	}
 	admission := planner.Admission{Change: e.change}
+	admission.Change.Priority, admission.Change.Hotfix = int(r.Priority), r.Hotfix
 	for _, lower := range below {
 		admission.Change.StackedOn = append(admission.Change.StackedOn, planner.ChangeID(lower.ID.Number))
 	}

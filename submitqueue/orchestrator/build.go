@@ -28,8 +28,8 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 	if err != nil || b.Status != entity.BuildRunning {
 		return err
 	}
-	if b.InRun {
-		return d.endCutShort(ctx, in, m.Build, serverWentDown)
+	if b.RunBy != nil {
+		return d.takeOver(ctx, in, b)
 	}
 	b, err = d.withLocalCommit(ctx, b)
 	if obstacle, ok := errors.AsType[*merger.Obstacle](err); ok {
@@ -51,7 +51,17 @@ func (d Deps) build(ctx context.Context, in consumer.Delivery, m *pb.BuildOrder)
 			b.Status = entity.BuildPassed
 		}
 	}
-	return buildrun.Persist(ctx, func() error { return d.endBuild(ctx, in, m.Build, verdict) })
+	return buildrun.Persist(ctx, func() error {
+		if result.Passed && !b.Try {
+			// A wait moves the stored StartedAt to after the build was given the quarantined tests. b has the time from before.
+			if void, err := d.quarantineEndedSince(ctx, in.Partition, b.StartedAt); err != nil {
+				return err
+			} else if void {
+				return d.endBuild(ctx, in, m.Build, func(b *entity.Build) { b.Status = entity.BuildStopped })
+			}
+		}
+		return d.endBuild(ctx, in, m.Build, verdict)
+	})
 }
 
 func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (buildrunner.Result, error) {
@@ -72,7 +82,7 @@ func (d Deps) run(ctx context.Context, in consumer.Delivery, b entity.Build) (bu
 	defer watched.close(ctx)
 	result, err := buildrun.Run(ctx, d.Runtime(), in.Logger, d.Storage.Orchestrator(), watched, buildrunner.Spec{
 		ID: b.ID, Commit: b.Commit, MayHaveResults: !b.StandIn, Base: b.Base, Targets: targets, Source: source,
-		Reports: cfg.Reports, Quarantined: quarantined,
+		Reports: cfg.Reports, Quarantined: quarantined, Urgent: b.Urgent,
 		Link:    func(url string) { d.linkBuild(ctx, in, b.ID.Number, url) },
 		Waiting: func(what string) { d.recordWait(ctx, in, b.ID.Number, what) },
 	}, cfg.Timeout)
@@ -123,7 +133,9 @@ func (s *step) finishBuild(ctx context.Context, b entity.Build) error {
 	switch {
 	case b.Status == entity.BuildPassed:
 		result.Outcome, result.Reused = planner.Passed, b.SameAs != 0 || len(b.Checks) > 0
-	case b.CutShort && b.Summary == string(serverWentDown):
+	case b.Status == entity.BuildStopped:
+		result.Outcome = planner.Aborted
+	case b.CutShort && cutShort(b.Summary).hitsEveryBuild():
 		result.Outcome = planner.Crashed
 	case b.CutShort:
 		result.Outcome = planner.CutShort

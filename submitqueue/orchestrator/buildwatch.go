@@ -2,11 +2,14 @@ package orchestrator
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/platform/messagequeue"
+	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/buildrun"
@@ -17,7 +20,7 @@ import (
 const stopGrace = 2 * time.Second
 
 // A watchedRunner wraps the runner for one run of one build. It tells the planner when the
-// build overruns, and keeps [entity.Build].InRun, by which the next process can tell that this
+// build overruns, and keeps [entity.Build].RunBy, by which the next process can tell whether this
 // one died.
 type watchedRunner struct {
 	d      Deps
@@ -116,11 +119,12 @@ func (w *watchedRunner) setRunning(ctx context.Context, running bool, overrun *t
 	}
 }
 
-// close records that the process has outlived the run.
+// close records that the process has outlived the run. If another process has taken the build
+// over, the record is that one's to keep.
 func (w *watchedRunner) close(ctx context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.inRun {
+	if !w.inRun || errors.Is(context.Cause(ctx), messagequeue.ErrLeaseLost) {
 		return
 	}
 	if ctx.Err() != nil {
@@ -137,7 +141,9 @@ func (w *watchedRunner) storeInRun(ctx context.Context, inRun bool) {
 		if err != nil || !b.Status.Live() {
 			return err
 		}
-		b.InRun = inRun
+		if b.RunBy = nil; inRun {
+			b.RunBy = new(entity.Process(nodes.Self(ctx)))
+		}
 		return s.store.SaveBuild(ctx, b)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
@@ -28,6 +29,9 @@ func (d Deps) cancel(ctx context.Context, in consumer.Delivery, m *pb.CancelOrde
 		r, err := s.findOrAdd(ctx, m.Request)
 		if err != nil || r.Status.Terminal() || s.handedOver(r.ID.Number) && r.TooLate {
 			return err
+		}
+		if !r.Try {
+			s.messages = append(s.messages, stage.TicketRenewal()) // or an earlier copy of the database could land it
 		}
 		reason := m.Reason
 		if others, err := s.otherHolders(ctx, r, overlapping); err != nil {
@@ -49,6 +53,9 @@ func (d Deps) cancel(ctx context.Context, in consumer.Delivery, m *pb.CancelOrde
 // It reads the gateway's log, because the orchestrator may not
 // have heard of them yet.
 func (d Deps) overlapping(ctx context.Context, r entity.Submission) ([]entity.Request, error) {
+	if r.Try {
+		return nil, nil
+	}
 	unchecked := []entity.Status{entity.Accepted, entity.Checking, entity.Waiting}
 	checked := []entity.Status{entity.Queued, entity.Building, entity.Landing}
 	// A request moves from the first group to the second, so this order misses none.
@@ -64,7 +71,7 @@ func (d Deps) overlapping(ctx context.Context, r entity.Submission) ([]entity.Re
 		}
 		for _, other := range requests {
 			shared := slices.ContainsFunc(other.Changes, func(c entity.Change) bool { return slices.Contains(r.Heads(), c.Head) })
-			if other.ID != r.ID && (shared || other.ID.Number > r.ID.Number && replaces(other.Submission, r)) {
+			if other.ID != r.ID && !other.Try && (shared || other.ID.Number > r.ID.Number && replaces(other.Submission, r)) {
 				found = append(found, other)
 			}
 		}

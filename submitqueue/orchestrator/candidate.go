@@ -88,7 +88,7 @@ func (s *step) sweepAfter(ctx context.Context, plan *planner.State, ended []plan
 			return err
 		}
 		if !b.NoBranch {
-			s.send(topickey.Sweep, &pb.SweepOrder{Highest: int64(plan.LastBuild), Live: numbers(plan.Running())})
+			s.send(topickey.Sweep, &pb.SweepOrder{Highest: int64(plan.LastBuild), Live: append(numbers(plan.Running()), s.tryBuilds()...)})
 			break
 		}
 	}

@@ -115,16 +115,18 @@ func (d Deps) checkConfig(ctx context.Context, in consumer.Delivery, why purpose
 }
 
 func (d Deps) ownConfig(ctx context.Context, queue string) (configcheck.Own, error) {
+	// The time is read first, so that a reload meanwhile cannot make the old config look new.
+	started := configcheck.TakenUp(queue, d.started, d.ChangedAt)
 	cfg, err := d.QueueConfig.Get(ctx, queue)
 	if errors.Is(err, entity.ErrNotFound) || err == nil && cfg.WatchOnly {
-		return configcheck.Own{Config: storage.Config{Settings: configcheck.NoBuild}, Started: d.started}, nil
+		return configcheck.Own{Config: storage.Config{Settings: configcheck.NoBuild}, Started: started}, nil
 	}
 	runner, runnerErr := d.BuildRunner.For(buildrunner.Config{QueueName: queue})
 	analyzer, analyzerErr := d.analyzer(queue)
 	if err := cmp.Or(err, runnerErr, analyzerErr); err != nil {
 		return configcheck.Own{}, err
 	}
-	return configcheck.New(queue, destination.LocatorOf(cfg, d.SourceControl), runner, analyzer, d.started), nil
+	return configcheck.New(queue, destination.LocatorOf(cfg, d.SourceControl), runner, analyzer, started), nil
 }
 
 func (s *step) judgeConfig(ctx context.Context, own configcheck.Own) (configcheck.Verdict, error) {

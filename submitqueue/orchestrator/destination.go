@@ -78,6 +78,7 @@ func (d Deps) catchUpWithDefault(ctx context.Context, in consumer.Delivery, requ
 // its own config names others.
 func (s *step) forRunway(r storage.Request) *pb.Request {
 	r.Destination = s.queue.DestinationOf(r.Submission).Or(s.queue.Config.Destination)
+	r.Commits = nil
 	return toWire(r)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// discardEvidence drops the results of the builds and analyses of an earlier config.
+// discardEvidence drops the results of the builds and analyses of an earlier config or quarantine.
 // It stops the builds, empties the plan, and has each request in it admitted again.
 // The caller must make sure that runway has not been handed a push.
 func (s *step) discardEvidence(ctx context.Context) error {
@@ -23,6 +23,9 @@ func (s *step) discardEvidence(ctx context.Context) error {
 		if err := s.stopBuild(ctx, int64(id)); err != nil {
 			return err
 		}
+	}
+	if err := s.restartTries(ctx); err != nil {
+		return err
 	}
 	if s.queue.Mismatch.Unbuilt {
 		s.send(topickey.Speculate, &pb.Nudge{}) // to build trunk, even if no request is left

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -16,13 +17,21 @@ import (
 // save stores a request whose status or reason has changed, and tells the gateway.
 func (s *step) save(ctx context.Context, r storage.Request) error {
 	r.Version++
+	if slices.Contains(s.queue.Waiting, r.ID.Number) { // it has been waiting since it was last saved
+		r.ReviewWait += s.now.Sub(r.UpdatedAt)
+	}
 	r.UpdatedAt = s.now
 	r.Reason = wire.Text(r.Reason)
 	s.listIfWaiting(r)
+	if err := s.unlistTry(ctx, r); err != nil {
+		return err
+	}
 	if r.Status.Terminal() {
 		s.releasePlace(&r)
 		s.ended = append(s.ended, r.ID.Number)
-		s.announce(hook.Ended(r.Request))
+		if !r.Try {
+			s.announce(hook.Ended(r.Request))
+		}
 	} else {
 		s.updated = append(s.updated, toWire(r))
 	}
@@ -57,6 +66,9 @@ func (s *step) end(ctx context.Context, number int64, how ending) error {
 	}
 	r.Status, r.Reason, r.Build = how.status, how.reason, cmp.Or(how.build, r.Build)
 	r.Broken = how.broken
+	if r.Try {
+		r.Status, r.Reason = endingAsTry(r.Status, r.Reason)
+	}
 	if err := s.save(ctx, r); err != nil {
 		return err
 	}

@@ -6,7 +6,12 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-func (d Deps) hooks() []hook.Receiver { return d.Hooks }
+func (d Deps) hooks() []hook.Receiver {
+	if d.CurrentHooks != nil {
+		return d.CurrentHooks()
+	}
+	return d.Hooks
+}
 
 // announce sends an event to the hooks, if the step commits.
 func (s *step) announce(e hook.Event) {

@@ -64,6 +64,11 @@ type Deps struct {
 	Policy planner.Policy
 	// Hooks hear of each request's end and of trunk's health.
 	Hooks []hook.Receiver
+	// CurrentHooks, if set, takes the place of Hooks, for a host that changes them while it runs.
+	CurrentHooks func() []hook.Receiver
+	// ChangedAt, if set, says when the running host last added or removed a queue, or gave it
+	// another repository, runner or analyzer. That counts as a restart does for the whole config.
+	ChangedAt func(queue string) time.Time
 
 	// started is when this process took up its config.
 	started time.Time

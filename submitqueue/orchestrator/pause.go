@@ -9,8 +9,15 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// pause holds back the queue's landings, or lets them go on.
+// pause holds back the queue's landings, or lets them go on. It takes the orders about freezes too.
 func (d Deps) pause(ctx context.Context, in consumer.Delivery, m *pb.PauseOrder) error {
+	if m.Freeze != nil {
+		schedule, err := d.freezeSchedule(ctx, in.Partition)
+		if err != nil {
+			return err
+		}
+		return d.step(ctx, in, func(ctx context.Context, s *step) error { return s.setFreeze(ctx, m.Freeze, schedule) })
+	}
 	return d.step(ctx, in, func(_ context.Context, s *step) error {
 		if m.Number <= s.queue.PauseOrder {
 			return nil

@@ -13,7 +13,6 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
-	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
 // linkBuild stores the page of a running build. A failure is only logged, since
@@ -87,7 +86,6 @@ func (d Deps) replaceBuild(ctx context.Context, in consumer.Delivery, number int
 			return s.finishBuild(ctx, b)
 		}
 		b.Status = entity.BuildStopped
-		s.tellPlanner(planner.Event{Finished: &planner.Result{Build: planner.BuildID(number), Outcome: planner.Aborted}})
-		return s.saveEnded(ctx, b)
+		return s.finishBuild(ctx, b)
 	})
 }

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
@@ -8,24 +9,26 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/validator"
+	"github.com/submitqueue/submitqueue/submitqueue/freeze"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // revalidate validates the requests of a push once more, and hands the push to runway.
-// That is the point after which it is too late to cancel or to pause.
+// That is the point after which it is too late to cancel, to pause or to freeze.
 //
 // Runway sends back a push that it was handed before it started, since the config may
 // have changed too. That push is handed over again, once the config has been checked.
 func (d Deps) revalidate(ctx context.Context, in consumer.Delivery, m *pb.RevalidateOrder) error {
 	checked, configErr := d.checkConfig(ctx, in, usesEvidence)
 	store := d.Storage.Orchestrator()
-	queue, err := store.Queue(ctx, in.Partition)
+	queue, queueErr := store.Queue(ctx, in.Partition)
+	schedule, err := d.freezeSchedule(ctx, in.Partition)
 	switch {
-	case err != nil:
-		return err
+	case queueErr != nil || err != nil:
+		return cmp.Or(queueErr, err)
 	case withRunway(queue, m.Push) && (configErr == nil || queue.NextConfig != nil):
-		return d.step(ctx, in, func(ctx context.Context, s *step) error { return s.handOverAgain(ctx, m.Push) })
+		return d.step(ctx, in, func(ctx context.Context, s *step) error { return s.handOverAgain(ctx, m.Push, schedule) })
 	case configErr != nil || !proposed(queue, m.Push):
 		return configErr
 	}
@@ -41,14 +44,23 @@ func (d Deps) revalidate(ctx context.Context, in consumer.Delivery, m *pb.Revali
 		if err := s.applyObstacles(ctx, unwanted); err != nil || !proposed(s.queue, m.Push) {
 			return err
 		}
-		return s.handOver(ctx)
+		if void, err := d.evidenceOutlivedQuarantine(ctx, s); err != nil {
+			return err
+		} else if void {
+			return s.discardEvidence(ctx)
+		}
+		return s.handOver(ctx, schedule)
 	})
 }
 
 func (d Deps) revalidateFailed(ctx context.Context, in consumer.Delivery, m *pb.RevalidateOrder) error {
+	schedule, err := d.freezeSchedule(ctx, in.Partition)
+	if err != nil {
+		return err
+	}
 	return d.step(ctx, in, func(ctx context.Context, s *step) error {
 		if !proposed(s.queue, m.Push) {
-			return s.handOverAgain(ctx, m.Push)
+			return s.handOverAgain(ctx, m.Push, schedule)
 		}
 		push := *s.queue.Push
 		s.callOffPush()
@@ -76,14 +88,19 @@ func (d Deps) changesWithRunway(ctx context.Context, name string) (changes []ent
 	return validator.Check{Requests: submissions(requests...)}.Changes(), err
 }
 
-func (s *step) handOverAgain(ctx context.Context, push int64) error {
+func (s *step) handOverAgain(ctx context.Context, push int64, schedule freeze.Schedule) error {
 	if !withRunway(s.queue, push) {
 		return nil
 	}
-	return s.handOver(ctx)
+	return s.handOver(ctx, schedule)
 }
 
-func (s *step) handOver(ctx context.Context) error {
+// handOver sends the push to runway, unless a freeze has begun since it was proposed. One that runway
+// has had before is sent in any case, because only runway can find out whether it has landed.
+func (s *step) handOver(ctx context.Context, schedule freeze.Schedule) error {
+	if err := s.stopFrozenPush(ctx, schedule); err != nil || s.queue.Push == nil {
+		return err
+	}
 	push := s.queue.Push
 	push.Handed, push.HandedAt = true, s.now
 	order := &pb.MergeOrder{Push: push.Number, Base: string(push.Base), Trees: map[int64]string{}, ByForge: push.ByForge, KeepHeads: push.KeepHeads}

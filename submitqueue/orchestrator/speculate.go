@@ -10,6 +10,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/policy"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
@@ -60,7 +61,13 @@ func (d Deps) plan(ctx context.Context, s *step, plan *planner.State, cfg queuec
 	if chosen == nil {
 		chosen = policy.Policy{}
 	}
+	if err := s.endTries(ctx); err != nil {
+		return err
+	}
 	input := cfg.Input(s.now, s.queue.Pause != nil)
+	input.Frozen = s.frozen(cfg.Freezes)
+	s.queue.PlannedFrozen = input.Frozen
+	input.Workers -= keptForTries(cfg.Parallel, len(s.queue.Tries))
 	if s.queue.SinglePushes > 0 {
 		input.MaxBatch = 1
 	}
@@ -81,6 +88,9 @@ func (d Deps) plan(ctx context.Context, s *step, plan *planner.State, cfg queuec
 		return err
 	}
 	if err := s.carryOut(ctx, plan, decision, kind); err != nil {
+		return err
+	}
+	if err := s.scheduleTries(ctx, plan, cfg.Parallel, kind); err != nil {
 		return err
 	}
 	s.resumeIfBuilt(plan.Trunk.Health)
@@ -106,12 +116,18 @@ func (s *step) carryOut(ctx context.Context, plan *planner.State, decision plann
 		}
 	}
 	for _, b := range decision.Start {
-		if err := s.startBuild(ctx, b, plan.OverrunAfter(&b), kind); err != nil {
+		if err := s.startBuild(ctx, plan, b, kind); err != nil {
 			return err
 		}
 	}
 	for _, id := range decision.Flakes {
-		if err := s.countFlake(ctx, int64(id)); err != nil {
+		s.queue.Flakes++
+		if err := s.markBuild(ctx, int64(id), func(b *entity.Build) { b.Flaky = true }); err != nil {
+			return err
+		}
+	}
+	for _, id := range decision.Cleared {
+		if err := s.markBuild(ctx, int64(id), func(b *entity.Build) { b.Cleared = true }); err != nil {
 			return err
 		}
 	}
@@ -179,21 +195,31 @@ func (s *step) applyEnding(ctx context.Context, e planner.Ending) error {
 	return s.end(ctx, int64(e.Change), how)
 }
 
-func (s *step) startBuild(ctx context.Context, planned planner.Build, overrunAfter time.Duration, kind candidateKind) error {
-	b := entity.Build{
-		ID:    entity.BuildID{Queue: s.name, Number: int64(planned.ID)},
-		Trunk: s.queue.Trunk, Requests: numbers(planned.Applied), Scope: len(planned.Scope), Targets: planned.Verifies,
-		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings,
-		StandIn: kind.standIn, NoBranch: kind.noBranch, Trial: planned.Trial, OverrunAfter: overrunAfter,
-	}
-	requests, err := readRequests(ctx, s.store, s.name, b.Requests)
+func (s *step) startBuild(ctx context.Context, plan *planner.State, planned planner.Build, kind candidateKind) error {
+	requests, err := readRequests(ctx, s.store, s.name, numbers(planned.Applied))
 	if err != nil {
 		return err
 	}
-	b.Submitted = digests(requests)
+	b := s.newBuild(int64(planned.ID), requests, kind)
+	b.Scope, b.Targets, b.Trial = len(planned.Scope), planned.Verifies, planned.Trial
+	b.OverrunAfter, b.Urgent = plan.OverrunAfter(&planned), plan.AnyUrgent(planned.Scope)
 	if kind.reuseChecks && s.wasTested(b, requests) {
 		return s.passByChecks(ctx, b, requests[0])
 	}
+	return s.orderBuild(ctx, b, requests)
+}
+
+// newBuild returns a build of requests on today's trunk.
+func (s *step) newBuild(number int64, requests []storage.Request, kind candidateKind) entity.Build {
+	return entity.Build{
+		ID: entity.BuildID{Queue: s.name, Number: number}, Trunk: s.queue.Trunk,
+		Requests: wire.Map(requests, func(r storage.Request) int64 { return r.ID.Number }), Submitted: digests(requests),
+		Status: entity.BuildPreparing, StartedAt: s.now, Settings: s.queue.Config.Settings, StandIn: kind.standIn, NoBranch: kind.noBranch,
+	}
+}
+
+// orderBuild stores a new build, and asks runway for its commit.
+func (s *step) orderBuild(ctx context.Context, b entity.Build, requests []storage.Request) error {
 	s.sendForBuild(topickey.Prepare, b.ID.Number, &pb.PrepareOrder{
 		Build: b.ID.Number, Base: string(b.Trunk), Requests: wire.Map(requests, s.forRunway), StandIn: b.StandIn, NoBranch: b.NoBranch,
 	})
@@ -210,15 +236,15 @@ func (s *step) stopBuild(ctx context.Context, number int64) error {
 	return s.saveEnded(ctx, b)
 }
 
-func (s *step) countFlake(ctx context.Context, number int64) error {
+// markBuild records what has been learned of a build since it ended.
+func (s *step) markBuild(ctx context.Context, number int64, mark func(*entity.Build)) error {
 	b, err := s.build(ctx, number)
 	if errors.Is(err, entity.ErrPruned) {
 		return nil // it was a build of trunk, from before a long idle period
 	} else if err != nil {
 		return err
 	}
-	b.Flaky = true
-	s.queue.Flakes++
+	mark(&b)
 	return s.store.SaveBuild(ctx, b)
 }
 

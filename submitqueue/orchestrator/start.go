@@ -12,9 +12,14 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
-// start takes in requests that the gateway has accepted.
+// start takes in requests that the gateway has accepted, and later changes of their priority.
 func (d Deps) start(ctx context.Context, in consumer.Delivery, orders []*pb.StartOrder) error {
-	return stepEach(ctx, d, in, orders, (*step).start)
+	return stepEach(ctx, d, in, orders, func(s *step, ctx context.Context, m *pb.StartOrder) error {
+		if m.Reprioritized {
+			return d.reprioritize(ctx, s, m.Request)
+		}
+		return s.start(ctx, m)
+	})
 }
 
 func (s *step) start(ctx context.Context, m *pb.StartOrder) error {

@@ -7,11 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
-	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // updateStatus sets a request's status and reason from what the planner says it waits for.
@@ -24,7 +22,7 @@ func (s *step) updateStatus(ctx context.Context, c *planner.Change) error {
 		return nil // it is handed over within moments, and the gateway can see the push meanwhile
 	}
 	if c.Wait.TryOnTrunk {
-		s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: toWire(r), KnownTrunk: string(s.queue.Trunk)})
+		s.orderCheck(r)
 	}
 	before := r.Progress
 	r.Status, r.Reason = describe(c.Wait)
@@ -37,6 +35,10 @@ func (s *step) updateStatus(ctx context.Context, c *planner.Change) error {
 		r.Reason = "it has passed, and lands once trunk has been built, since the forge has merged something that was not"
 	case c.Wait.Failure != 0 && slices.Contains(makingSure, c.Wait.Reason):
 		r.Reason, err = s.afterFailure(ctx, c.Wait.Failure, "making sure that this request is the cause: "+r.Reason)
+	}
+	if below := c.Wait.FrozenBelow; below != 0 {
+		r.Reason = fmt.Sprintf("the freeze holds this hotfix, because it is stacked on %s, which is not one; "+
+			"make that a hotfix too, or rebase this onto trunk; %s", s.requestID(int64(below)), r.Reason)
 	}
 	if c.Wait.Overran {
 		r.Reason += "; it is taking far longer than usual, so other requests are built without it"
@@ -97,6 +99,8 @@ func describe(wait planner.Wait) (entity.Status, string) {
 		return entity.Queued, "trunk is red: it fails with no change applied (" + build + "), so nothing is rejected until it is fixed"
 	case planner.ForResume:
 		return entity.Queued, "it has passed, and lands when the queue is resumed"
+	case planner.ForUnfreeze:
+		return entity.Queued, "it has passed, and lands when the freeze ends"
 	default:
 		return entity.Queued, "waiting for its turn to be built"
 	}

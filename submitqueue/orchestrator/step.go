@@ -64,7 +64,7 @@ func (d Deps) step(ctx context.Context, in consumer.Delivery, take func(context.
 		if err := announce.AddFailedTests(ctx, s.hookEvents, s.store.Build); err != nil {
 			return err
 		}
-		return announce.Publish(ctx, in.Publisher, topickey.Hook, d.Hooks, s.hookEvents...)
+		return announce.Publish(ctx, in.Publisher, topickey.Hook, d.hooks(), s.hookEvents...)
 	})
 }
 

@@ -52,13 +52,20 @@ func (d Deps) letIn(ctx context.Context, in consumer.Delivery, queue storage.Que
 				return err
 			}
 		}
+		for _, r := range requests {
+			// One that begins to wait is checked too, though only to learn its commits.
+			waits := func(f entity.Fault) bool { return f.Request == r.ID.Number && f.Status == entity.Waiting }
+			if r.Status == entity.Checking && r.Commits == nil && slices.ContainsFunc(obstacles, waits) {
+				s.orderCheck(r)
+			}
+		}
 		return s.applyObstacles(ctx, obstacles)
 	})
 }
 
 // sendToCheck has runway check a validated request against trunk.
 func (s *step) sendToCheck(ctx context.Context, r storage.Request, tested *entity.Tested) error {
-	s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: s.forRunway(r), KnownTrunk: string(s.queue.Trunk)})
+	s.orderCheck(r)
 	if tested == nil && !slices.Contains(s.queue.Waiting, r.ID.Number) {
 		return nil
 	}
@@ -68,6 +75,11 @@ func (s *step) sendToCheck(ctx context.Context, r storage.Request, tested *entit
 	}
 	r.Status, r.Reason, r.Tested = entity.Checking, "it meets the rules; checking that it applies to trunk", tested
 	return s.save(ctx, r)
+}
+
+// orderCheck asks runway whether a request applies to today's trunk.
+func (s *step) orderCheck(r storage.Request) {
+	s.send(topickey.MergeConflictCheck, &pb.CheckOrder{Request: s.forRunway(r), KnownTrunk: string(s.queue.Trunk)})
 }
 
 // withoutFaulty returns the requests that none of the faults is about.

@@ -51,3 +51,19 @@ func TestWaitingRequestsStayOutTakeTurnsAndEnd(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []int64{count, 1, 3}, queue.Waiting[:3])
 }
+
+func TestTimeSpentWaitingForReviewsIsKeptApart(t *testing.T) {
+	d, in, _ := started(t, 1)
+	require.NoError(t, d.step(t.Context(), in, func(ctx context.Context, s *step) error {
+		for _, status := range []entity.Status{entity.Waiting, entity.Waiting, entity.Queued, entity.Waiting, entity.Queued, entity.Building} {
+			r, err := s.request(ctx, 1)
+			require.NoError(t, err)
+			r.Status, s.now = status, s.now.Add(time.Hour)
+			require.NoError(t, s.save(ctx, r))
+		}
+		r, err := s.request(ctx, 1)
+		assert.Equal(t, 3*time.Hour, r.ReviewWait)
+		assert.InDelta(t, 3*3600, toWire(r).ReviewSeconds, 1e-6)
+		return err
+	}))
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -22,7 +23,7 @@ const watchedRequests = 200
 
 // watch polls the remote for as long as the queue has requests, so that builds
 // made moot by a push, to trunk or to a change, end without running their course. It also
-// lets in the waiting requests that have come to meet the rules.
+// lets in the waiting requests that have come to meet the rules, and notices when a freeze begins or ends.
 func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) error {
 	cfg, err := d.QueueConfig.Get(ctx, in.Partition)
 	if err != nil {
@@ -40,12 +41,17 @@ func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) erro
 		}
 	}
 	var busy bool
+	var nextPoll time.Duration
 	err = d.step(ctx, in, func(ctx context.Context, s *step) error {
 		s.sawTrunk(seen.queue.Trunk, seen.trunk)
 		// If more than the whole interval is left, the clock has been set back, so check now.
 		if left := s.queue.RecheckAt.Sub(s.now); s.queue.Health == planner.Red && (left < 0 || left > cfg.Recheck) {
 			s.queue.RecheckAt = s.now.Add(cfg.Recheck)
 			s.tellPlanner(planner.Event{Trunk: planner.Recheck})
+		}
+		nextPoll = s.untilFreezeChanges(cfg.Freezes, cfg.Poll)
+		if err := s.followFreeze(ctx, cfg.Freezes); err != nil {
+			return err
 		}
 		s.rotateWaiting()
 		if err := s.applyObstacles(ctx, seen.unwanted); err != nil {
@@ -59,7 +65,7 @@ func (d Deps) watch(ctx context.Context, in consumer.Delivery, _ *pb.Nudge) erro
 	if err != nil || !busy {
 		return err
 	}
-	return consumer.Hold(cfg.Poll)
+	return consumer.Hold(nextPoll)
 }
 
 // A pollResult is what one poll found.
@@ -79,7 +85,7 @@ func (d Deps) poll(ctx context.Context, name string) (seen pollResult, err error
 	}
 	numbers := seen.queue.Waiting
 	waiting, waitingErr := readRequests(ctx, store, name, numbers[:min(len(numbers), watchedRequests)])
-	requests, activeErr := store.ActiveRequests(ctx, name, storage.Page{Limit: watchedRequests + len(numbers)})
+	requests, activeErr := store.ActiveRequests(ctx, name, storage.Page{Limit: watchedRequests + len(numbers) + len(seen.queue.Tries)})
 	if err := cmp.Or(waitingErr, activeErr); err != nil {
 		return seen, err
 	}

@@ -13,12 +13,13 @@ import (
 // only a copy of the author's.
 func (d diffFields) onto() string { return strings.TrimPrefix(d.ref("onto").Name, gitrepo.Heads) }
 
-// isWorkBranch reports whether a remote branch is an author's copy of the local branch that one of
-// the diffs was made on, as "fix" and "ada/fix" are of "fix". In a stack, that may be a lower diff.
-// A permanent ref is no such copy, since an author can also commit on a local "release".
+// isWorkBranch reports whether a remote branch is only somebody's work, which nothing lands on.
+// If the repository names its permanent refs, that is every other branch. If it does not, only a
+// copy of the local branch that one of the diffs was made on can be told, as "fix" and "ada/fix"
+// are of "fix". In a stack, that may be a lower diff.
 func (s snapshot) isWorkBranch(name string) bool {
-	if slices.ContainsFunc(s.repository.Fields.RefRules.Permanent, func(rule string) bool { return matchesRule(rule, name) }) {
-		return false
+	if permanent := s.repository.Fields.RefRules.Permanent; len(permanent) > 0 {
+		return !slices.ContainsFunc(permanent, func(rule string) bool { return matchesRule(rule, name) })
 	}
 	for _, d := range s.diffs {
 		if local := d.Fields.ref("branch").Name; local != "" && strings.HasSuffix("/"+name, "/"+local) {

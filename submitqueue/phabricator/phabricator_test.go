@@ -190,7 +190,7 @@ func TestNames(t *testing.T) {
 		"phab://" + host + "/D1":        "is not a revision",
 		"phab://other.example.com/D1/1": "is not a revision",
 		f.URL + "/T1":                   "is not a revision",
-		"D99999999999999999999999":      "not a branch",
+		"D99999999999999999999999":      "is not on the remote",
 	} {
 		_, err := f.try(name)
 		assert.ErrorContains(t, err, want, name)
@@ -224,8 +224,8 @@ func TestValidatingTwoHundredRevisionsTakesFourCalls(t *testing.T) {
 	want[submit(f.Create("release", phabtest.Diff{Head: "work", Onto: "release"}))] = `meant for the branch "release"`
 	f.Work.Git("branch", "stable-2", "work")
 	want[submit(f.Create("on a permanent ref", phabtest.Diff{Head: "stable-2", Onto: "stable-2"}))] = `meant for the branch "stable-2"`
-	for _, pushed := range []string{"work", "ada/work"} {
-		submit(f.Create("tracks its own copy", phabtest.Diff{Head: "work", Onto: pushed}))
+	for _, pushed := range []string{"work", "ada/work", "another-name", "master"} {
+		submit(f.Create("tracks a branch that is not permanent", phabtest.Diff{Head: "work", Onto: pushed}))
 	}
 	updated := submit(f.Copy(first))
 	f.Update(updated, phabtest.Diff{Head: "work"})

@@ -101,7 +101,7 @@ func (s snapshot) objection(p pin) string {
 	case r.RepositoryPHID != s.repository.PHID:
 		return "now belongs to another repository"
 	case onto != "" && onto != s.branch && !s.isWorkBranch(onto):
-		return fmt.Sprintf("is meant for the branch %.255q, and this queue lands on %q", onto, s.branch)
+		return fmt.Sprintf("is meant for the branch %.255q, which counts as a permanent ref, and this queue lands on %q", onto, s.branch)
 	case status != "accepted":
 		return fmt.Sprintf("is not accepted: its status is %.64q", status)
 	default:

@@ -16,6 +16,7 @@ type subject struct {
 	planner.Change
 	broken bool
 	fatal  planner.Outcome // how it cuts short every build that tests it, if it does
+	hangs  bool            // no build that tests it ever ends
 	stale  bool            // does not apply to trunk
 	fixes  bool            // makes a red trunk green
 	// It fails with breaksWith, does not apply with collidesWith, and fails
@@ -53,7 +54,8 @@ type attempt struct {
 	// began and ended are lengths of the story, which put events in order.
 	began, ended int
 	// reused is set if it passed without being run.
-	reused bool
+	reused  bool
+	overran bool
 	// metOutage is set if the outage was on at some moment while it ran.
 	metOutage bool
 }
@@ -170,6 +172,49 @@ func (k *checker) check(d planner.Decision, paused bool) {
 		k.attempts, k.running = append(k.attempts, a), append(k.running, a)
 	}
 	k.expect(len(d.Start) == 0 || len(k.running) <= k.cfg.Workers, "%d builds run at once", len(k.running))
+}
+
+func (k *checker) pendingHotfixes() []planner.ChangeID {
+	return slices.DeleteFunc(slices.Clone(k.pending), func(id planner.ChangeID) bool { return !k.changes[id].Hotfix })
+}
+
+func (k *checker) stacked(id planner.ChangeID) bool {
+	return slices.ContainsFunc(k.changes[id].StackedOn, func(below planner.ChangeID) bool { return slices.Contains(k.pending, below) })
+}
+
+// checkHotfixes is called after check.
+func (k *checker) checkHotfixes(d planner.Decision, frozen bool) {
+	for _, id := range planner.Flatten(d.Land) {
+		k.expect(!frozen || k.changes[id].Hotfix, "change %d lands during a freeze", id)
+	}
+	hotfixes := k.pendingHotfixes()
+	if len(hotfixes) != 1 || k.stacked(hotfixes[0]) {
+		return
+	}
+	id := hotfixes[0]
+	hasResult := func(b *attempt) bool {
+		return (b.outcome != planner.Running || b.overran) && slices.Contains(b.Applied, id)
+	}
+	inTheWay := func(other planner.ChangeID) bool {
+		held := frozen && other != id && slices.Contains(k.pending, other) && !slices.Contains(k.pushing, other)
+		return held && k.changes[other].Targets.Overlaps(k.changes[id].Targets)
+	}
+	builds := func(b *attempt) bool {
+		return slices.Contains(b.Scope, id) && !slices.ContainsFunc(b.Applied, inTheWay)
+	}
+	// Nothing can be built on top of changes that do not apply together, until their push has failed.
+	unbuildable := func(b *attempt) bool { return b.outcome == planner.Unbuildable && k.pushing != nil }
+	k.expect(slices.ContainsFunc(k.running, builds) || slices.ContainsFunc(k.attempts, hasResult) || slices.ContainsFunc(k.attempts, unbuildable),
+		"hotfix %d has no worker", id)
+}
+
+// checkNoHotfixIsLeft is called when a frozen queue has come to rest.
+func (k *checker) checkNoHotfixIsLeft() {
+	for _, id := range k.pendingHotfixes() {
+		c := k.changes[id]
+		// One that passes only on top of an ordinary change may wait for that.
+		k.expect(k.stacked(id) || k.red(k.trunk) || c.needs != 0, "hotfix %d waits for the freeze to end", id)
+	}
 }
 
 func (k *checker) checkLanding(set planner.LandingSet) {

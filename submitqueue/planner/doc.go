@@ -89,6 +89,17 @@
 // A change that is stacked on another includes the other's commits. It never lands
 // first, and it leaves the queue if the other one leaves without landing.
 //
+// # Freezes and hotfixes
+//
+// While the queue is paused or frozen, the changes that have passed are kept ready, and others
+// are built on top of them. During a freeze only [Change.Urgent] changes land, and those are
+// the hotfixes that are stacked on nothing but hotfixes. At other times, all that a hotfix is
+// stacked on is urgent with it.
+//
+// An urgent change is first in the queue's order, and is never built on top of changes that are
+// only being kept ready. If no worker is free for its build, the rule stops the newest build that
+// is not urgent. A stopped build has no result, so it counts against nobody.
+//
 // # The policy
 //
 // The rule does not say which builds to run. One build at a time would satisfy it,

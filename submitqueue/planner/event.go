@@ -8,6 +8,8 @@ type Event struct {
 	Admitted *Admission `json:"admitted,omitempty"`
 	// Withdrawn takes out a change, which must not be part of State.Landing.
 	Withdrawn ChangeID `json:"withdrawn,omitempty"`
+	// Reprioritized changes how soon a change should land.
+	Reprioritized *Reprioritization `json:"reprioritized,omitempty"`
 	// Finished ends a build.
 	Finished *Result `json:"finished,omitempty"`
 	// Overran says that a build is still running after [State.OverrunAfter].
@@ -74,6 +76,8 @@ func (s *State) Apply(e Event) {
 		// The change may have just been ended because it was stacked on another that left.
 		// It must not end twice.
 		s.undelivered.Ended = filter(s.undelivered.Ended, func(end Ending) bool { return end.Change != e.Withdrawn })
+	case e.Reprioritized != nil:
+		s.reprioritize(*e.Reprioritized)
 	case e.Finished != nil:
 		s.finish(*e.Finished)
 	case e.Overran != 0:

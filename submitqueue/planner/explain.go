@@ -15,7 +15,7 @@ type Explanation struct {
 	// and that others are being built without it.
 	Suspect bool
 	// ETA is when it should land if every build passes. It is zero if that is up
-	// to somebody else, as when the queue is paused or trunk is red.
+	// to somebody else, as when the queue is paused or frozen, or trunk is red.
 	ETA time.Time
 	// NoEstimate is set if ETA is zero, or rests on too little to show to a user.
 	NoEstimate NoEstimate
@@ -58,7 +58,7 @@ func (s *State) Explain(id ChangeID, in Input) (Explanation, bool) {
 		}
 	}
 	slices.Reverse(why.Behind)
-	if !in.Paused && c.Wait.Reason != ForGreenTrunk {
+	if !in.holds(c) && c.Wait.Reason != ForGreenTrunk {
 		why.ETA = in.Now.Add(longest)
 	}
 	why.NoEstimate = s.noEstimate(c, timed, longest, in)
@@ -90,7 +90,7 @@ func (s *State) expectedOrder(fifo bool) (order []*Change, queued map[ChangeID]i
 // the changes outside the sequence.
 func (s *State) timeToPass(c *Change, queued int, in Input) time.Duration {
 	switch c.Wait.Reason {
-	case ForPush, ForResume:
+	case ForPush, ForResume, ForUnfreeze:
 		return 0
 	case ForOthers:
 		if queued == 0 {

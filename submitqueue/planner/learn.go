@@ -12,6 +12,8 @@ import (
 //
 // The slices are shared between copies of a State: replace them, never edit.
 type Failure struct {
+	// Build is the build that failed. It is 0 in what format version 1 stored.
+	Build BuildID `json:"build,omitempty"`
 	// Tested lists, in order, the pending changes that the build tested.
 	Tested []ChangeID `json:"tested"`
 	// Suspects are those of them that may have caused the failure, by themselves
@@ -76,7 +78,7 @@ func (s *State) learnFromFailure(b Build) {
 		return
 	}
 	if suspects := s.suspects(&b); len(suspects) > 0 {
-		s.Unexplained = append(slices.Clip(s.Unexplained), Failure{s.Tested(&b), suspects})
+		s.Unexplained = append(slices.Clip(s.Unexplained), Failure{b.ID, s.Tested(&b), suspects})
 	}
 }
 
@@ -98,8 +100,14 @@ func (s *State) dropSuspects(isGood func(Failure, ChangeID) bool) {
 		failure.Suspects = filter(failure.Suspects, func(id ChangeID) bool { return !isGood(failure, id) })
 		if len(failure.Suspects) > 0 {
 			open = append(open, failure)
-		} else if s.Trunk.Health == Green {
+			continue
+		}
+		if s.Trunk.Health == Green {
 			s.History.Flakes++
+		}
+		// A failure often leaves trunk's health in doubt until after its suspects have passed.
+		if s.Trunk.Health != Red && failure.Build != 0 {
+			s.undelivered.Cleared = append(s.undelivered.Cleared, failure.Build)
 		}
 	}
 	s.Unexplained = open

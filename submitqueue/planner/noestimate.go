@@ -34,7 +34,7 @@ func (s *State) Late(b *Build, now time.Time) bool {
 func (s *State) noEstimate(c *Change, awaited []*Change, takes time.Duration, in Input) NoEstimate {
 	blocked := func(id ChangeID) bool { return s.Change(id).Wait.Reason == ForConflict }
 	switch {
-	case in.Paused:
+	case in.holds(c):
 		return QueueHeld
 	case c.Wait.Reason == ForGreenTrunk:
 		return TrunkIsRed

@@ -23,8 +23,8 @@ func (s *State) outsidePush(push OutsidePush) {
 	s.trunkMoved(s.affectedBy(push))
 	after := s.changesWithProgress()
 	for _, c := range s.Changes {
-		// A paused queue would not have landed the change anyway.
-		if c.Wait.Reason == ForPush || (before[c.ID] && !after[c.ID] && c.Wait.Reason != ForResume) {
+		// A paused or frozen queue would not have landed the change anyway.
+		if c.Wait.Reason == ForPush || (before[c.ID] && !after[c.ID] && !c.Wait.held()) {
 			c.Setbacks++
 		}
 	}
@@ -85,11 +85,15 @@ func (s *State) trunkMoved(affected Targets) {
 			return true
 		case b.Outcome == Failed:
 			return b.AloneOnGreen || (b.Current() && !wasRed)
-		case b.Outcome == Unbuildable || b.Trial:
+		case b.Outcome == Unbuildable:
 			return b.Current()
+		case b.Trial && b.Outcome == Running:
+			// It can still clear its change. If every push restarted a trial that hangs, it would
+			// never overrun, and no other suspect would get a turn.
+			return true
 		default:
 			if b.Outcome == Running && !b.Overran && len(b.EvidenceFor) == 0 {
-				s.interrupted = append(s.interrupted, interruption{b.Scope, b.Started.Add(s.OverrunAfter(b) / 2)})
+				s.interrupted = append(s.interrupted, interruption{without(s.Tested(b), b.Scope), b.Scope, b.Started.Add(s.OverrunAfter(b) / 2)})
 			}
 			return len(b.EvidenceFor) > 0
 		}

@@ -10,7 +10,7 @@ import (
 // the State and does not change it.
 //
 // A policy need not build a change that is [Change.Suspected]. The rule starts its trials,
-// and a policy cannot stop one.
+// and a policy can stop one only after it has overrun.
 //
 // A policy never sees a push in flight: it is shown the queue as it will be once
 // all that it has chosen to land is on trunk.
@@ -18,7 +18,10 @@ type Policy interface {
 	// Land returns the next changes to land, in order, or none.
 	Land(s *State, in Input) []ChangeID
 	// Schedule returns the builds to stop, and those to start in order of
-	// preference. Starts beyond the free workers are ignored.
+	// preference. Starts beyond the free workers are ignored, except that those at the
+	// front which are for [Change.Urgent] changes take the workers of other builds. And if
+	// every running build has overrun, the first start takes the worker of one that has done
+	// so more often than its own changes.
 	Schedule(s *State, in Input) Schedule
 }
 
@@ -28,6 +31,8 @@ type Input struct {
 	Now time.Time
 	// Paused holds back landings. Builds go on.
 	Paused bool
+	// Frozen holds back every landing but those of hotfixes.
+	Frozen bool
 	// CheckTrunk asks for bare builds for as long as trunk's health is Unknown.
 	CheckTrunk bool
 }
@@ -58,6 +63,8 @@ type Decision struct {
 	Stop  []BuildID
 	// Flakes are failed builds whose exact content has since passed.
 	Flakes []BuildID
+	// Cleared are failed builds whose suspects have each passed since, perhaps in other builds.
+	Cleared []BuildID
 	// WaitChanged lists the changes whose Wait has changed since the last Plan, or has
 	// TryOnTrunk set.
 	WaitChanged []ChangeID
@@ -66,6 +73,7 @@ type Decision struct {
 // Plan decides what to do about the events since it was last called. It fails if the
 // policy asks for what the rule forbids, and the State must then be discarded.
 func (s *State) Plan(policy Policy, in Input) (Decision, error) {
+	s.markUrgent(in.Frozen)
 	s.sortChanges()
 	s.dateOldFailures()
 	s.timeBuilds(in.Now)
@@ -79,7 +87,8 @@ func (s *State) Plan(policy Policy, in Input) (Decision, error) {
 		return Decision{}, err
 	}
 	if len(s.Landing) == 0 && !in.Paused {
-		s.Landing, s.undelivered.Land = ready, ready
+		s.Landing = s.notFrozen(in, ready)
+		s.undelivered.Land = s.Landing
 	}
 	if err := s.schedule(policy, in, future, Flatten(ready)); err != nil {
 		return Decision{}, err
@@ -111,7 +120,7 @@ func (s *State) afterLandings(policy Policy, in Input) (*State, []LandingSet, er
 			future.reject(in.Config)
 		}
 		ids := policy.Land(future, in)
-		if len(ids) == 0 {
+		if len(ids) == 0 || future.MustGiveWay(in, ids) {
 			return future, ready, nil
 		}
 		set, err := future.MayLand(in.Config, ids)
@@ -123,8 +132,8 @@ func (s *State) afterLandings(policy Policy, in Input) (*State, []LandingSet, er
 }
 
 // schedule asks the policy which builds it wants once the ready changes have landed,
-// and starts those builds on top of the ready changes. A trial or a bare build, if one is
-// needed, gets a worker first.
+// and starts those builds on top of the ready changes. Urgent changes get workers first,
+// and then a trial or a bare build, if one is needed.
 func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeID) error {
 	cases := s.Cases(in.Config)
 	s.stopNeedlessTrunkCheck(cases)
@@ -133,8 +142,8 @@ func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeI
 	s.Sequence = slices.Concat(ready, wanted.Sequence)
 	needed := future.Running()
 	s.keepBuilds(func(b *Build) bool {
-		return b.Outcome != Running ||
-			(slices.Contains(needed, b.ID) && (b.Bare || b.Trial || !slices.Contains(wanted.Stop, b.ID)))
+		protected := b.Bare || (b.Trial && !b.Overran)
+		return b.Outcome != Running || (slices.Contains(needed, b.ID) && (protected || !slices.Contains(wanted.Stop, b.ID)))
 	})
 
 	// If the ready changes do not apply together, nothing can be built on top of them. Their
@@ -142,27 +151,55 @@ func (s *State) schedule(policy Policy, in Input, future *State, ready []ChangeI
 	if s.failedToApply(ready) {
 		wanted.Start = nil
 	}
-	free := max(in.Workers-len(s.Running()), 0)
-	starts, err := s.proposedBuilds(wanted.Start[:min(free, len(wanted.Start))], future, ready)
+	others, err := s.startUrgent(wanted.Start, in, future, ready)
 	if err != nil {
 		return err
 	}
-	// Outside pushes can make one bare build after another necessary. Those must not keep the
-	// last worker from all other builds.
-	givesWay := free == 1 && len(starts) > 0 && s.LastBuild > 0 && s.OutdatedCheck == s.LastBuild
-	if free > 0 && !givesWay && !s.checking() {
-		coming := slices.Concat(filter(s.Builds, func(b Build) bool { return b.Outcome == Running }), starts)
-		if trial, due := s.nextTrial(cases, ready); due {
-			starts = slices.Insert(starts, 0, trial)
-		} else if s.needsTrunkCheck(in, future, coming) {
-			starts = slices.Insert(starts, 0, Build{Bare: true, Verifies: Targets{Everything}})
-		}
+	free := max(in.Workers-len(s.Running()), 0)
+	// When every worker has a build that has overrun, one start may take the place of such a build.
+	stuck := free == 0 && s.allOverran()
+	if stuck {
+		free = 1
+	}
+	starts, err := s.proposedBuilds(others[:min(free, len(others))], future, ready)
+	if err != nil {
+		return err
+	}
+	if check, due := s.nextCheck(in, future, cases, ready, starts, free); due {
+		starts = slices.Insert(starts, 0, check)
 	}
 	for _, b := range starts[:min(free, len(starts))] {
-		s.start(b, in.Now)
+		if !stuck || s.stopHungBuilds(&b, in.Workers) {
+			s.start(b, in.Now)
+		}
 	}
 	s.markAloneOnGreen()
 	return nil
+}
+
+// nextCheck returns the trial or the bare build that should go before the policy's starts, if
+// there is one.
+func (s *State) nextCheck(in Input, future *State, cases map[ChangeID]Case, ready []ChangeID, starts []Build, free int) (Build, bool) {
+	if free == 0 || s.checking() {
+		return Build{}, false
+	}
+	// Outside pushes can make one bare build after another necessary. Those must not keep the
+	// last worker from all other builds.
+	lastWorkerIsWanted := free == 1 && len(starts) > 0
+	if lastWorkerIsWanted && s.LastBuild > 0 && s.OutdatedCheck == s.LastBuild {
+		return Build{}, false
+	}
+	coming := slices.Concat(filter(s.Builds, func(b Build) bool { return b.Outcome == Running }), starts)
+	trial, trialDue := s.nextTrial(cases, ready, len(coming) == 0)
+	if trialDue && s.overruns(&trial) == 0 {
+		return trial, true
+	}
+	if s.needsTrunkCheck(in, future, coming) {
+		return Build{Bare: true, Verifies: Targets{Everything}}, true
+	}
+	// This trial is likely to hang, so it must not take the only worker that has not hung.
+	givesWay := lastWorkerIsWanted && s.allOverran() && s.overruns(&trial) > s.overruns(&starts[0])
+	return trial, trialDue && !givesWay
 }
 
 // proposedBuilds checks a policy's proposals, and puts them on top of the ready changes. Each
@@ -195,6 +232,9 @@ func (s *State) failedToApply(ids []ChangeID) bool {
 func (s *State) start(b Build, now time.Time) {
 	s.LastBuild++
 	b.ID, b.EvidenceFor, b.OutsidePushes, b.Started = s.LastBuild, b.Verifies, s.OutsidePushes, now
+	for _, id := range b.Scope {
+		s.Change(id).LastTurn = now
+	}
 	s.Builds = append(s.Builds, b)
 	s.undelivered.Start = append(s.undelivered.Start, b)
 	if b.Bare {

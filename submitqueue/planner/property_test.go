@@ -26,6 +26,10 @@ type run struct {
 	pick  func(n int) int
 	// flaky lets builds fail, abort and be cut short for no reason.
 	flaky bool
+	// incidents lets hotfixes arrive, freezes begin and priorities change.
+	incidents bool
+	// hanging lets changes arrive that hang. Then only their builds overrun.
+	hanging bool
 	// outages counts those that have begun.
 	outages int
 	// tamper, if set, corrupts the state before each pass.
@@ -42,7 +46,7 @@ func drawConfig(pick func(n int) int, retries int) planner.Config {
 func newRun(pick func(n int) int) *run {
 	cfg := drawConfig(pick, []int{planner.AutoRetries, planner.AutoRetries, 0, 1, 2}[pick(5)])
 	r := &run{
-		checker: newChecker(cfg), state: &planner.State{}, pick: pick, flaky: pick(2) == 1,
+		checker: newChecker(cfg), state: &planner.State{}, pick: pick, flaky: pick(2) == 1, incidents: pick(2) == 1,
 		in: planner.Input{Config: cfg, Now: time.Unix(0, 0)},
 	}
 	r.mayFlake = r.flaky
@@ -65,6 +69,7 @@ func (r *run) plan() {
 	d, err := r.state.Plan(policy.Policy{}, r.in)
 	r.expect(err == nil, "Plan failed: %v", err)
 	r.check(d, r.in.Paused)
+	r.checkHotfixes(d, r.in.Frozen)
 	if len(r.pending) > 0 {
 		id := r.pending[r.pick(len(r.pending))]
 		why, ok := r.state.Explain(id, r.in)
@@ -90,6 +95,7 @@ func (r *run) arrive(layout int) {
 	if r.oneIn(8) {
 		c.Priority = r.pick(4) - 1
 	}
+	c.Hotfix = r.incidents && r.oneIn(6)
 	if len(r.pending) > 0 {
 		other := r.pending[r.pick(len(r.pending))]
 		switch r.pick(12) {
@@ -104,6 +110,7 @@ func (r *run) arrive(layout int) {
 		}
 	}
 	c.broken, c.stale = r.oneIn(6), r.oneIn(20)
+	c.hangs = r.hanging && r.oneIn(8)
 	if r.oneIn(15) {
 		c.fatal = r.drawCutShort()
 	}
@@ -116,16 +123,31 @@ func (r *run) drawCutShort() planner.Outcome {
 
 func (r *run) admit(c *subject) {
 	r.changes[c.ID], r.pending = c, append(r.pending, c.ID)
-	r.note("change %d: broken %v, fatal %q, stale %v, fixes %v, breaks with %d, collides with %d, needs %d",
-		c.ID, c.broken, c.fatal, c.stale, c.fixes, c.breaksWith, c.collidesWith, c.needs)
+	r.note("change %d: broken %v, hangs %v, fatal %q, stale %v, fixes %v, breaks with %d, collides with %d, needs %d",
+		c.ID, c.broken, c.hangs, c.fatal, c.stale, c.fixes, c.breaksWith, c.collidesWith, c.needs)
 	r.apply(planner.Event{Admitted: &planner.Admission{Change: c.Change}})
 }
 
+// finishBuild ends a build, or has it overrun if it hangs.
 func (r *run) finishBuild() {
-	b := r.running[r.pick(len(r.running))]
+	if b := r.running[r.pick(len(r.running))]; r.hangs(b) && (!r.flaky || !r.oneIn(4)) {
+		r.overrun(b)
+	} else {
+		r.finish(b)
+	}
+}
+
+func (r *run) overrun(b *attempt) {
+	b.overran = true
+	r.apply(planner.Event{Overran: b.ID})
+}
+
+func (r *run) finish(b *attempt) {
 	result := planner.Result{Build: b.ID}
 	result.Outcome, result.At = r.truth(b)
 	switch {
+	case r.hangs(b):
+		result.Outcome = r.drawCutShort()
 	case result.Outcome == planner.Unbuildable && r.oneIn(4) && len(b.Applied) == 1:
 		result.At = 0
 	case r.flaky && r.oneIn(12):
@@ -158,10 +180,25 @@ func (r *run) pause(paused bool) {
 	r.note("paused: %v", paused)
 }
 
+func (r *run) freeze(frozen bool) {
+	r.in.Frozen = frozen
+	r.note("frozen: %v", frozen)
+}
+
+func (r *run) reprioritize() {
+	c := r.changes[r.pending[r.pick(len(r.pending))]]
+	c.Priority, c.Hotfix = r.pick(4)-1, r.oneIn(2)
+	r.apply(planner.Event{Reprioritized: &planner.Reprioritization{Change: c.ID, Priority: c.Priority, Hotfix: c.Hotfix}})
+}
+
 // disturb makes one random thing happen.
 func (r *run) disturb(layout int) {
 	r.in.Now = r.in.Now.Add(time.Duration(r.pick(4)) * time.Minute)
 	switch n := r.pick(50); {
+	case r.incidents && r.oneIn(16):
+		r.freeze(!r.in.Frozen)
+	case r.incidents && r.oneIn(16) && len(r.pending) > 0:
+		r.reprioritize()
 	case n < 14:
 		r.arrive(layout)
 	case n < 28 && len(r.running) > 0:
@@ -174,7 +211,7 @@ func (r *run) disturb(layout int) {
 			r.apply(planner.Event{Withdrawn: id})
 		}
 	case n == 36:
-		r.pushFromOutside(planner.Targets{planner.Everything})
+		r.pushFromOutside(planner.Targets{planner.Everything}, r.drawBreakage())
 	case n == 37:
 		r.pause(!r.in.Paused)
 	case n == 38:
@@ -184,22 +221,26 @@ func (r *run) disturb(layout int) {
 		r.in.Config = r.cfg
 		r.note("%+v", r.cfg)
 	case n == 40 || n == 41:
-		r.pushFromOutside(planner.Targets{namedTargets[r.pick(4)]})
+		r.pushFromOutside(planner.Targets{namedTargets[r.pick(4)]}, r.drawBreakage())
 	case n > 45 && r.outage != nil:
 		r.setOutage(nil)
 	case n > 45 && (r.flaky || r.outages == 0):
 		r.outages++
 		r.setOutage([]planner.Targets{{planner.Everything}, {namedTargets[r.pick(4)]}}[r.pick(2)])
-	case n > 41 && len(r.running) > 0:
-		r.apply(planner.Event{Overran: r.running[r.pick(len(r.running))].ID})
+	case n > 41 && len(r.running) > 0 && !r.hanging:
+		r.overrun(r.running[r.pick(len(r.running))])
 	}
 }
 
-func (r *run) pushFromOutside(targets planner.Targets) {
+func (r *run) drawBreakage() planner.Outcome {
+	return []planner.Outcome{"", "", planner.Failed, planner.CutShort}[r.pick(4)]
+}
+
+func (r *run) pushFromOutside(targets planner.Targets, breaks planner.Outcome) {
 	if r.pushing != nil {
 		r.answerPush(false)
 	}
-	r.outsidePush(targets, []planner.Outcome{"", "", planner.Failed, planner.CutShort}[r.pick(4)])
+	r.outsidePush(targets, breaks)
 	r.apply(planner.Event{Outside: &planner.OutsidePush{Targets: targets}})
 }
 
@@ -226,8 +267,22 @@ func (r *run) rest() {
 	}
 }
 
-// play returns the first broken promise of a random run, with what led to it.
-func (r *run) play() (err error) {
+// restFrozen settles the queue during a freeze, and then ends the freeze.
+func (r *run) restFrozen() {
+	r.freeze(true)
+	r.rest()
+	r.checkNoHotfixIsLeft()
+	passed := slices.DeleteFunc(slices.Clone(r.pending), func(id planner.ChangeID) bool { return r.state.Change(id).Wait.Reason != planner.ForUnfreeze })
+	r.freeze(false)
+	r.plan()
+	for _, id := range passed {
+		// A hotfix that the freeze held may now overtake it.
+		r.expect(slices.Contains(r.pushing, id) || len(r.pendingHotfixes()) > 0, "change %d had passed, and is not pushed when the freeze ends", id)
+	}
+}
+
+// firstViolation returns the first promise that is broken in a story, with what led to it.
+func (r *run) firstViolation(story func()) (err error) {
 	defer func() {
 		switch v := recover().(type) {
 		case nil:
@@ -237,13 +292,26 @@ func (r *run) play() (err error) {
 			panic(fmt.Sprintf("%v\n%s", v, r.story.String()))
 		}
 	}()
-	layout := r.pick(3)
+	story()
+	return nil
+}
+
+// stir makes random things happen for a while, and then ends the flakes. It returns the
+// layout of targets that it chose.
+func (r *run) stir() (layout int) {
+	layout = r.pick(3)
 	for range r.pick(90) {
 		if r.disturb(layout); !r.oneIn(4) {
 			r.plan()
 		}
 	}
 	r.flaky = false
+	return layout
+}
+
+// play stirs the queue, and expects it to empty afterwards.
+func (r *run) play() {
+	layout := r.stir()
 	if r.outage != nil {
 		// This outage lasts for as long as the queue has anything to try.
 		r.rest()
@@ -255,6 +323,9 @@ func (r *run) play() (err error) {
 	}
 	// A flake or an outage may have made a green trunk look red.
 	r.apply(planner.Event{Trunk: planner.Recheck})
+	if r.incidents {
+		r.restFrozen()
+	}
 	r.rest()
 	if r.red(r.trunk) {
 		fix := &subject{fixes: true, Change: planner.Change{
@@ -269,7 +340,6 @@ func (r *run) play() (err error) {
 	}
 	r.expect(len(r.pending) == 0, "changes %v never ended", r.pending)
 	r.expect(len(r.state.Builds)+len(r.state.Unexplained)+len(r.state.Changes) == 0, "an empty queue keeps %+v", r.state)
-	return nil
 }
 
 // TestMain fixes the seed, so that every run tests the same. Pass -rapid.seed for others.
@@ -284,7 +354,8 @@ func TestPromisesHoldUnderRandomEvents(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		// The run draws from a seed, since rapid's own draws lean to small values and
 		// would make most of them dull.
-		require.NoError(t, newRun(dice(rapid.Uint64().Draw(t, "seed"))).play())
+		r := newRun(dice(rapid.Uint64().Draw(t, "seed")))
+		require.NoError(t, r.firstViolation(r.play))
 	})
 }
 
@@ -309,6 +380,21 @@ func TestCheckerCatchesABrokenRule(t *testing.T) {
 		"every failure has a control": {func(_ *planner.State, b *planner.Build) {
 			b.Control = planner.Control{Build: b.ID, EndedAfter: b.ID}
 		}, "without a control"},
+		"every change is a hotfix": {func(s *planner.State, b *planner.Build) {
+			for _, id := range b.Scope {
+				s.Change(id).Hotfix = true
+			}
+		}, "during a freeze"},
+		"no change is a hotfix": {func(s *planner.State, _ *planner.Build) {
+			for _, c := range s.Changes {
+				c.Hotfix = false
+			}
+		}, "has no worker"},
+		"a hotfix that has passed is not one": {func(s *planner.State, b *planner.Build) {
+			for _, id := range b.Scope {
+				s.Change(id).Hotfix = s.Change(id).Hotfix && b.Outcome != planner.Passed
+			}
+		}, "waits for the freeze"},
 		"a control may start before the failure ends": {func(_ *planner.State, b *planner.Build) { b.EndedAfter = b.ID }, "without a control"},
 		"a failure may start before the control ends": {func(_ *planner.State, b *planner.Build) { b.Control.EndedAfter = b.ID }, "without a control"},
 		"trunk is always green":                       {func(s *planner.State, _ *planner.Build) { s.Trunk.Health, s.GreenAt = planner.Green, s.OutsidePushes }, "not its fault"},
@@ -322,7 +408,7 @@ func TestCheckerCatchesABrokenRule(t *testing.T) {
 						lie.tell(s, &s.Builds[i])
 					}
 				}
-				if v, caught := errors.AsType[violation](r.play()); caught && strings.Contains(v.complaint, lie.complaint) {
+				if v, caught := errors.AsType[violation](r.firstViolation(r.play)); caught && strings.Contains(v.complaint, lie.complaint) {
 					return
 				}
 			}

@@ -35,8 +35,8 @@ type Config struct {
 // queue on a trunk of unknown health. It survives a round trip through JSON.
 type State struct {
 	// Changes are the pending changes, each with a distinct ID. Plan keeps them in queue
-	// order: by priority, then by arrival, and never ahead of a change that they are
-	// stacked on.
+	// order: the urgent first, then by priority, then by arrival, and never ahead of a change
+	// that they are stacked on.
 	Changes []*Change `json:"changes,omitempty"`
 	// Builds are the builds that are running or whose result still matters, oldest
 	// first. They name only pending changes. None is Aborted, CutShort or Crashed, and at most
@@ -83,6 +83,11 @@ type Change struct {
 	Targets  Targets `json:"targets"`
 	Link     Link    `json:"link,omitzero"`
 	Priority int     `json:"priority,omitempty"`
+	// Hotfix asks for the change to be Urgent.
+	Hotfix bool `json:"hotfix,omitempty"`
+	// Urgent means that the change goes before all that are not, takes a worker from them, and
+	// may land during a freeze. Plan sets it. All that an urgent change is stacked on is urgent too.
+	Urgent bool `json:"urgent,omitempty"`
 	// StackedOn lists the pending changes whose commits this one includes.
 	// These edges form no cycle.
 	StackedOn []ChangeID `json:"stacked_on,omitempty"`
@@ -100,10 +105,12 @@ type Change struct {
 	// where this one could not be applied. Any of them may be the cause.
 	CollidedWith []ChangeID `json:"rivals,omitempty"`
 	// Overruns counts the builds with the change in their scope that have overrun since it
-	// last passed.
+	// last passed, except those that were built on top of a change which had overrun.
 	Overruns int `json:"overruns,omitempty"`
 	// Hung means that one of those builds tested no other change that has yet to pass.
-	Hung      bool      `json:"hung,omitempty"`
+	Hung bool `json:"hung,omitempty"`
+	// LastTurn is when the latest build with the change in its scope started.
+	LastTurn  time.Time `json:"last_turn,omitzero"`
 	Suspicion Suspicion `json:"suspicion,omitzero"`
 	// Setbacks counts the outside pushes that made the change start its build or its push again.
 	Setbacks int  `json:"setbacks,omitempty"`
@@ -229,7 +236,7 @@ func (s *State) affecting(t Target, ids []ChangeID) []ChangeID {
 // sortChanges puts Changes in queue order.
 func (s *State) sortChanges() {
 	slices.SortFunc(s.Changes, func(a, b *Change) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(UrgentFirst(a, b), cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.ID, b.ID))
 	})
 	sorted := make([]*Change, 0, len(s.Changes))
 	placed := make(map[ChangeID]bool, len(s.Changes))
@@ -273,6 +280,13 @@ func (s *State) keepBuilds(keep func(b *Build) bool) {
 		}
 	}
 	s.Builds = kept
+}
+
+// dropBuilds drops these builds, and stops those that are running.
+func (s *State) dropBuilds(builds ...Build) {
+	s.keepBuilds(func(b *Build) bool {
+		return !slices.ContainsFunc(builds, func(other Build) bool { return other.ID == b.ID })
+	})
 }
 
 func (s *State) clone() *State {

@@ -58,21 +58,24 @@ func (s *State) clearBystanders() {
 // nextTrial returns the trial to start, if any change is due one. The change with the most
 // failures goes first, so that new suspects cannot put off its rejection. But a change whose
 // builds have overrun goes last, because the others wait while its trial hangs.
-func (s *State) nextTrial(cases map[ChangeID]Case, ready []ChangeID) (Build, bool) {
+//
+// A trial that starts before a conflicting change has landed can clear its change, but the change
+// then needs another build to land. So an idle queue, which has nothing else to build, waits
+// for the push in flight. A busy one does not, because it may always have a push to wait for.
+func (s *State) nextTrial(cases map[ChangeID]Case, ready []ChangeID, idle bool) (Build, bool) {
 	due := filter(s.Changes, func(c *Change) bool {
-		if !c.Suspected() || len(c.StackedOn) > 0 || cases[c.ID].AwaitsControl || cases[c.ID].OutOfRetries {
+		if !c.Suspected() || len(c.StackedOn) > 0 || cases[c.ID].AwaitsControl || cases[c.ID].OutOfRetries || slices.Contains(ready, c.ID) {
 			return false
 		}
 		onTrial := slices.ContainsFunc(s.Builds, func(b Build) bool { return b.Trial && b.Outcome == Running && b.Applied[0] == c.ID })
-		// A trial waits for the conflicting changes that are about to land, or it would test
-		// content that trunk will never have.
-		return !onTrial && !s.TargetsOf(ready).Overlaps(c.Targets)
+		awaitsPush := idle && s.TargetsOf(Flatten(s.Landing)).Overlaps(c.Targets)
+		return !onTrial && !awaitsPush
 	})
 	if len(due) == 0 {
 		return Build{}, false
 	}
 	next := slices.MinFunc(due, func(a, b *Change) int {
-		return cmp.Or(cmp.Compare(a.Overruns, b.Overruns), cmp.Compare(cases[b.ID].Failures, cases[a.ID].Failures))
+		return cmp.Or(cmp.Compare(a.OwnOverruns(), b.OwnOverruns()), UrgentFirst(a, b), cmp.Compare(cases[b.ID].Failures, cases[a.ID].Failures))
 	})
 	alone := []ChangeID{next.ID}
 	return Build{Applied: alone, Scope: alone, Verifies: next.Targets, Trial: true}, true

@@ -29,6 +29,8 @@ const (
 	ForTrial WaitReason = "trial"
 	// ForResume: the change would land, but the queue is paused.
 	ForResume WaitReason = "resume"
+	// ForUnfreeze: the change would land, but the queue is frozen.
+	ForUnfreeze WaitReason = "unfreeze"
 	// ForPush: the change is in this push or the next.
 	ForPush WaitReason = "push"
 )
@@ -41,6 +43,9 @@ type Wait struct {
 	Failure BuildID `json:"failure,omitempty"`
 	// Overran is set while Build is running and has overrun.
 	Overran bool `json:"overran,omitempty"`
+	// FrozenBelow is set for a hotfix that a freeze holds, to the change that it is stacked on
+	// and that is not a hotfix.
+	FrozenBelow ChangeID `json:"frozen_below,omitempty"`
 	// TryOnTrunk is set, until the next Plan, when one of the changes in [Change.CollidedWith]
 	// may have landed. The caller should then try to apply the change to trunk, which takes no
 	// worker, and withdraw it if that fails. If the caller does not, the change's next build
@@ -48,11 +53,14 @@ type Wait struct {
 	TryOnTrunk bool `json:"try_on_trunk,omitempty"`
 }
 
+// held reports whether the change has passed, and only a pause or a freeze keeps it from landing.
+func (w Wait) held() bool { return w.Reason == ForResume || w.Reason == ForUnfreeze }
+
 // updateWaits sets the Wait of every change, and notes those that have changed. The ready
 // changes are landing or could, and future is the queue as it will be after them.
 func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 	cases := s.Cases(in.Config)
-	waits := make(map[ChangeID]Wait, len(s.Builds))
+	waits, landing := make(map[ChangeID]Wait, len(s.Builds)), Flatten(s.Landing)
 	for _, b := range s.Builds {
 		for _, id := range b.Scope {
 			reason := ForBuild
@@ -98,6 +106,8 @@ func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 		wait := Wait{Reason: ForPush, Build: waits[id].Build}
 		if in.Paused {
 			wait.Reason = ForResume
+		} else if in.Frozen && !s.Change(id).Urgent && !slices.Contains(landing, id) {
+			wait.Reason = ForUnfreeze
 		}
 		waits[id] = wait
 	}
@@ -108,6 +118,9 @@ func (s *State) updateWaits(in Input, future *State, ready []ChangeID) {
 			wait.Reason = ForWorker
 		}
 		wait.Failure = cases[c.ID].Latest
+		if c.Hotfix && !c.Urgent {
+			wait.FrozenBelow = s.ordinaryBelow(c)
+		}
 		wait.TryOnTrunk = slices.Contains(s.tryOnTrunk, c.ID)
 		if wait != c.Wait || wait.TryOnTrunk {
 			c.Wait = wait

@@ -1,6 +1,7 @@
 package runway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,8 @@ import (
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
-	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
@@ -39,13 +40,12 @@ func (p push) mergeOnForge(ctx context.Context, git merger.Merger, result combin
 	if err != nil || record.Closed != nil {
 		return p.settleIfClosed(ctx, record, err)
 	}
-	if err := site.SetStatus(ctx, call.Number, 0, p.status(record, true)); err != nil {
-		return errs.Outage(err)
-	}
-	if fault, err := p.checkPull(ctx, site, call); err != nil {
-		return p.refusedByForge(ctx, err)
-	} else if fault != nil {
+	// Both calls are made even if the first fails, which shows whether a 403 is for that call alone.
+	statusErr := site.SetStatus(ctx, call.Number, 0, p.status(record, true))
+	if fault, err = p.checkPull(ctx, site, call); fault != nil {
 		return p.settle(ctx, storage.CloseReason{Fault: fault})
+	} else if err := cmp.Or(statusErr, err); err != nil {
+		return p.refusedByForge(ctx, err)
 	}
 
 	if observed, err := git.Observe(ctx); err != nil {
@@ -61,7 +61,7 @@ func (p push) mergeOnForge(ctx context.Context, git merger.Merger, result combin
 		return p.settleIfClosed(ctx, record, err)
 	}
 	err = site.Merge(ctx, call)
-	if !errors.As(err, new(*forge.Refusal)) {
+	if !errors.As(err, new(*forge.Refusal)) && !upstream.IsForbidden(err) {
 		if err != nil {
 			return err // the merge may have happened, and the next delivery finds out
 		}
@@ -133,13 +133,15 @@ func (p push) checkPull(ctx context.Context, site *site, call forge.Merge) (*ent
 	if len(p.order.Requests[0].Changes) == 1 {
 		return p.fault(entity.Cancelled, "pull request %s targets %q, and this queue lands on %q", name, pull.Base, trunk), nil
 	}
-	return nil, site.Retarget(ctx, call.Number, trunk)
+	return nil, site.EnsureBase(ctx, call.Number, trunk)
 }
 
 // refusedByForge ends the request if err is a refusal that has lasted, and else has it retried.
 func (p push) refusedByForge(ctx context.Context, err error) error {
 	refusal, refused := errors.AsType[*forge.Refusal](err)
-	if !refused || refusal.Temporary && p.in.FailingFor < temporaryFor {
+	if upstream.IsLasting(err) {
+		refusal = &forge.Refusal{Words: err.Error()}
+	} else if !refused || refusal.Temporary && p.in.FailingFor < temporaryFor {
 		return errs.Outage(err)
 	}
 	return p.settle(ctx, storage.CloseReason{Fault: p.fault(entity.Errored, "%v", refusal)})
@@ -155,7 +157,8 @@ func (p push) settleMerge(ctx context.Context, git merger.Merger, record storage
 		return errs.Outage(errors.New("the forge may have merged a pull request; give runway the queue's forge again, so that it can find out"))
 	}
 	pull, err := site.Forge.Pull(ctx, record.Merge.Pull)
-	if err != nil && !errors.Is(err, entity.ErrNotFound) {
+	// Only a pull request that the queue may have merged is worth waiting for.
+	if err != nil && !errors.Is(err, entity.ErrNotFound) && (record.InDoubt > 0 || !upstream.IsForbidden(err)) {
 		return err
 	}
 	observed, err := git.Observe(ctx)
@@ -163,7 +166,7 @@ func (p push) settleMerge(ctx context.Context, git merger.Merger, record storage
 		return err
 	}
 	waited := time.Since(record.Merge.CalledAt).Abs()
-	again := consumer.Hold(min(firstPause+waited/2, longestPause))
+	again := lookAgain(waited)
 	sameHead := pull.Head == record.Merge.Head
 	if sameHead && pull.MergedAs != "" {
 		if arrived, err := git.Contains(ctx, observed.Trunk, pull.MergedAs); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/platform/lifecycle"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
@@ -56,7 +57,7 @@ func (p push) editPulls(ctx context.Context, result combined) (edited bool, _ er
 		}
 		trunk, err := site.Branch(ctx)
 		if err == nil {
-			err = site.Retarget(ctx, edit.Pull, trunk)
+			err = site.EnsureBase(ctx, edit.Pull, trunk)
 		}
 		if err := p.unlessOverdue(site, err, "cannot retarget a stacked pull request, so it may not show as merged"); err != nil {
 			return false, err
@@ -227,7 +228,7 @@ func (p push) undoEdits(ctx context.Context, edits []storage.PullEdit) error {
 		if edit.Base == "" {
 			continue
 		}
-		if err := p.unlessOverdue(site, site.Retarget(ctx, edit.Pull, edit.Base), "cannot give a stacked pull request its base back"); err != nil {
+		if err := p.unlessOverdue(site, site.EnsureBase(ctx, edit.Pull, edit.Base), "cannot give a stacked pull request its base back"); err != nil {
 			return err
 		}
 	}
@@ -238,7 +239,7 @@ func (p push) undoEdits(ctx context.Context, edits []storage.PullEdit) error {
 // to be retried, unless the forge refused or has been failing for too long.
 func (p push) unlessOverdue(site *site, err error, consequence string) error {
 	refusal, refused := errors.AsType[*forge.Refusal](err)
-	if err == nil || (!refused || refusal.Temporary) && p.in.FailingFor < site.Lag {
+	if err == nil || (!refused || refusal.Temporary) && !upstream.IsLasting(err) && p.in.FailingFor < site.Lag {
 		return errs.Outage(err)
 	}
 	p.in.Logger.Warnw(consequence, "error", err)

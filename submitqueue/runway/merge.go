@@ -27,7 +27,11 @@ import (
 // attempt read the ticket before it moved, and the remote refuses its push however late that
 // arrives. A request that was reported as not landed can therefore never land.
 func (d Deps) merge(ctx context.Context, in consumer.Delivery, m *pb.MergeOrder) error {
-	err := push{Deps: d, in: in, order: m}.attempt(destination.Expect(ctx, destinationOf(m.Requests)))
+	ctx, err := d.issueTickets(ctx, in.Partition)
+	if err != nil {
+		return err
+	}
+	err = push{Deps: d, in: in, order: m}.attempt(destination.Expect(ctx, destinationOf(m.Requests)))
 	if errors.Is(err, errHandedEarlier) {
 		return stage.Send(ctx, in.Publisher, in.Partition, stage.Message{Topic: topickey.Revalidate, Body: &pb.RevalidateOrder{Push: m.Push}})
 	}
@@ -36,6 +40,10 @@ func (d Deps) merge(ctx context.Context, in consumer.Delivery, m *pb.MergeOrder)
 
 // mergeFailed gives up on a push, as soon as git shows that it can.
 func (d Deps) mergeFailed(ctx context.Context, in consumer.Delivery, m *pb.MergeOrder) error {
+	ctx, err := d.issueTickets(ctx, in.Partition)
+	if err != nil {
+		return err
+	}
 	return push{Deps: d, in: in, order: m}.settle(ctx, storage.CloseReason{Fault: wire.GaveUp("push to trunk", in.Cause)})
 }
 
@@ -56,6 +64,9 @@ func (p push) attempt(ctx context.Context) error {
 		return p.settle(ctx, storage.CloseReason{Fault: faultOf(err)})
 	} else if err != nil {
 		return err
+	}
+	if err := p.CheckTicket(ctx, git, p.in.Partition, observed); err != nil {
+		return errs.Outage(err)
 	}
 	if observed.Trunk != entity.SHA(p.order.Base) {
 		return p.settle(ctx, storage.CloseReason{}) // an earlier attempt may be what moved it
@@ -115,6 +126,8 @@ func (p push) admit(ctx context.Context, result combined, note func(*storage.Pus
 		case m.Closed != nil:
 		case queue.NextConfig != nil || queue.Push != nil && queue.Config.Settings == "":
 			m.Closed = &storage.CloseReason{Unverified: true} // its builds ran under other settings, or unknown ones
+		case queue.Push != nil && queue.Push.Recalled:
+			m.Closed = &storage.CloseReason{}
 		case queue.Push != nil && time.Since(p.started) < now.Sub(queue.Push.HandedAt):
 			return errHandedEarlier
 		case m.Requests != nil && !slices.Equal(m.Requests, result.requests):
@@ -237,6 +250,11 @@ func (p push) report(ctx context.Context, result *pb.MergeResult, copies ...enti
 		m.Reported, m.Closed = true, cmp.Or(m.Closed, &storage.CloseReason{})
 		if err := p.Storage.Runway().AddCopies(ctx, p.in.Partition, copies); err != nil {
 			return err
+		}
+		if p.Tickets != nil && m.Merge.Pull != 0 && len(result.Merged) > 0 {
+			if err := stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.TicketRenewal()); err != nil {
+				return err
+			}
 		}
 		return stage.Send(ctx, p.in.Publisher, p.in.Partition, stage.Message{Topic: topickey.MergeSignal, Body: result})
 	})

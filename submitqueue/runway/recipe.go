@@ -39,11 +39,16 @@ func (d Deps) awaitMerger(ctx context.Context, in consumer.Delivery) (merger.Mer
 
 // combine applies the requests of a message to base.
 func (d Deps) combine(ctx context.Context, git merger.Merger, queue string, base entity.SHA, requests ...*pb.Request) ([]merger.Applied, error) {
-	submissions, err := parseRequests(requests)
+	recipe, err := d.recipe(queue, base, requests...)
 	if err != nil {
 		return nil, err
 	}
-	return git.Combine(ctx, merger.Recipe{Base: base, Requests: submissions, Ledger: landing.QueueLedger{Store: d.Storage.Runway(), Queue: queue}})
+	return git.Combine(ctx, recipe)
+}
+
+func (d Deps) recipe(queue string, base entity.SHA, requests ...*pb.Request) (merger.Recipe, error) {
+	submissions, err := parseRequests(requests)
+	return merger.Recipe{Base: base, Requests: submissions, Ledger: landing.QueueLedger{Store: d.Storage.Runway(), Queue: queue}}, err
 }
 
 // combined is what the requests of a merge order come to on its base.

@@ -35,6 +35,9 @@ type Deps struct {
 	Merger merger.Factory
 	// Forge may be nil, if no queue has one.
 	Forge forge.Factory
+	// Tickets may be nil. With it, nothing lands while the database is behind the remote: see
+	// [ErrDatabaseBehind]. Each Merger must then be git's, or pass on its ReadTicket.
+	Tickets storage.Tickets
 
 	// started is when the merge stage was constructed.
 	started time.Time

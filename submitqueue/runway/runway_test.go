@@ -30,18 +30,29 @@ func (s *sent) Publish(_ context.Context, messages ...consumer.Message) error {
 	return nil
 }
 
-func TestADoubtfulRefusalIsBelievedOnlyOnceItHasLasted(t *testing.T) {
+// newRunway returns a runway whose queue "main" lands on a new remote.
+func newRunway(t *testing.T) (Deps, *gittest.Remote) {
+	t.Helper()
 	remote, db := gittest.NewRemote(t), dbtest.SQLite(t)
 	require.NoError(t, db.Migrate(t.Context(), sqlstore.Schema))
-	d := Deps{Storage: sqlstore.New(db), Merger: extension.ByQueue[merger.Merger]{"main": mergergit.New(remote.Open())}}
+	return Deps{Storage: sqlstore.New(db), Merger: extension.ByQueue[merger.Merger]{"main": mergergit.New(remote.Open())}}, remote
+}
+
+// newRequest pushes a branch that adds one file, and returns a request to land it.
+func newRequest(remote *gittest.Remote, number int64, branch string) *pb.Request {
+	return wire.Request(entity.Request{Submission: entity.Submission{
+		ID:       entity.RequestID{Queue: "main", Number: number},
+		Changes:  []entity.Change{remote.Write(branch, gittest.Files{branch: branch})},
+		Strategy: entity.Rebase,
+	}})
+}
+
+func TestADoubtfulRefusalIsBelievedOnlyOnceItHasLasted(t *testing.T) {
+	d, remote := newRunway(t)
 	const words = "no ticket in: Add a rate limit"
 	remote.Hook("pre-receive", "cat >/dev/null; echo '"+words+"'; exit 1")
 	base := string(remote.Head(gittest.Trunk))
-	requests := []*pb.Request{wire.Request(entity.Request{Submission: entity.Submission{
-		ID:       entity.RequestID{Queue: "main", Number: 1},
-		Changes:  []entity.Change{remote.Write("a", gittest.Files{"a": "a"})},
-		Strategy: entity.Rebase,
-	}})}
+	requests := []*pb.Request{newRequest(remote, 1, "a")}
 
 	for name, deliver := range map[string]func(consumer.Delivery) error{
 		"prepare": func(in consumer.Delivery) error {

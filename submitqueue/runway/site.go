@@ -9,8 +9,13 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 )
 
-// While runway waits for a forge, it asks again after firstPause, and then less and less often.
+// While runway waits for a forge or a push, it asks again after firstPause, and then less and less often.
 const firstPause, longestPause = 50 * time.Millisecond, 4 * time.Second
+
+// lookAgain holds a delivery for a pause that grows with the time that it has waited.
+func lookAgain(waited time.Duration) error {
+	return consumer.Hold(min(firstPause+waited/2, longestPause))
+}
 
 // A site is a queue's forge, with the calls that it has declared for merging.
 type site struct {

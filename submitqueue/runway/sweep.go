@@ -12,6 +12,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/consumer"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/stage"
 )
 
 // sweep removes the branches of builds that have ended. It lists the branches on the
@@ -23,6 +24,9 @@ func (d Deps) sweep(ctx context.Context, in consumer.Delivery, m *pb.SweepOrder)
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if in.Key == stage.RenewalKey {
+		return d.renewTicket(ctx, in, git)
 	}
 	prefix := entity.CandidatePrefix(in.Partition)
 	branches, err := git.Branches(ctx, prefix)

@@ -24,6 +24,8 @@ type Policy struct {
 	// when they lie in a readable directory such as /etc or /opt. The host's working directory
 	// and home are always hidden in that way.
 	Hide []string
+	// HideMore, if set, is called before each command. It returns further files to hide.
+	HideMore func() []string
 	// Ports, if set, is called before each command. It returns further ports of this
 	// machine that the command cannot connect to.
 	Ports func(context.Context) ([]uint16, error)

@@ -35,6 +35,7 @@ const (
 	// latest bounds arrivals and longest durations, so that virtual time fits a
 	// time.Duration. The first admits Unix times.
 	latest, longest = 4e9, 30 * 24 * 3600
+	shortest        = 0.001
 	maxLineBytes    = 16 << 20
 )
 
@@ -97,7 +98,7 @@ func parseChange(line []byte) (Change, error) {
 		err = errors.New(`"id" is missing`)
 	case c.At == nil || *c.At < 0 || *c.At > latest:
 		err = fmt.Errorf(`"at" must be a number of seconds from 0 to %.0f`, latest)
-	case c.Duration < 0.001 || c.Duration > longest:
+	case c.Duration < shortest || c.Duration > longest:
 		err = fmt.Errorf(`"duration" must be a number of seconds from 0.001 to %d`, longest)
 	case c.Estimate < 0 || c.Estimate > longest:
 		err = fmt.Errorf(`"estimate" must be a number of seconds from 0 to %d`, longest)

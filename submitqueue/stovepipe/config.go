@@ -16,13 +16,14 @@ import (
 // checkConfig stores this process's config as the queue's current one if it may, and returns
 // it. If another process's config is to stay, the error is [configcheck.HandBack].
 func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
+	started := configcheck.TakenUp(j.Partition, d.started, d.ChangedAt)
 	runner, runnerErr := d.BuildRunner.For(buildrunner.Config{QueueName: j.Partition})
 	analyzer, analyzerErr := d.analyzer(j)
 	known, err := d.Storage.Stovepipe().Trunk(ctx, j.Partition)
 	if err := cmp.Or(runnerErr, analyzerErr, err); err != nil {
 		return storage.Config{}, err
 	}
-	own := configcheck.New(j.Partition, destination.LocatorOf(j.queue, d.SourceControl), runner, analyzer, d.started)
+	own := configcheck.New(j.Partition, destination.LocatorOf(j.queue, d.SourceControl), runner, analyzer, started)
 	if own.DefaultMoved(known.Config) {
 		if err := own.FindDefault(ctx); err != nil {
 			return storage.Config{}, err
@@ -46,7 +47,10 @@ func (d Deps) checkConfig(ctx context.Context, j job) (storage.Config, error) {
 		before := s.Config
 		if verdict = own.Judge(&s.Config, s.now); verdict == configcheck.Replace {
 			s.Config = own.Replacing(before, s.now)
-			if !sameHistory || s.Tip() != tip || !own.SameSettings(before) {
+			switch {
+			case s.adoptsVerdicts(before):
+				err = s.stopBuilds(ctx)
+			case !sameHistory || s.Tip() != tip || !own.SameSettings(before):
 				err = s.discardEvidence(ctx, before)
 			}
 		}
@@ -75,13 +79,30 @@ func (d Deps) trunkContains(ctx context.Context, j job, oldTip entity.SHA) (bool
 	return source.Contains(ctx, tip, oldTip)
 }
 
-// discardEvidence stops the builds and forgets every verdict. As on a first start, only the
-// tip is then built, so no commit is blamed for failing a check that came after it.
-func (s *step) discardEvidence(ctx context.Context, before storage.Config) error {
+// adoptsVerdicts reports whether the verdicts are those of version 1, which stored no config,
+// and are to stand. Without them, a trunk that is red at the upgrade would have no green commit
+// and no culprit. If the upgrade itself breaks the command, the control shows that. With
+// no retries there is no control, and an innocent commit could be reverted.
+func (s *step) adoptsVerdicts(before storage.Config) bool {
+	settings := s.job.queue.Stovepipe
+	return before == storage.Config{} && (settings.Retries != 0 || !settings.AutoRevert)
+}
+
+func (s *step) stopBuilds(ctx context.Context) error {
 	for _, b := range s.Running {
 		if err := s.endBuild(ctx, b.Number, entity.BuildStopped, buildrunner.Result{}); err != nil {
 			return err
 		}
+	}
+	s.Running = nil
+	return nil
+}
+
+// discardEvidence stops the builds and forgets every verdict. As on a first start, only the
+// tip is then built, so no commit is blamed for failing a check that came after it.
+func (s *step) discardEvidence(ctx context.Context, before storage.Config) error {
+	if err := s.stopBuilds(ctx); err != nil {
+		return err
 	}
 	// Red stays, so that the hooks that heard of it hear of the recovery.
 	s.State = search.State{LastBuild: s.LastBuild, Red: s.Red}

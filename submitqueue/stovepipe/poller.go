@@ -19,9 +19,9 @@ const wakeEvery = time.Minute
 // polling itself is one message that process keeps putting off, so however many
 // replicas there are, one polls. Starting the [Stages] runs one.
 func Poller(d Deps, opts ...pipeline.Option) lifecycle.Component {
-	publisher, started := pipeline.NewPublisher(d, opts...), map[string]bool{}
+	publisher := pipeline.NewPublisher(d, opts...)
 	return lifecycle.Loop(func(ctx context.Context) {
-		for {
+		for started := map[string]bool{}; ; {
 			pause := wakeEvery
 			if err := d.startPolls(ctx, publisher, started); err != nil {
 				pause = time.Second // the engine reports a database that is away

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/consumer"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
@@ -32,18 +33,19 @@ type server struct {
 	publisher consumer.Publisher
 }
 
-// queue returns the named queue, or the only one that is watched.
+// queue returns the named queue, or the only one that is watched and that the caller sees.
+// It refuses a caller who lacks the call's role there.
 func (s *server) queue(ctx context.Context, name string) (q queueconfig.Queue, err error) {
 	if err := entity.CheckLength("the queue name", name); err != nil {
 		return q, err
 	}
 	if name != "" {
-		if q, err = s.QueueConfig.Get(ctx, name); err == nil && q.Stovepipe == nil {
+		if q, err = access.Visible(s.QueueConfig).Get(ctx, name); err == nil && q.Stovepipe == nil {
 			err = entity.Errorf(entity.ErrInvalid, "stovepipe is off for queue %s; give it a stovepipe block in the config", name)
 		}
 		return q, err
 	}
-	queues, err := s.QueueConfig.List(ctx)
+	queues, err := access.Visible(s.QueueConfig).List(ctx)
 	queues = slices.DeleteFunc(slices.Clone(queues), func(q queueconfig.Queue) bool { return q.Stovepipe == nil })
 	switch {
 	case err != nil:
@@ -53,7 +55,7 @@ func (s *server) queue(ctx context.Context, name string) (q queueconfig.Queue, e
 	case len(queues) > 1:
 		return q, entity.Errorf(entity.ErrInvalid, "say which queue; stovepipe watches: %s", queueconfig.Names(queues))
 	}
-	return queues[0], nil
+	return queues[0], access.Check(ctx, queues[0].Name)
 }
 
 func (s *server) Ingest(ctx context.Context, call *pb.IngestRequest) (_ *pb.IngestResponse, err error) {

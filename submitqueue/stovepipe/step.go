@@ -35,6 +35,10 @@ type step struct {
 // search, and commits the state together with the messages that the search causes.
 func (d Deps) step(ctx context.Context, j job, update func(context.Context, *step) error) error {
 	return d.Storage.InTx(ctx, func(ctx context.Context) (err error) {
+		// A reload during a build may have changed such settings as AutoRevert.
+		if j.queue, err = d.watchedQueue(ctx, j.Partition); err != nil {
+			return err
+		}
 		s := &step{job: j, store: d.Storage.Stovepipe(), quarantines: d.Storage.Gateway()}
 		if s.Trunk, s.now, err = s.store.Lock(ctx, j.Partition); err != nil {
 			return err
@@ -60,7 +64,7 @@ func (d Deps) step(ctx context.Context, j job, update func(context.Context, *ste
 		if err := announce.AddFailedTests(ctx, events, s.store.Build); err != nil {
 			return err
 		}
-		return announce.Publish(ctx, j.Publisher, topickey.Announce, d.Hooks, events...)
+		return announce.Publish(ctx, j.Publisher, topickey.Announce, d.hooks(), events...)
 	})
 }
 

@@ -52,6 +52,11 @@ type Deps struct {
 	Analyzer conflict.Factory
 	// Hooks hear of trunk turning red, of culprits and of recovery.
 	Hooks []hook.Receiver
+	// CurrentHooks, if set, takes the place of Hooks, for a host that changes them while it runs.
+	CurrentHooks func() []hook.Receiver
+	// ChangedAt, if set, says when the running host last added or removed a queue, or gave it
+	// another repository, runner or analyzer. That counts as a restart does for the whole config.
+	ChangedAt func(queue string) time.Time
 
 	// started is when this process took up its config.
 	started time.Time
@@ -73,7 +78,14 @@ var Stages = []pipeline.Stage[Deps]{
 	{Key: topickey.Process, Job: jobs, New: withStartTime(stage.Of(watching(Deps.process), needSeams)), Coalesce: true},
 	{Key: topickey.Verify, New: withStartTime(stage.Of(watching(Deps.verify))), Concurrency: maxBuilds},
 	{Key: topickey.Promote, New: withStartTime(stage.Of(watching(Deps.promote))), Coalesce: true},
-	announce.Stage(topickey.Announce, func(d Deps) []hook.Receiver { return d.Hooks }),
+	announce.Stage(topickey.Announce, Deps.hooks),
+}
+
+func (d Deps) hooks() []hook.Receiver {
+	if d.CurrentHooks != nil {
+		return d.CurrentHooks()
+	}
+	return d.Hooks
 }
 
 // withStartTime records when a stage is constructed. Of two processes with different
@@ -123,10 +135,8 @@ type job struct {
 // put off, since it may be this replica's config that is out of date.
 func watching[P any](handle func(Deps, context.Context, job, P) error) stage.Handler[Deps, P] {
 	return func(d Deps, ctx context.Context, in consumer.Delivery, message P) error {
-		queue, err := d.QueueConfig.Get(ctx, in.Partition)
-		if errors.Is(err, entity.ErrNotFound) || (err == nil && queue.Stovepipe == nil) {
-			return consumer.Hold(wakeEvery)
-		} else if err != nil {
+		queue, err := d.watchedQueue(ctx, in.Partition)
+		if err != nil {
 			return err
 		}
 		j := job{Delivery: in, queue: queue}
@@ -135,6 +145,14 @@ func watching[P any](handle func(Deps, context.Context, job, P) error) stage.Han
 		}
 		return handle(d, destination.Expect(ctx, j.config.Destination), j, message)
 	}
+}
+
+func (d Deps) watchedQueue(ctx context.Context, name string) (queueconfig.Queue, error) {
+	queue, err := d.QueueConfig.Get(ctx, name)
+	if errors.Is(err, entity.ErrNotFound) || (err == nil && queue.Stovepipe == nil) {
+		err = consumer.Hold(wakeEvery)
+	}
+	return queue, err
 }
 
 // Controllers holds stovepipe's RPCs, bound to no transport.

@@ -71,10 +71,14 @@ func (c *Collector) ReadDir(ctx context.Context, d *Dir) {
 		old, existed := d.before[name]
 		return existed && os.SameFile(old, now) && old.ModTime().Equal(now.ModTime()) && old.Size() == now.Size()
 	})
-	if len(found) == 0 {
-		c.Problemf("the command wrote no report that matches %s", d.patterns)
+	names := slices.Sorted(maps.Keys(found))
+	// A pattern without a report may be that of a step which never ran.
+	for _, pattern := range d.patterns {
+		if !slices.ContainsFunc(names, Patterns{pattern}.Match) {
+			c.Problemf("the command wrote no report that matches %s", pattern)
+		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(found)) {
+	for _, name := range names {
 		if !found[name].Mode().IsRegular() {
 			c.Problemf("%s was not read: it is a link or a special file", name)
 		} else if c.Admit(name, found[name].Size()) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,6 +30,7 @@ func TestOnlyTheReportsThatACommandWroteInItsDirectoryAreRead(t *testing.T) {
 		{"out/*.xml", "", "ln -s .. out", 0, none},
 		{"out/r.xml", "", "ln -s .. out", 0, none},
 		{"**/*.xml", "", "ln -s .. out; ln -s . loop", 0, none},
+		{"unit.xml e2e.xml", "", "cp ../r.xml unit.xml", 2, none + " that matches e2e.xml"},
 		{"r.xml", "", "mkfifo r.xml", 0, "a link or a special file"},
 		{"out/*.xml", "", "mkfifo out", 0, none},
 		{"*.xml", "", "cp ../r.xml .; dd if=/dev/null of=big.xml bs=1048576 seek=65", 2, "big.xml was not read: the reports are over the limit of 64 MiB"},
@@ -43,7 +45,7 @@ func TestOnlyTheReportsThatACommandWroteInItsDirectoryAreRead(t *testing.T) {
 			require.NoError(t, cmd.Run(), script)
 		}
 		run(c.before)
-		dir, err := testreport.OpenDir(t.Context(), inside, testreport.Patterns{c.pattern})
+		dir, err := testreport.OpenDir(t.Context(), inside, strings.Fields(c.pattern))
 		require.NoError(t, err)
 		run(c.command)
 		reports := testreport.NewCollector(nil)

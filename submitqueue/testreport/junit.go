@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -77,6 +78,7 @@ type junitCase struct {
 	suite   entity.TestName
 	outcome Outcome
 	message string
+	ofNode  bool
 }
 
 func (j *junitReport) read(r io.Reader) (err error) {
@@ -147,15 +149,20 @@ func number(text string) int {
 	return int(n)
 }
 
-// goAbort matches the output of a Go package whose remaining tests did not run.
-var goAbort = regexp.MustCompile(`(?m)^(panic|fatal error): |\[(build|setup) failed\]$`)
+// goAborted reports whether output is that of a Go package whose remaining tests did not run.
+func goAborted(output string) bool {
+	output = "\n" + output + "\n"
+	signs := []string{"\npanic: ", "\nfatal error: ", "[build failed]\n", "[setup failed]\n"}
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) })
+}
 
 func (j *junitReport) readCase(element xml.StartElement, suiteName string, path entity.TestName) error {
 	if len(j.cases) >= j.room {
 		return fmt.Errorf("the reports are over the limit of %d tests", MaxCases)
 	}
-	name := Case{Class: cmp.Or(attribute(element, "classname"), suiteName), Name: attribute(element, "name")}.testName()
-	test := junitCase{name: name, suite: path, outcome: Passed}
+	class, own := cmp.Or(attribute(element, "classname"), suiteName), attribute(element, "name")
+	name := Case{Class: class, Name: own}.testName()
+	test := junitCase{name: name, suite: path, outcome: Passed, ofNode: class == nodeClass}
 	var skipped, todo bool
 	err := j.children(func(token xml.Token) error {
 		child, _ := token.(xml.StartElement)
@@ -171,11 +178,11 @@ func (j *junitReport) readCase(element xml.StartElement, suiteName string, path 
 		if outcome <= test.outcome {
 			return nil
 		}
-		output, err := j.text(maxUnmaskedBytes)
-		if goAbort.MatchString(output) {
+		output, err := j.text()
+		if goAborted(output) {
 			j.gap = cmp.Or(j.gap, fmt.Sprintf("%s kept other tests from running", name))
 		}
-		test.outcome, test.message = outcome, messageOf(child, output)
+		test.outcome, test.message = outcome, messageOf(child, clip(output, maxUnmaskedBytes))
 		return err
 	})
 	switch {
@@ -186,6 +193,10 @@ func (j *junitReport) readCase(element xml.StartElement, suiteName string, path 
 		j.failures++
 	case skipped:
 		test.outcome = Skipped
+	case own == "" && attribute(element, "classname") == "":
+		// pytest writes such a case for the test during which it was stopped.
+		j.gap = cmp.Or(j.gap, "the run was stopped in the middle of a test")
+		return err
 	}
 	j.cases = append(j.cases, test)
 	return err
@@ -203,14 +214,15 @@ func messageOf(failure xml.StartElement, output string) string {
 	return cmp.Or(strings.TrimSpace(goProgress.ReplaceAllString(output, "")), attribute(failure, "type"))
 }
 
-// nodeClass starts the name of every test of Node's, whichever file or suite it is in.
-const nodeClass = "test."
+// nodeClass is the class of every test of Node's, whichever file or suite it is in.
+const nodeClass = "test"
 
 // tests returns the report's cases, with repeated names told apart.
 //
 // Cases of one name in different suites are different tests, so each gets its suite's name too.
 // In one suite they are tries of one test: gotestsum lists the failures first, and
-// pytest lists the last try last.
+// pytest lists the last try last. Node has no reruns, and does not say which file a test is in,
+// so its repeated names are numbered.
 func (j *junitReport) tests() (tests []junitCase) {
 	suites, ambiguous := map[entity.TestName]entity.TestName{}, map[entity.TestName]bool{}
 	for _, test := range j.cases {
@@ -219,10 +231,15 @@ func (j *junitReport) tests() (tests []junitCase) {
 		}
 		suites[test.name] = test.suite
 	}
-	index := map[entity.TestName]int{}
+	index, count := map[entity.TestName]int{}, map[entity.TestName]int{}
 	for _, test := range j.cases {
 		if ambiguous[test.name] && test.suite != "" {
 			test.name = entity.NewTestName(fmt.Sprintf("%s (%s)", test.name, test.suite))
+		}
+		if test.ofNode {
+			if count[test.name]++; count[test.name] > 1 {
+				test.name = entity.NewTestName(fmt.Sprintf("%s #%d", test.name, count[test.name]))
+			}
 		}
 		i, repeated := index[test.name]
 		switch {
@@ -230,7 +247,7 @@ func (j *junitReport) tests() (tests []junitCase) {
 			index[test.name], tests = len(tests), append(tests, test)
 		case test.outcome > tests[i].outcome:
 			tests[i] = test
-		case test.outcome == Passed && tests[i].outcome == Failed && !strings.HasPrefix(string(test.name), nodeClass):
+		case test.outcome == Passed && tests[i].outcome == Failed:
 			tests[i].outcome = Mixed
 		}
 	}

@@ -151,6 +151,9 @@ func TestOnlyQuarantinedFailuresAreExcused(t *testing.T) {
 		{suite(strings.Replace(shaky, "<failure/>", "<failure>panic: no price</failure>", 1)), "kept other tests from running"},
 		{suite(`<testsuite name="a">`, shaky, `</testsuite><testsuite name="b">`, shaky, `</testsuite>`), "app.shaky (a) failed"},
 		{"<testsuite>" + shaky, "cut short"},
+		{suite(strings.Replace(shaky, "<failure/>", "<failure>"+strings.Repeat("log\n", 10_000)+"panic: no price</failure>", 1)), "kept other tests from running"},
+		{suite(shaky, `<testcase time="0.000" />`), "stopped in the middle of a test"}, // as after pytest.exit
+		{strings.ReplaceAll(suite(shaky), "shaky", "Shaky"), "app.shaky is, but its letter case differs"},
 	} {
 		excused, err := collect(c.report, "app.shaky").Excuse()
 		if c.refusal == "" {
@@ -160,6 +163,15 @@ func TestOnlyQuarantinedFailuresAreExcused(t *testing.T) {
 			assert.ErrorContains(t, err, c.refusal, c.report)
 		}
 	}
+}
+
+func TestARepeatedNameIsAnotherTestInNodeAndARerunElsewhere(t *testing.T) {
+	const failed = `<testcase classname="test" name="adds"><failure/></testcase>`
+	_, err := collect(suite(failed, failed), "test.adds").Excuse()
+	require.ErrorContains(t, err, "test.adds #2 failed")
+
+	rerun := strings.ReplaceAll(suite(failed, `<testcase classname="test" name="adds"/>`), `"test"`, `"test.cart"`)
+	assert.Equal(t, []string{"test.cart.adds:  (passed on a rerun)"}, failures(collect(rerun).Results()))
 }
 
 func TestResultsAreShortAndHoldNoSecret(t *testing.T) {

@@ -156,6 +156,11 @@ func (c *Collector) Excuse() (excused []entity.TestName, _ error) {
 		case c.quarantined[test.Name]:
 			excused = append(excused, test.Name)
 		default:
+			for other := range c.quarantined {
+				if strings.EqualFold(string(other), string(test.Name)) {
+					return nil, fmt.Errorf("%s failed, and is not in quarantine; %s is, but its letter case differs", test.Name, other)
+				}
+			}
 			return nil, fmt.Errorf("%s failed, and is not in quarantine", test.Name)
 		}
 	}

@@ -94,8 +94,8 @@ func (s *scanner) children(visit func(xml.Token) error) error {
 	}
 }
 
-// text returns the first size bytes of the text in the current element, at any depth.
-func (s *scanner) text(size int) (string, error) {
+// text returns the text in the current element, at any depth.
+func (s *scanner) text() (string, error) {
 	var text []byte
 	for depth := s.depth; ; {
 		token, err := s.next()
@@ -103,7 +103,7 @@ func (s *scanner) text(size int) (string, error) {
 			return string(text), err
 		}
 		if data, ok := token.(xml.CharData); ok {
-			text = append(text, data[:min(len(data), size-len(text))]...)
+			text = append(text, data...)
 		}
 	}
 }

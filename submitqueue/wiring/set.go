@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
@@ -16,6 +19,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/all"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/hook"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	gitmerger "github.com/submitqueue/submitqueue/submitqueue/extension/merger/git"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
@@ -31,19 +35,45 @@ import (
 )
 
 // A Set is the queues of one process. The services keep no part of it: they look a queue
-// up for each delivery and each call.
+// up for each delivery and each call, so [Set.Replace] can swap the queues while they run.
 type Set struct {
 	shared Shared
+	now    atomic.Pointer[contents]
+	// replacing is held by the one replacement that may run.
+	replacing sync.Mutex
+	// landsChanges is set once a service that handles requests has been constructed.
+	landsChanges atomic.Bool
+	uses         uses
+	jobs         runningJobs
+}
+
+// contents are the queues and hooks that a set has at one time. They do not change.
+type contents struct {
 	queues []*derived
+	hooks  []hook.Receiver
+	// changedAt has the builders that a replacement has changed, added or removed.
+	changedAt map[builder]time.Time
+}
+
+// find returns the queue of that name, or nil.
+func (c *contents) find(name string) *derived {
+	if i := slices.IndexFunc(c.queues, func(q *derived) bool { return q.Settings.Name == name }); i >= 0 {
+		return c.queues[i]
+	}
+	return nil
 }
 
 // derived is a queue with its defaults filled in, and what follows from it.
 type derived struct {
 	Queue
+	given Queue
 	// target is nil unless the queue lands a forge's pull requests.
 	target   *forge.Target
 	provider changeprovider.Provider
 	checks   validator.All
+	// merger and combiner are git's, whether or not the queue uses them.
+	merger   *gitmerger.Merger
+	combiner *combine.Combiner
 	// local is nil if some part of the queue may look for its candidates on the remote.
 	local merger.LocalCombiner
 	// trunkSource is stovepipe's view of the repository, or nil if the queue is not on git.
@@ -57,6 +87,15 @@ type derived struct {
 // problem. It touches neither the database nor the network.
 func New(shared Shared, queues ...Queue) (*Set, error) {
 	shared, problems := shared.withDefaults()
+	if problems = append(problems, problemsOf(queues)...); len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+	s := &Set{shared: shared, uses: uses{active: map[*use]struct{}{}}}
+	s.now.Store(derive(shared.Storage, Update{queues, shared.Hooks}, &contents{}))
+	return s, nil
+}
+
+func problemsOf(queues []Queue) (problems []error) {
 	for i, q := range queues {
 		name, found := q.Settings.Name, q.Problems()
 		if err := entity.CheckQueueName(name); err != nil {
@@ -75,32 +114,44 @@ func New(shared Shared, queues ...Queue) (*Set, error) {
 			problems = append(problems, fmt.Errorf("queue %q: %w", name, err))
 		}
 	}
-	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
-	}
+	return problems
+}
 
-	s := &Set{shared: shared}
-	for _, q := range queues {
+// derive returns the contents that are to follow before.
+func derive(store storage.Storage, u Update, before *contents) *contents {
+	c := &contents{hooks: u.Hooks, changedAt: map[builder]time.Time{}}
+	for _, given := range u.Queues {
+		q := &derived{Queue: given, given: given}
 		q.Forge = q.FindForge()
 		q.Analyzer = or[conflict.Analyzer](q.Analyzer, all.New())
-		q.Scorer = or[scorer.Scorer](q.Scorer, learned.New(shared.Storage.Orchestrator(), q.Settings.Name))
-		var local merger.LocalCombiner
+		q.Scorer = or[scorer.Scorer](q.Scorer, learned.New(store.Orchestrator(), q.Settings.Name))
 		if q.Repo != nil {
-			q.Settings.Locator = q.Repo
-			if q.Source == nil && q.Merger == nil && readsOnlyFrom(q.Analyzer, q.Repo) {
-				local = combine.New(q.Repo)
-			}
-			q.Source = or[sourcecontrol.SourceControl](q.Source, gitsource.New(q.Repo))
-			q.Merger = or[merger.Merger](q.Merger, gitmerger.New(q.Repo))
+			q.deriveGit(before.find(q.Settings.Name))
 		}
-		s.queues = append(s.queues, &derived{Queue: q, local: local})
+		c.queues = append(c.queues, q)
 	}
-	for _, q := range s.queues {
-		q.deriveTarget(s.queues, shared.Storage)
+	for _, q := range c.queues {
+		q.deriveTarget(c.queues, store)
 		q.deriveChanges()
 		q.deriveStovepipe()
 	}
-	return s, nil
+	return c
+}
+
+// deriveGit fills in the defaults of a queue on git. earlier is the queue that it replaces, or nil.
+func (q *derived) deriveGit(earlier *derived) {
+	// These two have an index of trunk, which is slow to make again.
+	if earlier != nil && earlier.Repo == q.Repo {
+		q.merger, q.combiner = earlier.merger, earlier.combiner
+	} else {
+		q.merger, q.combiner = gitmerger.New(q.Repo), combine.New(q.Repo)
+	}
+	q.Settings.Locator = q.Repo
+	if q.Source == nil && q.Merger == nil && readsOnlyFrom(q.Analyzer, q.Repo) {
+		q.local = q.combiner
+	}
+	q.Source = or[sourcecontrol.SourceControl](q.Source, gitsource.New(q.Repo))
+	q.Merger = or[merger.Merger](q.Merger, q.merger)
 }
 
 // readsOnlyFrom reports whether an analyzer can do without a build's commit, or finds it in
@@ -121,7 +172,7 @@ func (q *derived) deriveTarget(queues []*derived, store storage.Storage) {
 		q.target.Trunks = []forge.Trunk{func(context.Context) (string, error) { return gitrepo.Heads + cmp.Or(q.Branch, "main"), nil }}
 		return
 	}
-	q.target.Repo, q.target.Ledger = gitmerger.New(q.Repo), landing.QueueLedger{Store: store.Runway(), Queue: q.Settings.Name}
+	q.target.Repo, q.target.Ledger = q.merger, landing.QueueLedger{Store: store.Runway(), Queue: q.Settings.Name}
 	for _, other := range queues {
 		if other == q {
 			q.target.Own = len(q.target.Trunks)
@@ -149,15 +200,22 @@ func (q *derived) deriveStovepipe() {
 // factory returns the factory that picks one part of each queue. A part that is a nil
 // interface, such as the runner of a queue that lands nothing, is not found.
 func factory[T any](s *Set, part func(*derived) T) extension.Factory[T] {
+	return factoryOf(s.now.Load, part)
+}
+
+func factoryOf[T any](current func() *contents, part func(*derived) T) extension.Factory[T] {
 	return extension.FactoryFunc[T](func(c extension.Config) (missing T, _ error) {
-		for _, q := range s.queues {
-			if q.Settings.Name == c.QueueName && any(part(q)) != nil {
-				return part(q), nil
-			}
+		if q := current().find(c.QueueName); q != nil && any(part(q)) != nil {
+			return part(q), nil
 		}
 		return missing, entity.Errorf(entity.ErrNotFound, "queue %q is not configured here", c.QueueName)
 	})
 }
+
+// Settings returns the settings of whichever queues the set has at the time of each call.
+func (s *Set) Settings() queueconfig.Store { return settings{set: s} }
+
+func (s *Set) hooks() []hook.Receiver { return s.now.Load().hooks }
 
 // settings is the [queueconfig.Store] of a set.
 type settings struct {
@@ -167,15 +225,17 @@ type settings struct {
 }
 
 func (s settings) Get(ctx context.Context, name string) (queueconfig.Queue, error) {
-	return s.static().Get(ctx, name)
+	return s.set.now.Load().settings(s.forStovepipe).Get(ctx, name)
 }
 
-func (s settings) List(context.Context) ([]queueconfig.Queue, error) { return s.static(), nil }
+func (s settings) List(context.Context) ([]queueconfig.Queue, error) {
+	return s.set.now.Load().settings(s.forStovepipe), nil
+}
 
-func (s settings) static() queueconfig.Static {
-	list := make(queueconfig.Static, len(s.set.queues))
-	for i, q := range s.set.queues {
-		if list[i] = q.Settings; s.forStovepipe && q.Stovepipe.Repo != nil {
+func (c *contents) settings(forStovepipe bool) queueconfig.Static {
+	list := make(queueconfig.Static, len(c.queues))
+	for i, q := range c.queues {
+		if list[i] = q.Settings; forStovepipe && q.Stovepipe.Repo != nil {
 			list[i].Locator = q.Stovepipe.Repo
 		}
 	}

@@ -25,6 +25,9 @@ type Shared struct {
 	// Gate lets operators stop and start stages. StovepipeGate, if set, takes its place for stovepipe.
 	Gate, StovepipeGate consumergate.Gate
 	Hooks               []hook.Receiver
+	// Tickets, if set, keeps anything from landing while the storage is behind a remote, as
+	// when it has been restored or replaced: see [Set.CheckTickets]. It is usually the storage.
+	Tickets storage.Tickets
 	// NoMigrate says that the host brings the schemas up to date before a service starts.
 	NoMigrate bool
 }

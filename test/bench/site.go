@@ -98,7 +98,7 @@ func (s *site) serve(ctx context.Context, database string, services [][]string, 
 func (s *site) createDatabase(ctx context.Context) (string, error) {
 	server := s.bench.mysql
 	if server == "" {
-		own := &rig.MariaDB{Dir: filepath.Join(s.dir, "mariadb")}
+		own := &rig.MySQL{Dir: filepath.Join(s.dir, "mariadb")}
 		if err := own.Start(ctx); err != nil {
 			return "", fmt.Errorf("%w\ninstall MariaDB, set SQ_TEST_MYSQL, or pass -databases %s", err, sqlite)
 		}

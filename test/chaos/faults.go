@@ -181,7 +181,7 @@ func (f *fleet) killDatabase(ctx context.Context, r *rand.Rand, struck func(stri
 		return nil
 	}
 	defer f.dbBusy.Unlock()
-	struck("MariaDB")
+	struck("the database")
 	f.db.Kill()
 	sleep(ctx, between(r, 0, lease))
 	return persist(ctx, f.db.Start)

@@ -46,7 +46,7 @@ type fleet struct {
 	// daemon serves the remote. Unlike one reached by path, it outlives its callers.
 	daemon net.Listener
 
-	db     rig.MariaDB
+	db     rig.MySQL
 	dbBusy sync.Mutex
 	// database is its URL, without a link in between.
 	database string
@@ -80,7 +80,7 @@ func (f *fleet) start(ctx context.Context, binary string) error {
 	if err := f.startRemote(ctx); err != nil {
 		return err
 	}
-	f.db.Dir = filepath.Join(f.dir, "db")
+	f.db.Dir, f.db.Mysqld = filepath.Join(f.dir, "db"), os.Getenv("SQ_MYSQLD")
 	if err := f.db.Start(ctx); err != nil {
 		return err
 	}

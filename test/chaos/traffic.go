@@ -144,7 +144,27 @@ func (t *traffic) await(ctx context.Context, r *rand.Rand, id string, wanted fun
 		}
 		return err
 	})
-	return request, err
+	if err != nil {
+		return nil, fmt.Errorf("waiting for %s: %w%s", id, err, t.lastEvents(ctx, id))
+	}
+	return request, nil
+}
+
+// lastEvents describes the end of a request's history, so that a failure can be understood
+// from the run's output alone.
+func (t *traffic) lastEvents(ctx context.Context, id string) string {
+	const most = 8
+	ctx, cancel := context.WithTimeout(ctx, 2*lease)
+	defer cancel()
+	history, err := t.gateways[0].History(ctx, &pb.HistoryRequest{Id: id})
+	if err != nil {
+		return fmt.Sprintf("\n\tits history cannot be read: %v", err)
+	}
+	var lines strings.Builder
+	for _, e := range history.Events[max(len(history.Events)-most, 0):] {
+		fmt.Fprintf(&lines, "\n\t%s ago, %s: %s", time.Since(e.Request.UpdatedAt.AsTime()).Round(time.Second), e.Request.Status, e.Request.Reason)
+	}
+	return lines.String()
 }
 
 // submit submits a stack as one request.

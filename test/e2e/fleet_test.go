@@ -107,6 +107,14 @@ func (f *fleet) up() {
 	imageIsFresh = true
 }
 
+// buildImage builds the image, unless this run already has.
+func (f *fleet) buildImage() {
+	if !imageIsFresh {
+		require.NoError(f.t, f.compose(func(stack compose.ComposeStack) error { return stack.Up(f.t.Context(), compose.RunServices("sample")) }))
+		imageIsFresh = true
+	}
+}
+
 // imageIsFresh is set once this run has built the image, which is slow even when
 // every step of it is cached. The tests run one at a time.
 var imageIsFresh bool

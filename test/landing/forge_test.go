@@ -14,6 +14,7 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/internal/models/forgetest/sites"
+	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
@@ -85,6 +86,20 @@ func TestTheQueuesOwnStatusIsGreenOnlyForAMerge(t *testing.T) {
 	})
 }
 
+// GitHub answers so to the merge of a pull request that edits a workflow, if the App may not do that.
+func TestAMergeThatStaysForbiddenHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	q := start(t, newRepo(t, githubtest.Site), landingBy(entity.ByForge))
+	forbidden, next := open(q, "forbidden", trunk), open(q, "next", trunk)
+	q.Tap().Fail(forgetest.Fault{Topic: forgetest.Merge, Status: http.StatusForbidden, Match: func(c forgetest.Call) bool { return strings.HasSuffix(c.Path, "/1/merge") }})
+	first, second := q.submit(forbidden, entity.Squash), q.submit(next, entity.Squash)
+	assert.Contains(t, q.ends(first, entity.Errored).Reason, "answered 403")
+	q.ends(second, entity.Landed)
+	assert.Equal(t, 3+1, q.Tap().Count(forgetest.Merge))
+	state, _ := q.Check(forbidden.State().Head, forge.StatusName)
+	assert.NotEqual(t, forge.Passed, state)
+}
+
 // The answer to the merge is lost too, which changes nothing.
 func TestTheForgesCommitsAreKnownAsTheRequests(t *testing.T) {
 	byForge(t, func(t *testing.T, _ forgetest.Site, q *queue) {
@@ -115,6 +130,22 @@ func TestTheForgesCommitsAreKnownAsTheRequests(t *testing.T) {
 		audit := q.audit()
 		assert.Empty(t, audit.Problems)
 		assert.EqualValues(t, 2, audit.Verified)
+	})
+}
+
+func TestAStackLandsAlthoughTheForgeRefusesABaseThatWasJustSet(t *testing.T) {
+	t.Parallel()
+	sites.Sample(t, func(t *testing.T, site forgetest.Site) {
+		q := start(t, newRepoMergingBy(t, site, entity.Merge), landingBy(entity.ByForge))
+		q.DeleteMergedBranches()
+		open(q, "lower", trunk)
+		upper := open(q, "upper", "lower")
+		retargets := func(c forgetest.Call) bool {
+			return c.Method == http.MethodPatch && strings.HasSuffix(c.Path, fmt.Sprint("/pulls/", upper.Number()))
+		}
+		q.Tap().Fail(forgetest.Fault{Match: retargets, Status: http.StatusUnprocessableEntity, After: true})
+		q.ends(q.submit(upper, entity.Merge), entity.Landed)
+		q.eventually("the landed branches are deleted", func() bool { return q.Git().Git("for-each-ref", "refs/heads/lower", "refs/heads/upper") == "" })
 	})
 }
 

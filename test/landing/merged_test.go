@@ -37,7 +37,11 @@ func endMerged(t *testing.T, repo forgetest.Repo, method entity.LandingMethod, s
 	above := open(repo, "above", "upper")
 	fork.Approve(forgetest.Reviewer)
 	repo.Push(trunk, gittest.Commit{Files: gittest.Files{"since": "1"}}) // so that no head can land as it is
-	q := start(t, repo, landingBy(method))
+	options := []option{landingBy(method)}
+	if method == entity.ByPush {
+		options = append(options, withPushHooks)
+	}
+	q := start(t, repo, options...)
 
 	landed := q.ends(q.submit(alone, strategy), entity.Landed)
 	assert.True(t, q.closes(alone), "alone")
@@ -52,7 +56,7 @@ func endMerged(t *testing.T, repo forgetest.Repo, method entity.LandingMethod, s
 	}) {
 		q.ends(id, entity.Landed)
 	}
-	// One build may have verified them all. Under forge, every commit is checked below.
+	// One build may have verified them all. Each push is checked as it is made, and each merge below.
 	assert.True(t, q.wasBuilt(trunk))
 	for _, pull := range []forgetest.Pull{first, lower, upper} {
 		assert.True(t, q.closes(pull), pull.State().Branch)

@@ -1,6 +1,8 @@
 package landing
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +11,8 @@ import (
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/internal/models/forgetest/sites"
+	"github.com/submitqueue/submitqueue/internal/models/giteatest"
+	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
@@ -88,9 +92,66 @@ func TestAnAuthorsPushIsNeverOverwritten(t *testing.T) {
 			q.finishes(i + 1)
 			assert.Equal(t, <-pushed, q.Git().Head(c.branch))
 			assert.False(t, pull.State().Closed, "%s has a commit that did not land", c.branch)
+			assert.Equal(t, c.want == entity.Landed, strings.Contains(pull.State().Replies[0], "stays open"), "whether the comment on %s says so", c.branch)
 		}
 		assert.ElementsMatch(t, []string{"README.md", "landed"}, q.Git().Paths(trunk))
 	})
+}
+
+func TestAPushJustBeforeTheMarkIsReportedAndKept(t *testing.T) {
+	giteatest.Each(t, func(t *testing.T, repo *giteatest.Driver) {
+		repo.DeleteMergedBranches()
+		q := start(t, repo)
+		for i, c := range []struct {
+			branch string
+			fork   bool
+			// late is set if the push comes after the mark, whose answer is lost.
+			late bool
+		}{{branch: "own"}, {branch: "fork", fork: true}, {branch: "late", late: true}} {
+			pull := repo.Open(forgetest.Proposal{Branch: c.branch, Fork: c.fork})
+			pull.Approve(forgetest.Reviewer)
+			pushed := make(chan entity.SHA, 1)
+			mark := forgetest.Fault{Topic: forgetest.Merge, Times: 1, Before: func() {
+				pushed <- pull.(giteatest.PullDriver).PushLate(gittest.Files{"more": c.branch})
+			}}
+			if c.late {
+				mark.Status, mark.After, mark.Before = http.StatusBadGateway, true, func() {
+					q.Tap().Fail(forgetest.Fault{Topic: forgetest.ReadPull, Times: 1, Before: func() {
+						pushed <- repo.Push(c.branch, gittest.Commit{Files: gittest.Files{"more": c.branch}})
+					}})
+				}
+			}
+			q.Tap().Fail(mark)
+			q.ends(q.submit(pull, entity.Squash), entity.Landed)
+			q.finishes(i + 1)
+			head, state := <-pushed, pull.State()
+			assert.True(t, state.Merged, c.branch)
+			require.Len(t, state.Replies, 1)
+			assert.Regexp(t, `(?s)\*\*Landed.*moved on to .`+head.Short()+`.*open a new pull request`, state.Replies[0])
+			if !c.fork {
+				assert.Equal(t, head, q.Git().Head(c.branch))
+			}
+		}
+		assert.NotContains(t, q.Git().Paths(trunk), "more")
+	})
+}
+
+func TestAPushJustBeforeTheCloseIsReportedAndKept(t *testing.T) {
+	t.Parallel()
+	q := start(t, newRepo(t, githubtest.Site), settings(func(s *queueconfig.Queue) { s.KeepHeads = true }))
+	q.DeleteMergedBranches()
+	pull, pushed := open(q, "topic", trunk), make(chan entity.SHA, 1)
+	closes := func(c forgetest.Call) bool {
+		return c.Method == http.MethodPatch && strings.Contains(c.Path, "/pulls/")
+	}
+	q.Tap().Fail(forgetest.Fault{Match: closes, Times: 1, Before: func() {
+		pushed <- q.Push("topic", gittest.Commit{Files: gittest.Files{"more": "1"}})
+	}})
+	q.ends(q.submit(pull, entity.Squash), entity.Landed)
+	q.finishes(1)
+	head := <-pushed
+	assert.Equal(t, head, q.Git().Head("topic"))
+	assert.Regexp(t, head.Short()+".*open a new pull request", pull.State().Replies[0])
 }
 
 func TestSomeBranchesAreNeverMoved(t *testing.T) {

@@ -84,7 +84,7 @@ func landingBy(method entity.LandingMethod) option {
 	return settings(func(s *queueconfig.Queue) { s.Landing = method })
 }
 
-// withPushHooks makes [queue.atNextPush] work.
+// withPushHooks makes [queue.atNextPush] work, and checks that each push is of a tree that has passed.
 func withPushHooks(q *queue, b submitqueue.QueueBuilder) submitqueue.QueueBuilder {
 	return b.Merger(hookedMerger{gitmerger.New(q.git), q})
 }
@@ -147,8 +147,13 @@ type hookedMerger struct {
 }
 
 func (m hookedMerger) Land(ctx context.Context, observed merger.Remote, commit entity.SHA) error {
+	tree, err := m.git.Git(ctx, "", "rev-parse", string(commit)+"^{tree}")
+	if err != nil {
+		return err
+	}
 	hook := func() error { return nil }
 	m.mu.Lock()
+	assert.Contains(m.t, m.passed, entity.SHA(strings.TrimSpace(tree)), "trunk is pushed to %s, which was never built", commit)
 	if len(m.beforePush) > 0 {
 		hook, m.beforePush = m.beforePush[0], m.beforePush[1:]
 	}

@@ -45,6 +45,9 @@ func TestCancelAtEveryStage(t *testing.T) {
 			// Only a branch that has the file "hold" waits in its build.
 			s.holdOn = "hold"
 			w := newWorld(t, s)
+			// A cancel has the ticket renewed, which can fail a later push. A cancel that came too
+			// late for that push would then hold after all.
+			w.closeGate("runway-sweep")
 			var onTrunk []string
 			for i, at := range stages {
 				caught, behind := fmt.Sprint("caught-", i), fmt.Sprint("behind-", i)
@@ -98,6 +101,7 @@ func TestCancelAtEveryStage(t *testing.T) {
 				assert.Equal(t, at.built, built, "whether it was ever in a build")
 				w.trunkHas(onTrunk...)
 			}
+			w.openGate("runway-sweep")
 		})
 	}
 }

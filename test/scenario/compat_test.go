@@ -57,31 +57,39 @@ func TestEveryReleaseOpensWhole(t *testing.T) {
 			for route, then := range recorded {
 				assert.Empty(t, lost(route, s.decode(then), s.decode(s.fetch(route))))
 			}
-			s.finishTheStory()
+			s.finishTheStory(filepath.Base(filepath.Dir(fixture)))
 		})
 	}
 }
 
-// finishTheStory takes up the work that beginTheStory left.
-func (s *site) finishTheStory() {
-	const passed, parked = "main/6", "main/7"
+// finishTheStory takes up the work that beginTheStory left in a version's fixture.
+func (s *site) finishTheStory(version string) {
+	passed, parked, next, rebuilds := "main/7", "main/8", "main/9", 0
+	if version == "1" {
+		// Its story had no try, and its pass has no record of the build settings.
+		passed, parked, next, rebuilds = "main/6", "main/7", "main/8", 1
+	}
 	assert.Equal(s.t, "main/1", s.submit(keyedRequest()), "an idempotency key still holds")
 	assert.Equal(s.t, parked, s.land("parked"), "a pending change is not queued twice")
 	s.untilParked("orchestrator-start")
 
 	builds := len(s.listBuilds())
 	s.resume()
+	_, err := s.gateway.Unfreeze(s.ctx, &pb.UnfreezeRequest{})
+	require.NoError(s.t, err)
 	s.allLand(passed)
-	assert.Len(s.t, s.listBuilds(), builds+1, "its pass had no record of the build settings, so it is built again")
+	assert.Len(s.t, s.listBuilds(), builds+rebuilds)
 	s.openGate("orchestrator-start")
 	s.allLand(parked)
-	assert.Equal(s.t, "main/8", s.land("clash"), "the numbering goes on")
-	s.ends("main/8", entity.Rejected, "README.md")
+	assert.Equal(s.t, next, s.land("clash"), "the numbering goes on")
+	s.ends(next, entity.Rejected, "README.md")
 	s.onceEach("Change good", "Change passed", "Change parked")
 
 	s.openGate("stovepipe-process")
 	s.ingest()
-	assert.EqualValues(s.t, s.Head(gittest.Trunk), s.settled().Promoted)
+	trunk := s.settled()
+	assert.EqualValues(s.t, s.Head(gittest.Trunk), trunk.Promoted)
+	assert.Len(s.t, trunk.Culprits, 1, "stovepipe still has its verdicts")
 	audit, err := s.gateway.Audit(s.ctx, &pb.AuditRequest{})
 	require.NoError(s.t, err)
 	assert.Empty(s.t, audit.Problems)

@@ -15,11 +15,13 @@ import (
 	"time"
 
 	api "github.com/buildkite/go-buildkite/v4"
+	gh "github.com/google/go-github/v93/github"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/internal/models/buildkitetest"
+	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
@@ -107,6 +109,27 @@ func TestHealthKnowsOfCallsThatOtherNodesMake(t *testing.T) {
 		assert.True(c, slices.ContainsFunc(health.Checks, func(check *pb.Check) bool { return check.Name == "buildkite" && check.Verdict == "ok" }))
 		assert.True(c, slices.ContainsFunc(health.Stages, func(s *pb.StageHealth) bool { return s.Group == "runway-sweep" && s.Retrying > 0 }))
 	})
+}
+
+func TestHealthSaysWhenAHiddenRuleHoldsEveryRequest(t *testing.T) {
+	t.Parallel()
+	w := newHubWorld(t)
+	repo := w.hub.NewRepo("acme", "app")
+	repo.Configure(githubtest.Settings{Protection: &gh.Protection{}, NoAdministration: true})
+	w.addQueue(repo, "token: "+w.hub.Token(repo.Name), `branch: main, poll: 1s, build: {command: "true"}`)
+	pull := propose(repo, "a", "main")
+	w.start()
+	pull.Label(githubtest.Writer, "land")
+	w.awaitHealth(func(c *assert.CollectT, health *pb.HealthResponse) {
+		i := slices.IndexFunc(health.Checks, func(check *pb.Check) bool { return check.Name == "github" })
+		require.NotEqual(c, -1, i)
+		assert.NotEqual(c, "ok", health.Verdict)
+		assert.Contains(c, health.Checks[i].Reason, "make the token's user an administrator")
+	})
+
+	repo.Edit(func(s *githubtest.Settings) { s.NoAdministration = false })
+	w.landed(repo, pull)
+	w.awaitWell()
 }
 
 // awaitAlarm waits until that check is bad with those words, and no other alarms.

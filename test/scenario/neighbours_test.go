@@ -3,12 +3,15 @@ package scenario
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/platform/database/dbtest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
@@ -79,6 +82,43 @@ func TestAChangeThatTakesTheServerDownIsRejected(t *testing.T) {
 	w.ends(id, entity.Rejected, "the server went down", "passed without it")
 	w.trunkHas()
 }
+
+// Two orchestrators are frozen in turn, so that each loses the build to the other.
+func TestAStallIsNoCrashUnlessItKeepsHappening(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, setup{manual: true, services: apart(), top: []string{"database: " + dbtest.MySQLURL(t)}})
+	w.add("a")
+	id := w.land("a")
+	running := w.nextBuild()
+	w.addProcess("orchestrator")
+	holder, other := w.processes[1], w.processes[3]
+	stall := func() {
+		takeovers := strings.Count(other.output(), tookOver)
+		holder.signal(syscall.SIGSTOP)
+		w.eventually("the other orchestrator has the build", func() bool { return strings.Count(other.output(), tookOver) > takeovers })
+		holder.signal(syscall.SIGCONT)
+		running.awaitEnd()
+		holder, other = other, holder
+	}
+
+	holder.signal(syscall.SIGSTOP)
+	again := w.nextBuild()
+	holder.signal(syscall.SIGCONT)
+	holder, other, running = other, holder, again
+	for range 3 {
+		stall()
+		running = w.nextBuild()
+		require.Equal(t, again.branch, running.branch, "the same build is run again")
+	}
+	stall()
+	w.untilSays(id, "the server kept stalling")
+
+	w.finishBuilds()
+	w.allLand(id)
+	w.trunkHas("a")
+}
+
+const tookOver = "another process has lost this build"
 
 func TestCleanRestartsAreNotHeldAgainstAChange(t *testing.T) {
 	t.Parallel()

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bufio"
+	"cmp"
 	"flag"
 	"os"
 	"os/exec"
@@ -38,8 +39,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// sqCommand runs the sq that SQ_TEST_BINARY names, which costs far less than one that the race
+// detector watches. Without that variable it runs the test binary.
 func sqCommand(env []string, args ...string) *exec.Cmd {
-	cmd := exec.Command(os.Args[0], args...)
+	return commandOf(cmp.Or(os.Getenv("SQ_TEST_BINARY"), os.Args[0]), env, args...)
+}
+
+func commandOf(binary string, env []string, args ...string) *exec.Cmd {
+	cmd := exec.Command(binary, args...)
 	cmd.Env = slices.Concat(gittest.Env(), env, []string{playSQ + "=1", "GORACE=atexit_sleep_ms=0"})
 	return cmd
 }
@@ -63,7 +70,13 @@ var readyLine = regexp.MustCompile(`ready on http://([\d.]+:\d+)`)
 func (p *process) start() {
 	t := p.w.t
 	t.Helper()
-	p.cmd = sqCommand(p.w.env, slices.Concat([]string{"serve", "--config", p.w.config, "--data-dir", p.dataDir}, p.services)...)
+	args := slices.Concat([]string{"serve", "--config", p.w.config, "--data-dir", p.dataDir}, p.services)
+	// The tests of the command and of the services run whole servers under the race detector, but few run a fleet.
+	if len(p.services) > 0 {
+		p.cmd = commandOf(os.Args[0], p.w.env, args...)
+	} else {
+		p.cmd = sqCommand(p.w.env, args...)
+	}
 	p.cmd.ExtraFiles = []*os.File{p.w.inherited}
 	stderr, err := p.cmd.StderrPipe()
 	require.NoError(t, err)

@@ -45,7 +45,12 @@ queues:
         app: {files: ["app/**"], deps: [lib]}
     scorer: learned
     build:
-      command: echo "$GREETING"; ! git grep BROKEN
+      command: |
+        echo "$GREETING"
+        if test -e withdrawn && mkdir "$HOME/flaked" 2>/dev/null; then outcome='<failure message="it flaked"/>'; fi
+        echo "<testsuite><testcase name='shaky'>$outcome</testcase></testsuite>" >report.xml
+        test -z "$outcome" && ! git grep BROKEN
+      reports: [report.xml]
       parallel: 2
       timeout: 10m
       retries: 1
@@ -90,21 +95,27 @@ func keyedRequest() *pb.LandRequest {
 	return &pb.LandRequest{Changes: []string{"good"}, Priority: 2, IdempotencyKey: "first", Actor: "tester"}
 }
 
-// beginTheStory leaves a request with each ending but error, a mended culprit, a
-// passed request under a pause, a parked one, and a closed gate of each backend.
+// beginTheStory leaves a request with each ending but error, a hotfix, a try, a flaky test, a
+// quarantine, a mended culprit, a passed request under a pause and a freeze, a parked one, and a
+// closed gate of each backend.
 func (s *site) beginTheStory() {
 	s.Write("good", gittest.Files{"README.md": "one way\n"})
 	s.Write("clash", gittest.Files{"README.md": "another\n"})
 	s.Write("lower", fine("lib/lower"))
 	s.Commit("upper", gittest.Commit{Base: "lower", Files: fine("app/upper")})
 	s.addBroken("broken")
-	for _, branch := range []string{"withdrawn", "passed", "parked"} {
+	for _, branch := range []string{"tried", "withdrawn", "passed", "parked"} {
 		s.add(branch)
 	}
 	s.allLand(s.submit(keyedRequest()))
-	s.allLand(s.submit(&pb.LandRequest{Changes: []string{"lower", "upper"}, Strategy: "squash", Message: "Add “both”", Actor: "tester"}))
+	s.allLand(s.submit(&pb.LandRequest{Changes: []string{"lower", "upper"}, Strategy: "squash", Message: "Add “both”", Hotfix: new(true), Actor: "tester"}))
 	s.ends(s.land("broken"), entity.Rejected)
 	s.ends(s.land("clash"), entity.Rejected)
+	tried, err := s.gateway.Try(s.ctx, &pb.TryRequest{Changes: []string{"tried"}, Actor: "tester"})
+	require.NoError(s.t, err)
+	s.ends(tried.Id, entity.Passed)
+	_, err = s.gateway.AddQuarantine(s.ctx, &pb.AddQuarantineRequest{Test: "other", Reason: "It times out.", Actor: "tester"})
+	require.NoError(s.t, err)
 
 	s.settled()
 	s.push("main", 3, edits{1: slow("app/x")})
@@ -119,6 +130,8 @@ func (s *site) beginTheStory() {
 	s.cancel(withdrawn)
 	s.ends(withdrawn, entity.Cancelled)
 	s.untilSays(s.land("passed"), "when the queue is resumed")
+	_, err = s.gateway.Freeze(s.ctx, &pb.FreezeRequest{Reason: "A release is being cut.", Actor: "tester"})
+	require.NoError(s.t, err)
 	s.closeGate("orchestrator-start")
 	s.land("parked")
 	s.untilParked("orchestrator-start")
@@ -126,8 +139,11 @@ func (s *site) beginTheStory() {
 }
 
 func (s *site) askEverything() answers {
-	routes := []string{"/v1/requests?all=true", "/v1/builds", "/v1/audit", "/v1/queues", "/v1/dead-letters", "/v1/trunk", "/v1/green?target=lib"}
-	for n := 1; n <= 7; n++ {
+	routes := []string{
+		"/v1/requests?all=true", "/v1/builds", "/v1/audit", "/v1/queues", "/v1/dead-letters", "/v1/trunk", "/v1/green?target=lib",
+		"/v1/quarantine", "/v1/flakes", // Not the actions, which expire whatever keep says.
+	}
+	for n := 1; n <= 8; n++ {
 		routes = append(routes, fmt.Sprintf("/v1/requests/main/%d:history", n))
 	}
 	for _, b := range s.listBuilds() {

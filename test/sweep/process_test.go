@@ -3,7 +3,6 @@ package sweep
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -47,10 +46,8 @@ var (
 // A process is one life of the three services. All that it leaves to the next is
 // the database, the remote and the git cache on disk.
 type process struct {
-	run *run
-	db  *database.DB
-	// door is the process's path to the remote. It exists only during an operation.
-	door     string
+	run      *run
+	db       *database.DB
 	repo     *gitrepo.Repo
 	forge    forge.Forge
 	services lifecycle.Component
@@ -59,7 +56,7 @@ type process struct {
 
 	yielded chan struct{}
 	dead    chan struct{}
-	// die leaves the process no way to write: it has neither door nor connection.
+	// die leaves the process no way to write: it has no connection to the database, and gets no turn at the remote.
 	die    func()
 	client sync.WaitGroup
 
@@ -69,7 +66,7 @@ type process struct {
 
 func (r *run) boot() *process {
 	p := &process{
-		run: r, db: r.database.open(r.t), door: filepath.Join(r.dir, "door.git"),
+		run: r, db: r.database.open(r.t),
 		yielded: make(chan struct{}), dead: make(chan struct{}), actors: map[string]*actor{},
 	}
 	p.die = sync.OnceFunc(func() {
@@ -78,7 +75,7 @@ func (r *run) boot() *process {
 	})
 	var err error
 	p.repo, err = gitrepo.Open(gitrepo.Config{
-		URL: p.door, Branch: gittest.Trunk, Queue: queue, CacheDir: filepath.Join(r.dir, "cache"), Env: gittest.Env(),
+		URL: r.server.url, Branch: gittest.Trunk, Queue: queue, CacheDir: filepath.Join(r.dir, "cache"), Env: gittest.Env(),
 	})
 	require.NoError(r.t, err)
 
@@ -122,7 +119,7 @@ func (r *run) boot() *process {
 		}, orchestrator.Stages),
 		construct(p, runway.Deps{
 			Logger: r.logger, Storage: front.Storage, Queues: front.Queues,
-			Forge:  front.Forge,
+			Forge: front.Forge, Tickets: store,
 			Merger: only[merger.Merger](sweptMerger{gitmerger.New(p.repo), p}),
 		}, runway.Stages),
 	)
@@ -177,7 +174,7 @@ func (p *process) perform(ctx context.Context, k kind, call string, effect func(
 	attempt := func() error { return effect(context.WithValue(ctx, insideKey{}, true), doom) }
 	var err error
 	if k == remoteRead || k == remoteWrite {
-		err = p.withDoor(attempt)
+		err = p.run.server.whileOpen(attempt)
 	} else {
 		err = attempt()
 	}
@@ -215,10 +212,4 @@ func ask[T any](ctx context.Context, p *process, k kind, call string, effect fun
 		return none, err
 	}
 	return answer, err
-}
-
-func (p *process) withDoor(use func() error) error {
-	assert.NoError(p.run.t, os.Symlink(p.run.remote, p.door))
-	defer func() { assert.NoError(p.run.t, os.Remove(p.door)) }()
-	return use()
 }

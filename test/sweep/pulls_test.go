@@ -158,6 +158,8 @@ func (r *run) checkPull(p *proposal, landed, lowerLanded bool) {
 		// No forge's call to mark a pull request as merged can be pinned to a head.
 		if p.wasOpen && r.target.call != "MarkMerged" {
 			assert.False(t, state.Closed, "%s has a commit that did not land", p.branch)
+		} else if p.wasOpen && state.Closed {
+			assert.Contains(t, state.Replies[0], p.pushed.Short(), "the author of %s is told what did not land", p.branch)
 		}
 	case landed:
 		assert.True(t, state.Merged, "%s has landed, and does not show as merged", p.branch)
@@ -177,7 +179,7 @@ func (r *run) checkPull(p *proposal, landed, lowerLanded bool) {
 // Only a merge by the forge may be one.
 func (r *run) checkEvidence() {
 	var audit *pb.AuditResponse
-	require.NoError(r.t, r.process.withDoor(func() (err error) {
+	require.NoError(r.t, r.server.whileOpen(func() (err error) {
 		audit, err = r.process.inspector.Audit(r.t.Context(), &pb.AuditRequest{})
 		return err
 	}))

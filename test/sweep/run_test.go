@@ -38,6 +38,7 @@ type run struct {
 	mergeWasPutOff bool
 
 	dir, remote string
+	server      *gitServer
 	database    *store
 	promises    *promises.Witness
 	logger      *zap.SugaredLogger
@@ -51,6 +52,7 @@ type run struct {
 	restsUntil map[string]int
 	reached    map[place]bool
 	ids        map[string]string
+	ledger     copyOrder
 
 	target     point
 	fired      bool
@@ -67,6 +69,7 @@ func newRun(t *testing.T, s story, database *store, seed uint64, target point) *
 		parallel: 2 - int(seed%2), builtAhead: map[entity.SHA]bool{}, ids: map[string]string{}, target: target, written: unwatched,
 	}
 	r.setUp(r)
+	r.server = newGitServer(t, r.remote)
 	var err error
 	r.promises, err = promises.Watch(promises.Config{Queue: queue, Remote: r.remote, Trunk: gittest.Trunk, NoControls: true})
 	require.NoError(t, err)
@@ -84,7 +87,7 @@ func (r *run) tell() {
 	r.process = r.boot()
 	defer func() { r.process.bury() }()
 	// One fetch for all spares a fifth of the run's processes. The outside push still needs its own.
-	require.NoError(r.t, r.process.withDoor(func() error {
+	require.NoError(r.t, r.server.whileOpen(func() error {
 		return r.process.repo.Fetch(r.t.Context(), r.commits(gittest.Trunk, "good", "withdrawn", "bad", "lower", "upper", "conflict")...)
 	}))
 	r.play()

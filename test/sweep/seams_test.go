@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
@@ -42,6 +43,40 @@ func (s sweptStorage) Gateway() storage.Gateway { return impatientLog{s.Storage.
 
 func (s sweptStorage) Orchestrator() storage.Orchestrator {
 	return sweptBuilds{s.Storage.Orchestrator(), s.process}
+}
+
+func (s sweptStorage) Runway() storage.Runway {
+	return orderedLedger{s.Storage.Runway(), &s.process.run.ledger}
+}
+
+// An orderedLedger lists the copies of a commit in the order in which they were made. The database
+// orders them by their ids, which depend on the clock, and then no two runs need take the same steps.
+type orderedLedger struct {
+	storage.Runway
+	order *copyOrder
+}
+
+type copyOrder struct {
+	sync.Mutex
+	copies []entity.Copy
+}
+
+func (l orderedLedger) AddCopies(ctx context.Context, queue string, copies []entity.Copy) error {
+	l.order.Lock()
+	l.order.copies = append(l.order.copies, copies...)
+	l.order.Unlock()
+	return l.Runway.AddCopies(ctx, queue, copies)
+}
+
+func (l orderedLedger) CopiesOf(ctx context.Context, queue string, sources []entity.SHA) ([]entity.Copy, error) {
+	copies, err := l.Runway.CopiesOf(ctx, queue, sources)
+	l.order.Lock()
+	defer l.order.Unlock()
+	place := func(c entity.Copy) int {
+		return slices.IndexFunc(l.order.copies, func(made entity.Copy) bool { return made.Landed == c.Landed })
+	}
+	slices.SortStableFunc(copies, func(a, b entity.Copy) int { return place(a) - place(b) })
+	return copies, err
 }
 
 // An impatientLog does not wait, since nothing else moves during the waiter's turn.

@@ -177,7 +177,7 @@ func (r repository) commits(branches ...string) (heads []entity.SHA) {
 func (r *run) checkEnding() {
 	t, inspector := r.t, r.process.inspector
 	require.Empty(t, r.steps, "the queue came to rest before step %d of the story", len(branchSteps)-len(r.steps)+1)
-	require.NoError(t, r.process.withDoor(func() error {
+	require.NoError(t, r.server.whileOpen(func() error {
 		violations, err := r.promises.Check(t.Context(), promises.InProcess(inspector))
 		assert.Empty(t, violations)
 		return err

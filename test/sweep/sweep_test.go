@@ -25,6 +25,7 @@ var (
 	storiesFlag = flag.String("stories", "", "run only the stories whose names match this expression")
 	pointsFlag  = flag.String("points", "", "run the points whose names match this expression, in place of the usual few")
 	forFlag     = flag.Duration("for", 0, "begin no more points after this long, shared between the stories and databases")
+	runsFlag    = flag.Int("runs", 2*runtime.GOMAXPROCS(0), "the most runs at once; more than the cores, because some faults are waited out")
 )
 
 func TestSweep(t *testing.T) {
@@ -69,9 +70,8 @@ func sweep(t *testing.T, told story, dialect database.Dialect, seed uint64, poin
 	require.NotEmpty(t, chosen, "no point matches %s; the operations are %s", wanted, operations)
 	rand.New(rand.NewPCG(seed, 1)).Shuffle(len(chosen), func(i, j int) { chosen[i], chosen[j] = chosen[j], chosen[i] })
 
-	// There are more workers than cores, because some faults are waited out.
 	stores := []*store{first}
-	for len(stores) < min(len(chosen)/8, 2*runtime.GOMAXPROCS(0)) {
+	for len(stores) < min(len(chosen)/8, *runsFlag) {
 		stores = append(stores, newStore(t, dialect))
 	}
 	work := make(chan point)

@@ -41,6 +41,9 @@ type LandRequest struct {
 	ExpectedHeads map[string]string `protobuf:"bytes,8,rep,name=expected_heads,json=expectedHeads,proto3" json:"expected_heads,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Says that a priority of 0 is meant, and was not just left out.
 	PriorityGiven bool `protobuf:"varint,9,opt,name=priority_given,json=priorityGiven,proto3" json:"priority_given,omitempty"`
+	// A hotfix goes first, takes a worker at once, and passes a freeze. Like the priority,
+	// this is changed on a request that is already active, if it is given.
+	Hotfix        *bool `protobuf:"varint,10,opt,name=hotfix,proto3,oneof" json:"hotfix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +141,276 @@ func (x *LandRequest) GetPriorityGiven() bool {
 	return false
 }
 
+func (x *LandRequest) GetHotfix() bool {
+	if x != nil && x.Hotfix != nil {
+		return *x.Hotfix
+	}
+	return false
+}
+
+type TryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// These are as in LandRequest.
+	Changes        []string          `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	Strategy       string            `protobuf:"bytes,3,opt,name=strategy,proto3" json:"strategy,omitempty"`
+	IdempotencyKey string            `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	Actor          string            `protobuf:"bytes,5,opt,name=actor,proto3" json:"actor,omitempty"`
+	ExpectedHeads  map[string]string `protobuf:"bytes,6,rep,name=expected_heads,json=expectedHeads,proto3" json:"expected_heads,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *TryRequest) Reset() {
+	*x = TryRequest{}
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TryRequest) ProtoMessage() {}
+
+func (x *TryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TryRequest.ProtoReflect.Descriptor instead.
+func (*TryRequest) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TryRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *TryRequest) GetChanges() []string {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *TryRequest) GetStrategy() string {
+	if x != nil {
+		return x.Strategy
+	}
+	return ""
+}
+
+func (x *TryRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+func (x *TryRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *TryRequest) GetExpectedHeads() map[string]string {
+	if x != nil {
+		return x.ExpectedHeads
+	}
+	return nil
+}
+
+type PreviewResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The request that Land would make. It has no id or status, and lists up to 1,000 commits.
+	Request *Request `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// The commit of trunk that it was applied to.
+	Trunk         string      `protobuf:"bytes,2,opt,name=trunk,proto3" json:"trunk,omitempty"`
+	Obstacles     []*Obstacle `protobuf:"bytes,3,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewResponse) Reset() {
+	*x = PreviewResponse{}
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewResponse) ProtoMessage() {}
+
+func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewResponse.ProtoReflect.Descriptor instead.
+func (*PreviewResponse) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PreviewResponse) GetRequest() *Request {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *PreviewResponse) GetTrunk() string {
+	if x != nil {
+		return x.Trunk
+	}
+	return ""
+}
+
+func (x *PreviewResponse) GetObstacles() []*Obstacle {
+	if x != nil {
+		return x.Obstacles
+	}
+	return nil
+}
+
+// An obstacle keeps a change from landing, or from landing now.
+type Obstacle struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// conflict, rules, landed, active, stacked or held.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// Set if the request would end unlanded. Otherwise it would wait, or has nothing to do.
+	Fatal         bool `protobuf:"varint,3,opt,name=fatal,proto3" json:"fatal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Obstacle) Reset() {
+	*x = Obstacle{}
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Obstacle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Obstacle) ProtoMessage() {}
+
+func (x *Obstacle) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
+func (*Obstacle) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Obstacle) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Obstacle) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Obstacle) GetFatal() bool {
+	if x != nil {
+		return x.Fatal
+	}
+	return false
+}
+
+type FindRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// A branch, a pull request as "#42" or a URL, or a revision.
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindRequest) Reset() {
+	*x = FindRequest{}
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindRequest) ProtoMessage() {}
+
+func (x *FindRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindRequest.ProtoReflect.Descriptor instead.
+func (*FindRequest) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *FindRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *FindRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 type CancelRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A request's id, or only its number if there is one queue.
@@ -150,7 +423,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[1]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -162,7 +435,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[1]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -175,7 +448,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{1}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CancelRequest) GetId() string {
@@ -211,7 +484,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[2]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -223,7 +496,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[2]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -236,7 +509,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{2}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CancelResponse) GetRequest() *Request {
@@ -263,7 +536,7 @@ type RetryRequest struct {
 
 func (x *RetryRequest) Reset() {
 	*x = RetryRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[3]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -275,7 +548,7 @@ func (x *RetryRequest) String() string {
 func (*RetryRequest) ProtoMessage() {}
 
 func (x *RetryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[3]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -288,7 +561,7 @@ func (x *RetryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryRequest.ProtoReflect.Descriptor instead.
 func (*RetryRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{3}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RetryRequest) GetId() string {
@@ -309,15 +582,19 @@ type RevertRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	// The id of a commit on trunk's first-parent line, or the start of it.
-	Commit        string `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
-	Actor         string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	Commit string `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
+	Actor  string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	// Makes the revert a hotfix, so that it passes a freeze.
+	Hotfix bool `protobuf:"varint,4,opt,name=hotfix,proto3" json:"hotfix,omitempty"`
+	// In place of a commit, the number of a request that has landed.
+	Request       int64 `protobuf:"varint,14,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RevertRequest) Reset() {
 	*x = RevertRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[4]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +606,7 @@ func (x *RevertRequest) String() string {
 func (*RevertRequest) ProtoMessage() {}
 
 func (x *RevertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[4]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,7 +619,7 @@ func (x *RevertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevertRequest.ProtoReflect.Descriptor instead.
 func (*RevertRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{4}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RevertRequest) GetQueue() string {
@@ -366,6 +643,20 @@ func (x *RevertRequest) GetActor() string {
 	return ""
 }
 
+func (x *RevertRequest) GetHotfix() bool {
+	if x != nil {
+		return x.Hotfix
+	}
+	return false
+}
+
+func (x *RevertRequest) GetRequest() int64 {
+	if x != nil {
+		return x.Request
+	}
+	return 0
+}
+
 type GetRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -375,7 +666,7 @@ type GetRequest struct {
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[5]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +678,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[5]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +691,7 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{5}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetRequest) GetId() string {
@@ -416,15 +707,18 @@ type ListRequest struct {
 	// Include requests that have ended.
 	All bool `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`
 	// The default is 100 and the most is 1,000.
-	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only requests whose submitter, or the author of one of whose commits, has this in their
+	// name or address, in any letter case.
+	Author        string `protobuf:"bytes,15,opt,name=author,proto3" json:"author,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[6]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +730,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[6]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +743,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{6}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListRequest) GetQueue() string {
@@ -480,6 +774,13 @@ func (x *ListRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListRequest) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
 type ListResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Requests []*Request             `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
@@ -491,7 +792,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[7]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +804,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[7]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +817,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{7}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListResponse) GetRequests() []*Request {
@@ -542,7 +843,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[8]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +855,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[8]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +868,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{8}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HistoryRequest) GetId() string {
@@ -586,7 +887,7 @@ type HistoryResponse struct {
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[9]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +899,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[9]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +912,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{9}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HistoryResponse) GetEvents() []*Event {
@@ -634,7 +935,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[10]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +947,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[10]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +960,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{10}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Event) GetSequence() int64 {
@@ -690,7 +991,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[11]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +1003,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[11]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +1016,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{11}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WatchRequest) GetQueue() string {
@@ -752,7 +1053,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[12]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +1065,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[12]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +1078,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{12}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LogsRequest) GetId() string {
@@ -812,7 +1113,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[13]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +1125,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[13]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +1138,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{13}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LogChunk) GetBuild() *Build {
@@ -863,7 +1164,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[14]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1176,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[14]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1189,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{14}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ExplainRequest) GetId() string {
@@ -922,7 +1223,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[15]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1235,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[15]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1248,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{15}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Explanation) GetRequest() *Request {
@@ -1024,7 +1325,7 @@ type ListBuildsRequest struct {
 
 func (x *ListBuildsRequest) Reset() {
 	*x = ListBuildsRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[16]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1337,7 @@ func (x *ListBuildsRequest) String() string {
 func (*ListBuildsRequest) ProtoMessage() {}
 
 func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[16]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1350,7 @@ func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsRequest.ProtoReflect.Descriptor instead.
 func (*ListBuildsRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{16}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListBuildsRequest) GetQueue() string {
@@ -1083,7 +1384,7 @@ type ListBuildsResponse struct {
 
 func (x *ListBuildsResponse) Reset() {
 	*x = ListBuildsResponse{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[17]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1396,7 @@ func (x *ListBuildsResponse) String() string {
 func (*ListBuildsResponse) ProtoMessage() {}
 
 func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[17]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1409,7 @@ func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsResponse.ProtoReflect.Descriptor instead.
 func (*ListBuildsResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{17}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListBuildsResponse) GetBuilds() []*Build {
@@ -1134,7 +1435,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[18]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1447,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[18]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1460,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{18}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AuditRequest) GetQueue() string {
@@ -1181,14 +1482,17 @@ type AuditResponse struct {
 	Problems []*AuditNote `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Verified landings that were exempt from a step: a revert that needed no review, and
 	// a pull request whose own checks stood in for a build.
-	Exemptions    []*AuditNote `protobuf:"bytes,6,rep,name=exemptions,proto3" json:"exemptions,omitempty"`
+	Exemptions []*AuditNote `protobuf:"bytes,6,rep,name=exemptions,proto3" json:"exemptions,omitempty"`
+	// What a restore of the database left unrecorded: a note with no commit for each restore,
+	// and one for each commit that reached trunk between the backup and the restore.
+	Gaps          []*AuditNote `protobuf:"bytes,7,rep,name=gaps,proto3" json:"gaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AuditResponse) Reset() {
 	*x = AuditResponse{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[19]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1504,7 @@ func (x *AuditResponse) String() string {
 func (*AuditResponse) ProtoMessage() {}
 
 func (x *AuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[19]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1517,7 @@ func (x *AuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
 func (*AuditResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{19}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AuditResponse) GetQueue() string {
@@ -1258,6 +1562,13 @@ func (x *AuditResponse) GetExemptions() []*AuditNote {
 	return nil
 }
 
+func (x *AuditResponse) GetGaps() []*AuditNote {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
 type AuditNote struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Commit        string                 `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
@@ -1268,7 +1579,7 @@ type AuditNote struct {
 
 func (x *AuditNote) Reset() {
 	*x = AuditNote{}
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[20]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1591,7 @@ func (x *AuditNote) String() string {
 func (*AuditNote) ProtoMessage() {}
 
 func (x *AuditNote) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_gateway_proto_msgTypes[20]
+	mi := &file_submitqueue_v1_gateway_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1604,7 @@ func (x *AuditNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditNote.ProtoReflect.Descriptor instead.
 func (*AuditNote) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{20}
+	return file_submitqueue_v1_gateway_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AuditNote) GetCommit() string {
@@ -1314,7 +1625,7 @@ var File_submitqueue_v1_gateway_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\x1csubmitqueue/v1/gateway.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\x1a\x1asubmitqueue/v1/tests.proto\"\x8e\x03\n" +
+	"\x1csubmitqueue/v1/gateway.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\x1a\x1asubmitqueue/v1/tests.proto\"\xb6\x03\n" +
 	"\vLandRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x18\n" +
 	"\achanges\x18\x02 \x03(\tR\achanges\x12\x1a\n" +
@@ -1324,10 +1635,35 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12\x14\n" +
 	"\x05actor\x18\a \x01(\tR\x05actor\x12U\n" +
 	"\x0eexpected_heads\x18\b \x03(\v2..submitqueue.v1.LandRequest.ExpectedHeadsEntryR\rexpectedHeads\x12%\n" +
-	"\x0epriority_given\x18\t \x01(\bR\rpriorityGiven\x1a@\n" +
+	"\x0epriority_given\x18\t \x01(\bR\rpriorityGiven\x12\x1b\n" +
+	"\x06hotfix\x18\n" +
+	" \x01(\bH\x00R\x06hotfix\x88\x01\x01\x1a@\n" +
 	"\x12ExpectedHeadsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
+	"\a_hotfix\"\xaf\x02\n" +
+	"\n" +
+	"TryRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x18\n" +
+	"\achanges\x18\x02 \x03(\tR\achanges\x12\x1a\n" +
+	"\bstrategy\x18\x03 \x01(\tR\bstrategy\x12'\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12\x14\n" +
+	"\x05actor\x18\x05 \x01(\tR\x05actor\x12T\n" +
+	"\x0eexpected_heads\x18\x06 \x03(\v2-.submitqueue.v1.TryRequest.ExpectedHeadsEntryR\rexpectedHeads\x1a@\n" +
+	"\x12ExpectedHeadsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x92\x01\n" +
+	"\x0fPreviewResponse\x121\n" +
+	"\arequest\x18\x01 \x01(\v2\x17.submitqueue.v1.RequestR\arequest\x12\x14\n" +
+	"\x05trunk\x18\x02 \x01(\tR\x05trunk\x126\n" +
+	"\tobstacles\x18\x03 \x03(\v2\x18.submitqueue.v1.ObstacleR\tobstacles\"H\n" +
+	"\bObstacle\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +
+	"\x05fatal\x18\x03 \x01(\bR\x05fatal\"7\n" +
+	"\vFindRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"M\n" +
 	"\rCancelRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
@@ -1337,20 +1673,23 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\averdict\x18\x02 \x01(\tR\averdict\"4\n" +
 	"\fRetryRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05actor\x18\x02 \x01(\tR\x05actor\"S\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\x85\x01\n" +
 	"\rRevertRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12\x14\n" +
-	"\x05actor\x18\x03 \x01(\tR\x05actor\"\x1c\n" +
+	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06hotfix\x18\x04 \x01(\bR\x06hotfix\x12\x18\n" +
+	"\arequest\x18\x0e \x01(\x03R\arequest\"\x1c\n" +
 	"\n" +
 	"GetRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"q\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x89\x01\n" +
 	"\vListRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"k\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x16\n" +
+	"\x06author\x18\x0f \x01(\tR\x06author\"k\n" +
 	"\fListResponse\x123\n" +
 	"\brequests\x18\x01 \x03(\v2\x17.submitqueue.v1.RequestR\brequests\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\" \n" +
@@ -1396,7 +1735,7 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\x06builds\x18\x01 \x03(\v2\x15.submitqueue.v1.BuildR\x06builds\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"$\n" +
 	"\fAuditRequest\x12\x14\n" +
-	"\x05queue\x18\x01 \x01(\tR\x05queue\"\xfe\x01\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\"\xad\x02\n" +
 	"\rAuditResponse\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x14\n" +
 	"\x05trunk\x18\x02 \x01(\tR\x05trunk\x12\x1a\n" +
@@ -1405,7 +1744,8 @@ const file_submitqueue_v1_gateway_proto_rawDesc = "" +
 	"\bproblems\x18\x05 \x03(\v2\x19.submitqueue.v1.AuditNoteR\bproblems\x129\n" +
 	"\n" +
 	"exemptions\x18\x06 \x03(\v2\x19.submitqueue.v1.AuditNoteR\n" +
-	"exemptions\"7\n" +
+	"exemptions\x12-\n" +
+	"\x04gaps\x18\a \x03(\v2\x19.submitqueue.v1.AuditNoteR\x04gaps\"7\n" +
 	"\tAuditNote\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04textBGZEgithub.com/submitqueue/submitqueue/api/submitqueue/v1;submitqueuev1b\x06proto3"
@@ -1422,55 +1762,64 @@ func file_submitqueue_v1_gateway_proto_rawDescGZIP() []byte {
 	return file_submitqueue_v1_gateway_proto_rawDescData
 }
 
-var file_submitqueue_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_submitqueue_v1_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_submitqueue_v1_gateway_proto_goTypes = []any{
 	(*LandRequest)(nil),           // 0: submitqueue.v1.LandRequest
-	(*CancelRequest)(nil),         // 1: submitqueue.v1.CancelRequest
-	(*CancelResponse)(nil),        // 2: submitqueue.v1.CancelResponse
-	(*RetryRequest)(nil),          // 3: submitqueue.v1.RetryRequest
-	(*RevertRequest)(nil),         // 4: submitqueue.v1.RevertRequest
-	(*GetRequest)(nil),            // 5: submitqueue.v1.GetRequest
-	(*ListRequest)(nil),           // 6: submitqueue.v1.ListRequest
-	(*ListResponse)(nil),          // 7: submitqueue.v1.ListResponse
-	(*HistoryRequest)(nil),        // 8: submitqueue.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 9: submitqueue.v1.HistoryResponse
-	(*Event)(nil),                 // 10: submitqueue.v1.Event
-	(*WatchRequest)(nil),          // 11: submitqueue.v1.WatchRequest
-	(*LogsRequest)(nil),           // 12: submitqueue.v1.LogsRequest
-	(*LogChunk)(nil),              // 13: submitqueue.v1.LogChunk
-	(*ExplainRequest)(nil),        // 14: submitqueue.v1.ExplainRequest
-	(*Explanation)(nil),           // 15: submitqueue.v1.Explanation
-	(*ListBuildsRequest)(nil),     // 16: submitqueue.v1.ListBuildsRequest
-	(*ListBuildsResponse)(nil),    // 17: submitqueue.v1.ListBuildsResponse
-	(*AuditRequest)(nil),          // 18: submitqueue.v1.AuditRequest
-	(*AuditResponse)(nil),         // 19: submitqueue.v1.AuditResponse
-	(*AuditNote)(nil),             // 20: submitqueue.v1.AuditNote
-	nil,                           // 21: submitqueue.v1.LandRequest.ExpectedHeadsEntry
-	(*Request)(nil),               // 22: submitqueue.v1.Request
-	(*Build)(nil),                 // 23: submitqueue.v1.Build
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*FailedTest)(nil),            // 25: submitqueue.v1.FailedTest
+	(*TryRequest)(nil),            // 1: submitqueue.v1.TryRequest
+	(*PreviewResponse)(nil),       // 2: submitqueue.v1.PreviewResponse
+	(*Obstacle)(nil),              // 3: submitqueue.v1.Obstacle
+	(*FindRequest)(nil),           // 4: submitqueue.v1.FindRequest
+	(*CancelRequest)(nil),         // 5: submitqueue.v1.CancelRequest
+	(*CancelResponse)(nil),        // 6: submitqueue.v1.CancelResponse
+	(*RetryRequest)(nil),          // 7: submitqueue.v1.RetryRequest
+	(*RevertRequest)(nil),         // 8: submitqueue.v1.RevertRequest
+	(*GetRequest)(nil),            // 9: submitqueue.v1.GetRequest
+	(*ListRequest)(nil),           // 10: submitqueue.v1.ListRequest
+	(*ListResponse)(nil),          // 11: submitqueue.v1.ListResponse
+	(*HistoryRequest)(nil),        // 12: submitqueue.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 13: submitqueue.v1.HistoryResponse
+	(*Event)(nil),                 // 14: submitqueue.v1.Event
+	(*WatchRequest)(nil),          // 15: submitqueue.v1.WatchRequest
+	(*LogsRequest)(nil),           // 16: submitqueue.v1.LogsRequest
+	(*LogChunk)(nil),              // 17: submitqueue.v1.LogChunk
+	(*ExplainRequest)(nil),        // 18: submitqueue.v1.ExplainRequest
+	(*Explanation)(nil),           // 19: submitqueue.v1.Explanation
+	(*ListBuildsRequest)(nil),     // 20: submitqueue.v1.ListBuildsRequest
+	(*ListBuildsResponse)(nil),    // 21: submitqueue.v1.ListBuildsResponse
+	(*AuditRequest)(nil),          // 22: submitqueue.v1.AuditRequest
+	(*AuditResponse)(nil),         // 23: submitqueue.v1.AuditResponse
+	(*AuditNote)(nil),             // 24: submitqueue.v1.AuditNote
+	nil,                           // 25: submitqueue.v1.LandRequest.ExpectedHeadsEntry
+	nil,                           // 26: submitqueue.v1.TryRequest.ExpectedHeadsEntry
+	(*Request)(nil),               // 27: submitqueue.v1.Request
+	(*Build)(nil),                 // 28: submitqueue.v1.Build
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*FailedTest)(nil),            // 30: submitqueue.v1.FailedTest
 }
 var file_submitqueue_v1_gateway_proto_depIdxs = []int32{
-	21, // 0: submitqueue.v1.LandRequest.expected_heads:type_name -> submitqueue.v1.LandRequest.ExpectedHeadsEntry
-	22, // 1: submitqueue.v1.CancelResponse.request:type_name -> submitqueue.v1.Request
-	22, // 2: submitqueue.v1.ListResponse.requests:type_name -> submitqueue.v1.Request
-	10, // 3: submitqueue.v1.HistoryResponse.events:type_name -> submitqueue.v1.Event
-	22, // 4: submitqueue.v1.Event.request:type_name -> submitqueue.v1.Request
-	23, // 5: submitqueue.v1.LogChunk.build:type_name -> submitqueue.v1.Build
-	22, // 6: submitqueue.v1.Explanation.request:type_name -> submitqueue.v1.Request
-	24, // 7: submitqueue.v1.Explanation.expected_at:type_name -> google.protobuf.Timestamp
-	23, // 8: submitqueue.v1.Explanation.build:type_name -> submitqueue.v1.Build
-	25, // 9: submitqueue.v1.Explanation.failed_tests:type_name -> submitqueue.v1.FailedTest
-	23, // 10: submitqueue.v1.ListBuildsResponse.builds:type_name -> submitqueue.v1.Build
-	20, // 11: submitqueue.v1.AuditResponse.outside:type_name -> submitqueue.v1.AuditNote
-	20, // 12: submitqueue.v1.AuditResponse.problems:type_name -> submitqueue.v1.AuditNote
-	20, // 13: submitqueue.v1.AuditResponse.exemptions:type_name -> submitqueue.v1.AuditNote
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	25, // 0: submitqueue.v1.LandRequest.expected_heads:type_name -> submitqueue.v1.LandRequest.ExpectedHeadsEntry
+	26, // 1: submitqueue.v1.TryRequest.expected_heads:type_name -> submitqueue.v1.TryRequest.ExpectedHeadsEntry
+	27, // 2: submitqueue.v1.PreviewResponse.request:type_name -> submitqueue.v1.Request
+	3,  // 3: submitqueue.v1.PreviewResponse.obstacles:type_name -> submitqueue.v1.Obstacle
+	27, // 4: submitqueue.v1.CancelResponse.request:type_name -> submitqueue.v1.Request
+	27, // 5: submitqueue.v1.ListResponse.requests:type_name -> submitqueue.v1.Request
+	14, // 6: submitqueue.v1.HistoryResponse.events:type_name -> submitqueue.v1.Event
+	27, // 7: submitqueue.v1.Event.request:type_name -> submitqueue.v1.Request
+	28, // 8: submitqueue.v1.LogChunk.build:type_name -> submitqueue.v1.Build
+	27, // 9: submitqueue.v1.Explanation.request:type_name -> submitqueue.v1.Request
+	29, // 10: submitqueue.v1.Explanation.expected_at:type_name -> google.protobuf.Timestamp
+	28, // 11: submitqueue.v1.Explanation.build:type_name -> submitqueue.v1.Build
+	30, // 12: submitqueue.v1.Explanation.failed_tests:type_name -> submitqueue.v1.FailedTest
+	28, // 13: submitqueue.v1.ListBuildsResponse.builds:type_name -> submitqueue.v1.Build
+	24, // 14: submitqueue.v1.AuditResponse.outside:type_name -> submitqueue.v1.AuditNote
+	24, // 15: submitqueue.v1.AuditResponse.problems:type_name -> submitqueue.v1.AuditNote
+	24, // 16: submitqueue.v1.AuditResponse.exemptions:type_name -> submitqueue.v1.AuditNote
+	24, // 17: submitqueue.v1.AuditResponse.gaps:type_name -> submitqueue.v1.AuditNote
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_submitqueue_v1_gateway_proto_init() }
@@ -1480,14 +1829,15 @@ func file_submitqueue_v1_gateway_proto_init() {
 	}
 	file_submitqueue_v1_request_proto_init()
 	file_submitqueue_v1_tests_proto_init()
-	file_submitqueue_v1_gateway_proto_msgTypes[11].OneofWrappers = []any{}
+	file_submitqueue_v1_gateway_proto_msgTypes[0].OneofWrappers = []any{}
+	file_submitqueue_v1_gateway_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_submitqueue_v1_gateway_proto_rawDesc), len(file_submitqueue_v1_gateway_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -257,8 +257,10 @@ type NodeHealth struct {
 	Deliveries *int32 `protobuf:"varint,14,opt,name=deliveries,proto3,oneof" json:"deliveries,omitempty"`
 	// 95% of those began within this long of falling due. Zero if there were none.
 	DeliveryP95Seconds *float64 `protobuf:"fixed64,15,opt,name=delivery_p95_seconds,json=deliveryP95Seconds,proto3,oneof" json:"delivery_p95_seconds,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// A digest of the config file that it runs, with the secrets left out. Empty if it has no file.
+	Config        string `protobuf:"bytes,16,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeHealth) Reset() {
@@ -394,6 +396,13 @@ func (x *NodeHealth) GetDeliveryP95Seconds() float64 {
 		return *x.DeliveryP95Seconds
 	}
 	return 0
+}
+
+func (x *NodeHealth) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
 }
 
 // A total is a figure of the whole fleet that is made from those of its nodes.
@@ -745,9 +754,11 @@ type StatusResponse struct {
 	// starting, serving, draining or stopped.
 	Phase string `protobuf:"bytes,4,opt,name=phase,proto3" json:"phase,omitempty"`
 	// Why it cannot work just now, whatever its phase. Empty if it can.
-	NotReady      string                 `protobuf:"bytes,5,opt,name=not_ready,json=notReady,proto3" json:"not_ready,omitempty"`
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
-	Loads         []*Load                `protobuf:"bytes,7,rep,name=loads,proto3" json:"loads,omitempty"`
+	NotReady  string                 `protobuf:"bytes,5,opt,name=not_ready,json=notReady,proto3" json:"not_ready,omitempty"`
+	StartedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	Loads     []*Load                `protobuf:"bytes,7,rep,name=loads,proto3" json:"loads,omitempty"`
+	// As in NodeHealth.
+	Config        string `protobuf:"bytes,8,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -829,6 +840,13 @@ func (x *StatusResponse) GetLoads() []*Load {
 		return x.Loads
 	}
 	return nil
+}
+
+func (x *StatusResponse) GetConfig() string {
+	if x != nil {
+		return x.Config
+	}
+	return ""
 }
 
 // A load is what one node is doing with one topic.
@@ -965,7 +983,7 @@ const file_submitqueue_v1_health_proto_rawDesc = "" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x18\n" +
 	"\averdict\x18\x03 \x01(\tR\averdict\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
-	"\afollows\x18\x05 \x01(\tR\afollows\"\xd4\x04\n" +
+	"\afollows\x18\x05 \x01(\tR\afollows\"\xec\x04\n" +
 	"\n" +
 	"NodeHealth\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
@@ -986,7 +1004,8 @@ const file_submitqueue_v1_health_proto_rawDesc = "" +
 	"\n" +
 	"deliveries\x18\x0e \x01(\x05H\x03R\n" +
 	"deliveries\x88\x01\x01\x125\n" +
-	"\x14delivery_p95_seconds\x18\x0f \x01(\x01H\x04R\x12deliveryP95Seconds\x88\x01\x01B\t\n" +
+	"\x14delivery_p95_seconds\x18\x0f \x01(\x01H\x04R\x12deliveryP95Seconds\x88\x01\x01\x12\x16\n" +
+	"\x06config\x18\x10 \x01(\tR\x06configB\t\n" +
 	"\a_leasesB\f\n" +
 	"\n" +
 	"_in_flightB\v\n" +
@@ -1021,7 +1040,7 @@ const file_submitqueue_v1_health_proto_rawDesc = "" +
 	"\rup_to_seconds\x18\x01 \x01(\x01H\x00R\vupToSeconds\x88\x01\x01\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05countB\x10\n" +
 	"\x0e_up_to_seconds\"\x0f\n" +
-	"\rStatusRequest\"\xf0\x01\n" +
+	"\rStatusRequest\"\x88\x02\n" +
 	"\x0eStatusResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bservices\x18\x02 \x03(\tR\bservices\x12\x18\n" +
@@ -1030,7 +1049,8 @@ const file_submitqueue_v1_health_proto_rawDesc = "" +
 	"\tnot_ready\x18\x05 \x01(\tR\bnotReady\x129\n" +
 	"\n" +
 	"started_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12*\n" +
-	"\x05loads\x18\a \x03(\v2\x14.submitqueue.v1.LoadR\x05loads\"\xcc\x03\n" +
+	"\x05loads\x18\a \x03(\v2\x14.submitqueue.v1.LoadR\x05loads\x12\x16\n" +
+	"\x06config\x18\b \x01(\tR\x06config\"\xcc\x03\n" +
 	"\x04Load\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1b\n" +
 	"\x06leases\x18\x02 \x01(\x05H\x00R\x06leases\x88\x01\x01\x12 \n" +

@@ -24,8 +24,10 @@ const (
 
 // On "start", from the gateway.
 type StartOrder struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Request       *Request               `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Request *Request               `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// The request was sent before, and its priority or hotfix has changed since.
+	Reprioritized bool `protobuf:"varint,2,opt,name=reprioritized,proto3" json:"reprioritized,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -65,6 +67,13 @@ func (x *StartOrder) GetRequest() *Request {
 		return x.Request
 	}
 	return nil
+}
+
+func (x *StartOrder) GetReprioritized() bool {
+	if x != nil {
+		return x.Reprioritized
+	}
+	return false
 }
 
 // On "cancel", from the gateway. It holds the whole request, since it may
@@ -126,7 +135,9 @@ type PauseOrder struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Pause *Pause                 `protobuf:"bytes,1,opt,name=pause,proto3" json:"pause,omitempty"`
 	// Rises from order to order, so that a late one cannot undo a newer one.
-	Number        int64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Number int64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// If this is set, the other fields are not, and any pause stays as it is.
+	Freeze        *FreezeOrder `protobuf:"bytes,3,opt,name=freeze,proto3" json:"freeze,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -175,6 +186,67 @@ func (x *PauseOrder) GetNumber() int64 {
 	return 0
 }
 
+func (x *PauseOrder) GetFreeze() *FreezeOrder {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+// With no freeze, the queue is unfrozen.
+type FreezeOrder struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Freeze *Freeze                `protobuf:"bytes,1,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	// Like the number of a PauseOrder.
+	Number        int64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FreezeOrder) Reset() {
+	*x = FreezeOrder{}
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FreezeOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FreezeOrder) ProtoMessage() {}
+
+func (x *FreezeOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FreezeOrder.ProtoReflect.Descriptor instead.
+func (*FreezeOrder) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *FreezeOrder) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+func (x *FreezeOrder) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
 // On "validate".
 type ValidateOrder struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -185,7 +257,7 @@ type ValidateOrder struct {
 
 func (x *ValidateOrder) Reset() {
 	*x = ValidateOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[3]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -197,7 +269,7 @@ func (x *ValidateOrder) String() string {
 func (*ValidateOrder) ProtoMessage() {}
 
 func (x *ValidateOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[3]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -210,7 +282,7 @@ func (x *ValidateOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateOrder.ProtoReflect.Descriptor instead.
 func (*ValidateOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{3}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ValidateOrder) GetRequest() int64 {
@@ -232,7 +304,7 @@ type CheckOrder struct {
 
 func (x *CheckOrder) Reset() {
 	*x = CheckOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[4]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -244,7 +316,7 @@ func (x *CheckOrder) String() string {
 func (*CheckOrder) ProtoMessage() {}
 
 func (x *CheckOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[4]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -257,7 +329,7 @@ func (x *CheckOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckOrder.ProtoReflect.Descriptor instead.
 func (*CheckOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{4}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CheckOrder) GetRequest() *Request {
@@ -284,15 +356,19 @@ type CheckResult struct {
 	// The request's commits that are not on trunk.
 	Commits []string `protobuf:"bytes,4,rep,name=commits,proto3" json:"commits,omitempty"`
 	// Set if all of the request is on trunk already: its last commit there.
-	LandedAs      string `protobuf:"bytes,5,opt,name=landed_as,json=landedAs,proto3" json:"landed_as,omitempty"`
-	Fault         *Fault `protobuf:"bytes,6,opt,name=fault,proto3" json:"fault,omitempty"`
+	LandedAs string `protobuf:"bytes,5,opt,name=landed_as,json=landedAs,proto3" json:"landed_as,omitempty"`
+	Fault    *Fault `protobuf:"bytes,6,opt,name=fault,proto3" json:"fault,omitempty"`
+	// These describe the commits, as in Request.
+	Listed        []*RequestCommit `protobuf:"bytes,17,rep,name=listed,proto3" json:"listed,omitempty"`
+	CommitCount   *int32           `protobuf:"varint,18,opt,name=commit_count,json=commitCount,proto3,oneof" json:"commit_count,omitempty"`
+	Authors       []string         `protobuf:"bytes,19,rep,name=authors,proto3" json:"authors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckResult) Reset() {
 	*x = CheckResult{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[5]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +380,7 @@ func (x *CheckResult) String() string {
 func (*CheckResult) ProtoMessage() {}
 
 func (x *CheckResult) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[5]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +393,7 @@ func (x *CheckResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResult.ProtoReflect.Descriptor instead.
 func (*CheckResult) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{5}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CheckResult) GetRequest() int64 {
@@ -362,6 +438,27 @@ func (x *CheckResult) GetFault() *Fault {
 	return nil
 }
 
+func (x *CheckResult) GetListed() []*RequestCommit {
+	if x != nil {
+		return x.Listed
+	}
+	return nil
+}
+
+func (x *CheckResult) GetCommitCount() int32 {
+	if x != nil && x.CommitCount != nil {
+		return *x.CommitCount
+	}
+	return 0
+}
+
+func (x *CheckResult) GetAuthors() []string {
+	if x != nil {
+		return x.Authors
+	}
+	return nil
+}
+
 // A fault is why requests could not be combined or pushed.
 type Fault struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -376,7 +473,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[6]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +485,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[6]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +498,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{6}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Fault) GetRequest() int64 {
@@ -436,7 +533,7 @@ type BatchOrder struct {
 
 func (x *BatchOrder) Reset() {
 	*x = BatchOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[7]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +545,7 @@ func (x *BatchOrder) String() string {
 func (*BatchOrder) ProtoMessage() {}
 
 func (x *BatchOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[7]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +558,7 @@ func (x *BatchOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchOrder.ProtoReflect.Descriptor instead.
 func (*BatchOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{7}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BatchOrder) GetRequest() int64 {
@@ -487,7 +584,7 @@ type Nudge struct {
 
 func (x *Nudge) Reset() {
 	*x = Nudge{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[8]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +596,7 @@ func (x *Nudge) String() string {
 func (*Nudge) ProtoMessage() {}
 
 func (x *Nudge) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[8]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +609,7 @@ func (x *Nudge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nudge.ProtoReflect.Descriptor instead.
 func (*Nudge) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{8}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{9}
 }
 
 // On "prepare", to runway.
@@ -531,7 +628,7 @@ type PrepareOrder struct {
 
 func (x *PrepareOrder) Reset() {
 	*x = PrepareOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[9]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +640,7 @@ func (x *PrepareOrder) String() string {
 func (*PrepareOrder) ProtoMessage() {}
 
 func (x *PrepareOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[9]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +653,7 @@ func (x *PrepareOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareOrder.ProtoReflect.Descriptor instead.
 func (*PrepareOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{9}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PrepareOrder) GetBuild() int64 {
@@ -611,7 +708,7 @@ type PrepareResult struct {
 
 func (x *PrepareResult) Reset() {
 	*x = PrepareResult{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[10]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +720,7 @@ func (x *PrepareResult) String() string {
 func (*PrepareResult) ProtoMessage() {}
 
 func (x *PrepareResult) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[10]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +733,7 @@ func (x *PrepareResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResult.ProtoReflect.Descriptor instead.
 func (*PrepareResult) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{10}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PrepareResult) GetBuild() int64 {
@@ -684,7 +781,7 @@ type BuildOrder struct {
 
 func (x *BuildOrder) Reset() {
 	*x = BuildOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[11]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +793,7 @@ func (x *BuildOrder) String() string {
 func (*BuildOrder) ProtoMessage() {}
 
 func (x *BuildOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[11]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +806,7 @@ func (x *BuildOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BuildOrder.ProtoReflect.Descriptor instead.
 func (*BuildOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{11}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BuildOrder) GetBuild() int64 {
@@ -729,7 +826,7 @@ type RevalidateOrder struct {
 
 func (x *RevalidateOrder) Reset() {
 	*x = RevalidateOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[12]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +838,7 @@ func (x *RevalidateOrder) String() string {
 func (*RevalidateOrder) ProtoMessage() {}
 
 func (x *RevalidateOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[12]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +851,7 @@ func (x *RevalidateOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevalidateOrder.ProtoReflect.Descriptor instead.
 func (*RevalidateOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{12}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RevalidateOrder) GetPush() int64 {
@@ -783,7 +880,7 @@ type MergeOrder struct {
 
 func (x *MergeOrder) Reset() {
 	*x = MergeOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[13]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +892,7 @@ func (x *MergeOrder) String() string {
 func (*MergeOrder) ProtoMessage() {}
 
 func (x *MergeOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[13]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +905,7 @@ func (x *MergeOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeOrder.ProtoReflect.Descriptor instead.
 func (*MergeOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{13}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *MergeOrder) GetPush() int64 {
@@ -876,7 +973,7 @@ type MergeResult struct {
 
 func (x *MergeResult) Reset() {
 	*x = MergeResult{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[14]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +985,7 @@ func (x *MergeResult) String() string {
 func (*MergeResult) ProtoMessage() {}
 
 func (x *MergeResult) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[14]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +998,7 @@ func (x *MergeResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeResult.ProtoReflect.Descriptor instead.
 func (*MergeResult) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{14}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MergeResult) GetPush() int64 {
@@ -958,7 +1055,7 @@ type Mismatch struct {
 
 func (x *Mismatch) Reset() {
 	*x = Mismatch{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[15]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +1067,7 @@ func (x *Mismatch) String() string {
 func (*Mismatch) ProtoMessage() {}
 
 func (x *Mismatch) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[15]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +1080,7 @@ func (x *Mismatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mismatch.ProtoReflect.Descriptor instead.
 func (*Mismatch) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{15}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Mismatch) GetParent() string {
@@ -1013,7 +1110,7 @@ type Merged struct {
 
 func (x *Merged) Reset() {
 	*x = Merged{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[16]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1122,7 @@ func (x *Merged) String() string {
 func (*Merged) ProtoMessage() {}
 
 func (x *Merged) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[16]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1135,7 @@ func (x *Merged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merged.ProtoReflect.Descriptor instead.
 func (*Merged) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{16}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Merged) GetRequest() int64 {
@@ -1074,7 +1171,7 @@ type SweepOrder struct {
 
 func (x *SweepOrder) Reset() {
 	*x = SweepOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[17]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1086,7 +1183,7 @@ func (x *SweepOrder) String() string {
 func (*SweepOrder) ProtoMessage() {}
 
 func (x *SweepOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[17]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1099,7 +1196,7 @@ func (x *SweepOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepOrder.ProtoReflect.Descriptor instead.
 func (*SweepOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{17}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SweepOrder) GetHighest() int64 {
@@ -1128,7 +1225,7 @@ type PruneOrder struct {
 
 func (x *PruneOrder) Reset() {
 	*x = PruneOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[18]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1237,7 @@ func (x *PruneOrder) String() string {
 func (*PruneOrder) ProtoMessage() {}
 
 func (x *PruneOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[18]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1250,7 @@ func (x *PruneOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneOrder.ProtoReflect.Descriptor instead.
 func (*PruneOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{18}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PruneOrder) GetThrough() int64 {
@@ -1180,7 +1277,7 @@ type ConcludeOrder struct {
 
 func (x *ConcludeOrder) Reset() {
 	*x = ConcludeOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[19]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1289,7 @@ func (x *ConcludeOrder) String() string {
 func (*ConcludeOrder) ProtoMessage() {}
 
 func (x *ConcludeOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[19]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1302,7 @@ func (x *ConcludeOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConcludeOrder.ProtoReflect.Descriptor instead.
 func (*ConcludeOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{19}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ConcludeOrder) GetRequests() []int64 {
@@ -1225,7 +1322,7 @@ type LogOrder struct {
 
 func (x *LogOrder) Reset() {
 	*x = LogOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[20]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1334,7 @@ func (x *LogOrder) String() string {
 func (*LogOrder) ProtoMessage() {}
 
 func (x *LogOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[20]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1347,7 @@ func (x *LogOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogOrder.ProtoReflect.Descriptor instead.
 func (*LogOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{20}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LogOrder) GetRequests() []*Request {
@@ -1272,7 +1369,7 @@ type RevertOrder struct {
 
 func (x *RevertOrder) Reset() {
 	*x = RevertOrder{}
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[21]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1381,7 @@ func (x *RevertOrder) String() string {
 func (*RevertOrder) ProtoMessage() {}
 
 func (x *RevertOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_messages_proto_msgTypes[21]
+	mi := &file_submitqueue_v1_messages_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1394,7 @@ func (x *RevertOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevertOrder.ProtoReflect.Descriptor instead.
 func (*RevertOrder) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{21}
+	return file_submitqueue_v1_messages_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RevertOrder) GetCommit() string {
@@ -1318,16 +1415,21 @@ var File_submitqueue_v1_messages_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_messages_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsubmitqueue/v1/messages.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\"?\n" +
+	"\x1dsubmitqueue/v1/messages.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\"e\n" +
 	"\n" +
 	"StartOrder\x121\n" +
-	"\arequest\x18\x01 \x01(\v2\x17.submitqueue.v1.RequestR\arequest\"X\n" +
+	"\arequest\x18\x01 \x01(\v2\x17.submitqueue.v1.RequestR\arequest\x12$\n" +
+	"\rreprioritized\x18\x02 \x01(\bR\rreprioritized\"X\n" +
 	"\vCancelOrder\x121\n" +
 	"\arequest\x18\x01 \x01(\v2\x17.submitqueue.v1.RequestR\arequest\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"Q\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x86\x01\n" +
 	"\n" +
 	"PauseOrder\x12+\n" +
 	"\x05pause\x18\x01 \x01(\v2\x15.submitqueue.v1.PauseR\x05pause\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x03R\x06number\x123\n" +
+	"\x06freeze\x18\x03 \x01(\v2\x1b.submitqueue.v1.FreezeOrderR\x06freeze\"U\n" +
+	"\vFreezeOrder\x12.\n" +
+	"\x06freeze\x18\x01 \x01(\v2\x16.submitqueue.v1.FreezeR\x06freeze\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x03R\x06number\")\n" +
 	"\rValidateOrder\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x03R\arequest\"`\n" +
@@ -1335,7 +1437,7 @@ const file_submitqueue_v1_messages_proto_rawDesc = "" +
 	"CheckOrder\x121\n" +
 	"\arequest\x18\x01 \x01(\v2\x17.submitqueue.v1.RequestR\arequest\x12\x1f\n" +
 	"\vknown_trunk\x18\x02 \x01(\tR\n" +
-	"knownTrunk\"\xc2\x01\n" +
+	"knownTrunk\"\xcc\x02\n" +
 	"\vCheckResult\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x03R\arequest\x12\x1f\n" +
 	"\vknown_trunk\x18\x02 \x01(\tR\n" +
@@ -1343,7 +1445,11 @@ const file_submitqueue_v1_messages_proto_rawDesc = "" +
 	"\x05trunk\x18\x03 \x01(\tR\x05trunk\x12\x18\n" +
 	"\acommits\x18\x04 \x03(\tR\acommits\x12\x1b\n" +
 	"\tlanded_as\x18\x05 \x01(\tR\blandedAs\x12+\n" +
-	"\x05fault\x18\x06 \x01(\v2\x15.submitqueue.v1.FaultR\x05fault\"Q\n" +
+	"\x05fault\x18\x06 \x01(\v2\x15.submitqueue.v1.FaultR\x05fault\x125\n" +
+	"\x06listed\x18\x11 \x03(\v2\x1d.submitqueue.v1.RequestCommitR\x06listed\x12&\n" +
+	"\fcommit_count\x18\x12 \x01(\x05H\x00R\vcommitCount\x88\x01\x01\x12\x18\n" +
+	"\aauthors\x18\x13 \x03(\tR\aauthorsB\x0f\n" +
+	"\r_commit_count\"Q\n" +
 	"\x05Fault\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x03R\arequest\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x16\n" +
@@ -1427,55 +1533,61 @@ func file_submitqueue_v1_messages_proto_rawDescGZIP() []byte {
 	return file_submitqueue_v1_messages_proto_rawDescData
 }
 
-var file_submitqueue_v1_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_submitqueue_v1_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_submitqueue_v1_messages_proto_goTypes = []any{
 	(*StartOrder)(nil),            // 0: submitqueue.v1.StartOrder
 	(*CancelOrder)(nil),           // 1: submitqueue.v1.CancelOrder
 	(*PauseOrder)(nil),            // 2: submitqueue.v1.PauseOrder
-	(*ValidateOrder)(nil),         // 3: submitqueue.v1.ValidateOrder
-	(*CheckOrder)(nil),            // 4: submitqueue.v1.CheckOrder
-	(*CheckResult)(nil),           // 5: submitqueue.v1.CheckResult
-	(*Fault)(nil),                 // 6: submitqueue.v1.Fault
-	(*BatchOrder)(nil),            // 7: submitqueue.v1.BatchOrder
-	(*Nudge)(nil),                 // 8: submitqueue.v1.Nudge
-	(*PrepareOrder)(nil),          // 9: submitqueue.v1.PrepareOrder
-	(*PrepareResult)(nil),         // 10: submitqueue.v1.PrepareResult
-	(*BuildOrder)(nil),            // 11: submitqueue.v1.BuildOrder
-	(*RevalidateOrder)(nil),       // 12: submitqueue.v1.RevalidateOrder
-	(*MergeOrder)(nil),            // 13: submitqueue.v1.MergeOrder
-	(*MergeResult)(nil),           // 14: submitqueue.v1.MergeResult
-	(*Mismatch)(nil),              // 15: submitqueue.v1.Mismatch
-	(*Merged)(nil),                // 16: submitqueue.v1.Merged
-	(*SweepOrder)(nil),            // 17: submitqueue.v1.SweepOrder
-	(*PruneOrder)(nil),            // 18: submitqueue.v1.PruneOrder
-	(*ConcludeOrder)(nil),         // 19: submitqueue.v1.ConcludeOrder
-	(*LogOrder)(nil),              // 20: submitqueue.v1.LogOrder
-	(*RevertOrder)(nil),           // 21: submitqueue.v1.RevertOrder
-	nil,                           // 22: submitqueue.v1.MergeOrder.TreesEntry
-	(*Request)(nil),               // 23: submitqueue.v1.Request
-	(*Pause)(nil),                 // 24: submitqueue.v1.Pause
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*FreezeOrder)(nil),           // 3: submitqueue.v1.FreezeOrder
+	(*ValidateOrder)(nil),         // 4: submitqueue.v1.ValidateOrder
+	(*CheckOrder)(nil),            // 5: submitqueue.v1.CheckOrder
+	(*CheckResult)(nil),           // 6: submitqueue.v1.CheckResult
+	(*Fault)(nil),                 // 7: submitqueue.v1.Fault
+	(*BatchOrder)(nil),            // 8: submitqueue.v1.BatchOrder
+	(*Nudge)(nil),                 // 9: submitqueue.v1.Nudge
+	(*PrepareOrder)(nil),          // 10: submitqueue.v1.PrepareOrder
+	(*PrepareResult)(nil),         // 11: submitqueue.v1.PrepareResult
+	(*BuildOrder)(nil),            // 12: submitqueue.v1.BuildOrder
+	(*RevalidateOrder)(nil),       // 13: submitqueue.v1.RevalidateOrder
+	(*MergeOrder)(nil),            // 14: submitqueue.v1.MergeOrder
+	(*MergeResult)(nil),           // 15: submitqueue.v1.MergeResult
+	(*Mismatch)(nil),              // 16: submitqueue.v1.Mismatch
+	(*Merged)(nil),                // 17: submitqueue.v1.Merged
+	(*SweepOrder)(nil),            // 18: submitqueue.v1.SweepOrder
+	(*PruneOrder)(nil),            // 19: submitqueue.v1.PruneOrder
+	(*ConcludeOrder)(nil),         // 20: submitqueue.v1.ConcludeOrder
+	(*LogOrder)(nil),              // 21: submitqueue.v1.LogOrder
+	(*RevertOrder)(nil),           // 22: submitqueue.v1.RevertOrder
+	nil,                           // 23: submitqueue.v1.MergeOrder.TreesEntry
+	(*Request)(nil),               // 24: submitqueue.v1.Request
+	(*Pause)(nil),                 // 25: submitqueue.v1.Pause
+	(*Freeze)(nil),                // 26: submitqueue.v1.Freeze
+	(*RequestCommit)(nil),         // 27: submitqueue.v1.RequestCommit
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
 }
 var file_submitqueue_v1_messages_proto_depIdxs = []int32{
-	23, // 0: submitqueue.v1.StartOrder.request:type_name -> submitqueue.v1.Request
-	23, // 1: submitqueue.v1.CancelOrder.request:type_name -> submitqueue.v1.Request
-	24, // 2: submitqueue.v1.PauseOrder.pause:type_name -> submitqueue.v1.Pause
-	23, // 3: submitqueue.v1.CheckOrder.request:type_name -> submitqueue.v1.Request
-	6,  // 4: submitqueue.v1.CheckResult.fault:type_name -> submitqueue.v1.Fault
-	23, // 5: submitqueue.v1.PrepareOrder.requests:type_name -> submitqueue.v1.Request
-	6,  // 6: submitqueue.v1.PrepareResult.fault:type_name -> submitqueue.v1.Fault
-	23, // 7: submitqueue.v1.MergeOrder.requests:type_name -> submitqueue.v1.Request
-	22, // 8: submitqueue.v1.MergeOrder.trees:type_name -> submitqueue.v1.MergeOrder.TreesEntry
-	16, // 9: submitqueue.v1.MergeResult.merged:type_name -> submitqueue.v1.Merged
-	6,  // 10: submitqueue.v1.MergeResult.fault:type_name -> submitqueue.v1.Fault
-	15, // 11: submitqueue.v1.MergeResult.mismatch:type_name -> submitqueue.v1.Mismatch
-	25, // 12: submitqueue.v1.PruneOrder.builds_before:type_name -> google.protobuf.Timestamp
-	23, // 13: submitqueue.v1.LogOrder.requests:type_name -> submitqueue.v1.Request
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	24, // 0: submitqueue.v1.StartOrder.request:type_name -> submitqueue.v1.Request
+	24, // 1: submitqueue.v1.CancelOrder.request:type_name -> submitqueue.v1.Request
+	25, // 2: submitqueue.v1.PauseOrder.pause:type_name -> submitqueue.v1.Pause
+	3,  // 3: submitqueue.v1.PauseOrder.freeze:type_name -> submitqueue.v1.FreezeOrder
+	26, // 4: submitqueue.v1.FreezeOrder.freeze:type_name -> submitqueue.v1.Freeze
+	24, // 5: submitqueue.v1.CheckOrder.request:type_name -> submitqueue.v1.Request
+	7,  // 6: submitqueue.v1.CheckResult.fault:type_name -> submitqueue.v1.Fault
+	27, // 7: submitqueue.v1.CheckResult.listed:type_name -> submitqueue.v1.RequestCommit
+	24, // 8: submitqueue.v1.PrepareOrder.requests:type_name -> submitqueue.v1.Request
+	7,  // 9: submitqueue.v1.PrepareResult.fault:type_name -> submitqueue.v1.Fault
+	24, // 10: submitqueue.v1.MergeOrder.requests:type_name -> submitqueue.v1.Request
+	23, // 11: submitqueue.v1.MergeOrder.trees:type_name -> submitqueue.v1.MergeOrder.TreesEntry
+	17, // 12: submitqueue.v1.MergeResult.merged:type_name -> submitqueue.v1.Merged
+	7,  // 13: submitqueue.v1.MergeResult.fault:type_name -> submitqueue.v1.Fault
+	16, // 14: submitqueue.v1.MergeResult.mismatch:type_name -> submitqueue.v1.Mismatch
+	28, // 15: submitqueue.v1.PruneOrder.builds_before:type_name -> google.protobuf.Timestamp
+	24, // 16: submitqueue.v1.LogOrder.requests:type_name -> submitqueue.v1.Request
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_submitqueue_v1_messages_proto_init() }
@@ -1484,13 +1596,14 @@ func file_submitqueue_v1_messages_proto_init() {
 		return
 	}
 	file_submitqueue_v1_request_proto_init()
+	file_submitqueue_v1_messages_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_submitqueue_v1_messages_proto_rawDesc), len(file_submitqueue_v1_messages_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,7 +32,14 @@ type Queue struct {
 	// Set while the queue is paused.
 	Pause *Pause `protobuf:"bytes,4,opt,name=pause,proto3" json:"pause,omitempty"`
 	// How many builds have failed on content that then passed.
-	Flakes        int32 `protobuf:"varint,5,opt,name=flakes,proto3" json:"flakes,omitempty"`
+	Flakes int32 `protobuf:"varint,5,opt,name=flakes,proto3" json:"flakes,omitempty"`
+	// Set while the queue is frozen. If one freeze runs into another, until is the end of the last.
+	Freeze *Freeze `protobuf:"bytes,6,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	// The next freeze in the queue's schedule, if there is one.
+	NextFreeze *Freeze `protobuf:"bytes,7,opt,name=next_freeze,json=nextFreeze,proto3" json:"next_freeze,omitempty"`
+	// Where it lands, as in Request.
+	Repository    string `protobuf:"bytes,16,opt,name=repository,proto3" json:"repository,omitempty"`
+	Branch        string `protobuf:"bytes,17,opt,name=branch,proto3" json:"branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -100,6 +107,34 @@ func (x *Queue) GetFlakes() int32 {
 		return x.Flakes
 	}
 	return 0
+}
+
+func (x *Queue) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+func (x *Queue) GetNextFreeze() *Freeze {
+	if x != nil {
+		return x.NextFreeze
+	}
+	return nil
+}
+
+func (x *Queue) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *Queue) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
 }
 
 type ListQueuesRequest struct {
@@ -245,6 +280,7 @@ func (x *PauseRequest) GetActor() string {
 type ResumeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +322,134 @@ func (x *ResumeRequest) GetQueue() string {
 	return ""
 }
 
+func (x *ResumeRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+type FreezeRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Queue  string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// When it ends by itself, if it does.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	Actor         string                 `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FreezeRequest) Reset() {
+	*x = FreezeRequest{}
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FreezeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FreezeRequest) ProtoMessage() {}
+
+func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
+func (*FreezeRequest) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FreezeRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *FreezeRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *FreezeRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *FreezeRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+type UnfreezeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnfreezeRequest) Reset() {
+	*x = UnfreezeRequest{}
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnfreezeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnfreezeRequest) ProtoMessage() {}
+
+func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnfreezeRequest.ProtoReflect.Descriptor instead.
+func (*UnfreezeRequest) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *UnfreezeRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *UnfreezeRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
 type PauseResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Queue *Queue                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
@@ -297,7 +461,7 @@ type PauseResponse struct {
 
 func (x *PauseResponse) Reset() {
 	*x = PauseResponse{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[5]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +473,7 @@ func (x *PauseResponse) String() string {
 func (*PauseResponse) ProtoMessage() {}
 
 func (x *PauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[5]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +486,7 @@ func (x *PauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
 func (*PauseResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{5}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PauseResponse) GetQueue() *Queue {
@@ -356,7 +520,7 @@ type Gate struct {
 
 func (x *Gate) Reset() {
 	*x = Gate{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[6]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -368,7 +532,7 @@ func (x *Gate) String() string {
 func (*Gate) ProtoMessage() {}
 
 func (x *Gate) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[6]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -381,7 +545,7 @@ func (x *Gate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gate.ProtoReflect.Descriptor instead.
 func (*Gate) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{6}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Gate) GetGroup() string {
@@ -442,7 +606,7 @@ type Parked struct {
 
 func (x *Parked) Reset() {
 	*x = Parked{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[7]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +618,7 @@ func (x *Parked) String() string {
 func (*Parked) ProtoMessage() {}
 
 func (x *Parked) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[7]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +631,7 @@ func (x *Parked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parked.ProtoReflect.Descriptor instead.
 func (*Parked) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{7}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Parked) GetGroup() string {
@@ -524,7 +688,7 @@ type CloseGateRequest struct {
 
 func (x *CloseGateRequest) Reset() {
 	*x = CloseGateRequest{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[8]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +700,7 @@ func (x *CloseGateRequest) String() string {
 func (*CloseGateRequest) ProtoMessage() {}
 
 func (x *CloseGateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[8]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +713,7 @@ func (x *CloseGateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseGateRequest.ProtoReflect.Descriptor instead.
 func (*CloseGateRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{8}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CloseGateRequest) GetGroup() string {
@@ -584,7 +748,7 @@ type OpenGateRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Group     string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
 	Partition string                 `protobuf:"bytes,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	// Why, and who is asking, for the server's log.
+	// Why, and who is asking, for the record of actions.
 	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	Actor         string `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -593,7 +757,7 @@ type OpenGateRequest struct {
 
 func (x *OpenGateRequest) Reset() {
 	*x = OpenGateRequest{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[9]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +769,7 @@ func (x *OpenGateRequest) String() string {
 func (*OpenGateRequest) ProtoMessage() {}
 
 func (x *OpenGateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[9]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +782,7 @@ func (x *OpenGateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenGateRequest.ProtoReflect.Descriptor instead.
 func (*OpenGateRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{9}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *OpenGateRequest) GetGroup() string {
@@ -658,7 +822,7 @@ type GateResponse struct {
 
 func (x *GateResponse) Reset() {
 	*x = GateResponse{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[10]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +834,7 @@ func (x *GateResponse) String() string {
 func (*GateResponse) ProtoMessage() {}
 
 func (x *GateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[10]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +847,7 @@ func (x *GateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateResponse.ProtoReflect.Descriptor instead.
 func (*GateResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{10}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GateResponse) GetGate() *Gate {
@@ -701,7 +865,7 @@ type ListGatesRequest struct {
 
 func (x *ListGatesRequest) Reset() {
 	*x = ListGatesRequest{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[11]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +877,7 @@ func (x *ListGatesRequest) String() string {
 func (*ListGatesRequest) ProtoMessage() {}
 
 func (x *ListGatesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[11]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +890,7 @@ func (x *ListGatesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGatesRequest.ProtoReflect.Descriptor instead.
 func (*ListGatesRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{11}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{13}
 }
 
 type ListGatesResponse struct {
@@ -739,7 +903,7 @@ type ListGatesResponse struct {
 
 func (x *ListGatesResponse) Reset() {
 	*x = ListGatesResponse{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[12]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +915,7 @@ func (x *ListGatesResponse) String() string {
 func (*ListGatesResponse) ProtoMessage() {}
 
 func (x *ListGatesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[12]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +928,7 @@ func (x *ListGatesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGatesResponse.ProtoReflect.Descriptor instead.
 func (*ListGatesResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{12}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListGatesResponse) GetGates() []*Gate {
@@ -797,7 +961,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[13]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +973,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[13]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +986,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{13}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DeadLetter) GetId() int64 {
@@ -877,7 +1041,7 @@ type ListDeadLettersRequest struct {
 
 func (x *ListDeadLettersRequest) Reset() {
 	*x = ListDeadLettersRequest{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[14]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +1053,7 @@ func (x *ListDeadLettersRequest) String() string {
 func (*ListDeadLettersRequest) ProtoMessage() {}
 
 func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[14]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +1066,7 @@ func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersRequest.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{14}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListDeadLettersRequest) GetPageSize() int32 {
@@ -929,7 +1093,7 @@ type ListDeadLettersResponse struct {
 
 func (x *ListDeadLettersResponse) Reset() {
 	*x = ListDeadLettersResponse{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[15]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -941,7 +1105,7 @@ func (x *ListDeadLettersResponse) String() string {
 func (*ListDeadLettersResponse) ProtoMessage() {}
 
 func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[15]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -954,7 +1118,7 @@ func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersResponse.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{15}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListDeadLettersResponse) GetDeadLetters() []*DeadLetter {
@@ -974,13 +1138,14 @@ func (x *ListDeadLettersResponse) GetNextPageToken() string {
 type ReplayDeadLetterRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReplayDeadLetterRequest) Reset() {
 	*x = ReplayDeadLetterRequest{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[16]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1157,7 @@ func (x *ReplayDeadLetterRequest) String() string {
 func (*ReplayDeadLetterRequest) ProtoMessage() {}
 
 func (x *ReplayDeadLetterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[16]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1170,7 @@ func (x *ReplayDeadLetterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayDeadLetterRequest.ProtoReflect.Descriptor instead.
 func (*ReplayDeadLetterRequest) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{16}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReplayDeadLetterRequest) GetId() int64 {
@@ -1013,6 +1178,13 @@ func (x *ReplayDeadLetterRequest) GetId() int64 {
 		return x.Id
 	}
 	return 0
+}
+
+func (x *ReplayDeadLetterRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
 }
 
 type ReplayDeadLetterResponse struct {
@@ -1023,7 +1195,7 @@ type ReplayDeadLetterResponse struct {
 
 func (x *ReplayDeadLetterResponse) Reset() {
 	*x = ReplayDeadLetterResponse{}
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[17]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1207,7 @@ func (x *ReplayDeadLetterResponse) String() string {
 func (*ReplayDeadLetterResponse) ProtoMessage() {}
 
 func (x *ReplayDeadLetterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_operations_proto_msgTypes[17]
+	mi := &file_submitqueue_v1_operations_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,29 +1220,45 @@ func (x *ReplayDeadLetterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayDeadLetterResponse.ProtoReflect.Descriptor instead.
 func (*ReplayDeadLetterResponse) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{17}
+	return file_submitqueue_v1_operations_proto_rawDescGZIP(), []int{19}
 }
 
 var File_submitqueue_v1_operations_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_operations_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsubmitqueue/v1/operations.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\"\x99\x01\n" +
+	"\x1fsubmitqueue/v1/operations.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1csubmitqueue/v1/request.proto\"\xba\x02\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05trunk\x18\x02 \x01(\tR\x05trunk\x12!\n" +
 	"\ftrunk_health\x18\x03 \x01(\tR\vtrunkHealth\x12+\n" +
 	"\x05pause\x18\x04 \x01(\v2\x15.submitqueue.v1.PauseR\x05pause\x12\x16\n" +
-	"\x06flakes\x18\x05 \x01(\x05R\x06flakes\"\x13\n" +
+	"\x06flakes\x18\x05 \x01(\x05R\x06flakes\x12.\n" +
+	"\x06freeze\x18\x06 \x01(\v2\x16.submitqueue.v1.FreezeR\x06freeze\x127\n" +
+	"\vnext_freeze\x18\a \x01(\v2\x16.submitqueue.v1.FreezeR\n" +
+	"nextFreeze\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x10 \x01(\tR\n" +
+	"repository\x12\x16\n" +
+	"\x06branch\x18\x11 \x01(\tR\x06branch\"\x13\n" +
 	"\x11ListQueuesRequest\"C\n" +
 	"\x12ListQueuesResponse\x12-\n" +
 	"\x06queues\x18\x01 \x03(\v2\x15.submitqueue.v1.QueueR\x06queues\"R\n" +
 	"\fPauseRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05actor\x18\x03 \x01(\tR\x05actor\"%\n" +
+	"\x05actor\x18\x03 \x01(\tR\x05actor\";\n" +
 	"\rResumeRequest\x12\x14\n" +
-	"\x05queue\x18\x01 \x01(\tR\x05queue\"V\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\x85\x01\n" +
+	"\rFreezeRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x14\n" +
+	"\x05actor\x18\x04 \x01(\tR\x05actor\"=\n" +
+	"\x0fUnfreezeRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"V\n" +
 	"\rPauseResponse\x12+\n" +
 	"\x05queue\x18\x01 \x01(\v2\x15.submitqueue.v1.QueueR\x05queue\x12\x18\n" +
 	"\apending\x18\x02 \x01(\bR\apending\"\xa8\x01\n" +
@@ -1119,9 +1307,10 @@ const file_submitqueue_v1_operations_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"\x80\x01\n" +
 	"\x17ListDeadLettersResponse\x12=\n" +
 	"\fdead_letters\x18\x01 \x03(\v2\x1a.submitqueue.v1.DeadLetterR\vdeadLetters\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\")\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"?\n" +
 	"\x17ReplayDeadLetterRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x03R\x02id\"\x1a\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\x1a\n" +
 	"\x18ReplayDeadLetterResponseBGZEgithub.com/submitqueue/submitqueue/api/submitqueue/v1;submitqueuev1b\x06proto3"
 
 var (
@@ -1136,45 +1325,51 @@ func file_submitqueue_v1_operations_proto_rawDescGZIP() []byte {
 	return file_submitqueue_v1_operations_proto_rawDescData
 }
 
-var file_submitqueue_v1_operations_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_submitqueue_v1_operations_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_submitqueue_v1_operations_proto_goTypes = []any{
 	(*Queue)(nil),                    // 0: submitqueue.v1.Queue
 	(*ListQueuesRequest)(nil),        // 1: submitqueue.v1.ListQueuesRequest
 	(*ListQueuesResponse)(nil),       // 2: submitqueue.v1.ListQueuesResponse
 	(*PauseRequest)(nil),             // 3: submitqueue.v1.PauseRequest
 	(*ResumeRequest)(nil),            // 4: submitqueue.v1.ResumeRequest
-	(*PauseResponse)(nil),            // 5: submitqueue.v1.PauseResponse
-	(*Gate)(nil),                     // 6: submitqueue.v1.Gate
-	(*Parked)(nil),                   // 7: submitqueue.v1.Parked
-	(*CloseGateRequest)(nil),         // 8: submitqueue.v1.CloseGateRequest
-	(*OpenGateRequest)(nil),          // 9: submitqueue.v1.OpenGateRequest
-	(*GateResponse)(nil),             // 10: submitqueue.v1.GateResponse
-	(*ListGatesRequest)(nil),         // 11: submitqueue.v1.ListGatesRequest
-	(*ListGatesResponse)(nil),        // 12: submitqueue.v1.ListGatesResponse
-	(*DeadLetter)(nil),               // 13: submitqueue.v1.DeadLetter
-	(*ListDeadLettersRequest)(nil),   // 14: submitqueue.v1.ListDeadLettersRequest
-	(*ListDeadLettersResponse)(nil),  // 15: submitqueue.v1.ListDeadLettersResponse
-	(*ReplayDeadLetterRequest)(nil),  // 16: submitqueue.v1.ReplayDeadLetterRequest
-	(*ReplayDeadLetterResponse)(nil), // 17: submitqueue.v1.ReplayDeadLetterResponse
-	(*Pause)(nil),                    // 18: submitqueue.v1.Pause
-	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
+	(*FreezeRequest)(nil),            // 5: submitqueue.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),          // 6: submitqueue.v1.UnfreezeRequest
+	(*PauseResponse)(nil),            // 7: submitqueue.v1.PauseResponse
+	(*Gate)(nil),                     // 8: submitqueue.v1.Gate
+	(*Parked)(nil),                   // 9: submitqueue.v1.Parked
+	(*CloseGateRequest)(nil),         // 10: submitqueue.v1.CloseGateRequest
+	(*OpenGateRequest)(nil),          // 11: submitqueue.v1.OpenGateRequest
+	(*GateResponse)(nil),             // 12: submitqueue.v1.GateResponse
+	(*ListGatesRequest)(nil),         // 13: submitqueue.v1.ListGatesRequest
+	(*ListGatesResponse)(nil),        // 14: submitqueue.v1.ListGatesResponse
+	(*DeadLetter)(nil),               // 15: submitqueue.v1.DeadLetter
+	(*ListDeadLettersRequest)(nil),   // 16: submitqueue.v1.ListDeadLettersRequest
+	(*ListDeadLettersResponse)(nil),  // 17: submitqueue.v1.ListDeadLettersResponse
+	(*ReplayDeadLetterRequest)(nil),  // 18: submitqueue.v1.ReplayDeadLetterRequest
+	(*ReplayDeadLetterResponse)(nil), // 19: submitqueue.v1.ReplayDeadLetterResponse
+	(*Pause)(nil),                    // 20: submitqueue.v1.Pause
+	(*Freeze)(nil),                   // 21: submitqueue.v1.Freeze
+	(*timestamppb.Timestamp)(nil),    // 22: google.protobuf.Timestamp
 }
 var file_submitqueue_v1_operations_proto_depIdxs = []int32{
-	18, // 0: submitqueue.v1.Queue.pause:type_name -> submitqueue.v1.Pause
-	0,  // 1: submitqueue.v1.ListQueuesResponse.queues:type_name -> submitqueue.v1.Queue
-	0,  // 2: submitqueue.v1.PauseResponse.queue:type_name -> submitqueue.v1.Queue
-	19, // 3: submitqueue.v1.Gate.at:type_name -> google.protobuf.Timestamp
-	19, // 4: submitqueue.v1.Parked.at:type_name -> google.protobuf.Timestamp
-	6,  // 5: submitqueue.v1.GateResponse.gate:type_name -> submitqueue.v1.Gate
-	6,  // 6: submitqueue.v1.ListGatesResponse.gates:type_name -> submitqueue.v1.Gate
-	7,  // 7: submitqueue.v1.ListGatesResponse.parked:type_name -> submitqueue.v1.Parked
-	19, // 8: submitqueue.v1.DeadLetter.at:type_name -> google.protobuf.Timestamp
-	13, // 9: submitqueue.v1.ListDeadLettersResponse.dead_letters:type_name -> submitqueue.v1.DeadLetter
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	20, // 0: submitqueue.v1.Queue.pause:type_name -> submitqueue.v1.Pause
+	21, // 1: submitqueue.v1.Queue.freeze:type_name -> submitqueue.v1.Freeze
+	21, // 2: submitqueue.v1.Queue.next_freeze:type_name -> submitqueue.v1.Freeze
+	0,  // 3: submitqueue.v1.ListQueuesResponse.queues:type_name -> submitqueue.v1.Queue
+	22, // 4: submitqueue.v1.FreezeRequest.until:type_name -> google.protobuf.Timestamp
+	0,  // 5: submitqueue.v1.PauseResponse.queue:type_name -> submitqueue.v1.Queue
+	22, // 6: submitqueue.v1.Gate.at:type_name -> google.protobuf.Timestamp
+	22, // 7: submitqueue.v1.Parked.at:type_name -> google.protobuf.Timestamp
+	8,  // 8: submitqueue.v1.GateResponse.gate:type_name -> submitqueue.v1.Gate
+	8,  // 9: submitqueue.v1.ListGatesResponse.gates:type_name -> submitqueue.v1.Gate
+	9,  // 10: submitqueue.v1.ListGatesResponse.parked:type_name -> submitqueue.v1.Parked
+	22, // 11: submitqueue.v1.DeadLetter.at:type_name -> google.protobuf.Timestamp
+	15, // 12: submitqueue.v1.ListDeadLettersResponse.dead_letters:type_name -> submitqueue.v1.DeadLetter
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_submitqueue_v1_operations_proto_init() }
@@ -1189,7 +1384,7 @@ func file_submitqueue_v1_operations_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_submitqueue_v1_operations_proto_rawDesc), len(file_submitqueue_v1_operations_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,7 +29,7 @@ type Request struct {
 	Id    string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Queue string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
 	// accepted, checking, waiting, queued, building or landing; then for good one of
-	// landed, rejected, cancelled and error.
+	// landed, rejected, cancelled and error. A try ends as passed or failed in place of the first two.
 	Status string `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
 	// What the request waits for, or why it did not land.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -52,8 +52,26 @@ type Request struct {
 	// The number of the request that this one retries, or 0.
 	RetryOf int64 `protobuf:"varint,16,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
 	// Where it was submitted to land: the repository's host and path, and a branch.
-	Repository    string `protobuf:"bytes,17,opt,name=repository,proto3" json:"repository,omitempty"`
-	Branch        string `protobuf:"bytes,18,opt,name=branch,proto3" json:"branch,omitempty"`
+	Repository string `protobuf:"bytes,17,opt,name=repository,proto3" json:"repository,omitempty"`
+	Branch     string `protobuf:"bytes,18,opt,name=branch,proto3" json:"branch,omitempty"`
+	// A hotfix goes first, and passes a freeze.
+	Hotfix bool `protobuf:"varint,19,opt,name=hotfix,proto3" json:"hotfix,omitempty"`
+	// Its time in the status waiting, up to updated_at.
+	ReviewSeconds float64 `protobuf:"fixed64,24,opt,name=review_seconds,json=reviewSeconds,proto3" json:"review_seconds,omitempty"`
+	// One line to recognise it by: the first of its message, its pull request's title, or a
+	// commit's subject. It is empty if none is known.
+	Title string `protobuf:"bytes,29,opt,name=title,proto3" json:"title,omitempty"`
+	// The newest 20 of the commits that it adds to trunk, oldest first, and how many there are in
+	// all. They are known once it has been checked against trunk.
+	Commits     []*RequestCommit `protobuf:"bytes,30,rep,name=commits,proto3" json:"commits,omitempty"`
+	CommitCount *int32           `protobuf:"varint,31,opt,name=commit_count,json=commitCount,proto3,oneof" json:"commit_count,omitempty"`
+	// The authors of all those commits, each once, up to 100.
+	Authors []string `protobuf:"bytes,32,rep,name=authors,proto3" json:"authors,omitempty"`
+	// Set on a try, which is built on trunk and never lands.
+	Try bool `protobuf:"varint,33,opt,name=try,proto3" json:"try,omitempty"`
+	// The id of the token or the person that submitted it, as WhoAmI gives it. It is empty
+	// for a request from a pull request, or on a server that admits everybody.
+	Owner         string `protobuf:"bytes,45,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -214,6 +232,124 @@ func (x *Request) GetBranch() string {
 	return ""
 }
 
+func (x *Request) GetHotfix() bool {
+	if x != nil {
+		return x.Hotfix
+	}
+	return false
+}
+
+func (x *Request) GetReviewSeconds() float64 {
+	if x != nil {
+		return x.ReviewSeconds
+	}
+	return 0
+}
+
+func (x *Request) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *Request) GetCommits() []*RequestCommit {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
+func (x *Request) GetCommitCount() int32 {
+	if x != nil && x.CommitCount != nil {
+		return *x.CommitCount
+	}
+	return 0
+}
+
+func (x *Request) GetAuthors() []string {
+	if x != nil {
+		return x.Authors
+	}
+	return nil
+}
+
+func (x *Request) GetTry() bool {
+	if x != nil {
+		return x.Try
+	}
+	return false
+}
+
+func (x *Request) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+// A commit as it was submitted. It may land as a copy with another id.
+type RequestCommit struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Subject string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	// A name and an address, as git prints them.
+	Author        string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RequestCommit) Reset() {
+	*x = RequestCommit{}
+	mi := &file_submitqueue_v1_request_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RequestCommit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RequestCommit) ProtoMessage() {}
+
+func (x *RequestCommit) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_request_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RequestCommit.ProtoReflect.Descriptor instead.
+func (*RequestCommit) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_request_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RequestCommit) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RequestCommit) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *RequestCommit) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
 // A change is a branch, pull request or revision, pinned to one commit.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -224,14 +360,18 @@ type Change struct {
 	// The text of the head commit, if the queue made it from a patch.
 	Recipe string `protobuf:"bytes,5,opt,name=recipe,proto3" json:"recipe,omitempty"`
 	// For a pull request that is to be squashed, the message: its title, number and description.
-	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	// A pull request's title and page, and its branch unless that is in a fork.
+	Title         string `protobuf:"bytes,17,opt,name=title,proto3" json:"title,omitempty"`
+	Url           string `protobuf:"bytes,18,opt,name=url,proto3" json:"url,omitempty"`
+	Branch        string `protobuf:"bytes,19,opt,name=branch,proto3" json:"branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_submitqueue_v1_request_proto_msgTypes[1]
+	mi := &file_submitqueue_v1_request_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -243,7 +383,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_request_proto_msgTypes[1]
+	mi := &file_submitqueue_v1_request_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -256,7 +396,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_request_proto_rawDescGZIP(), []int{1}
+	return file_submitqueue_v1_request_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Change) GetUri() string {
@@ -301,6 +441,27 @@ func (x *Change) GetMessage() string {
 	return ""
 }
 
+func (x *Change) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *Change) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Change) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
 // A build tries requests on top of trunk.
 type Build struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -318,16 +479,18 @@ type Build struct {
 	// An earlier passing build of the same commits, which made running this one needless.
 	SameAs int64 `protobuf:"varint,9,opt,name=same_as,json=sameAs,proto3" json:"same_as,omitempty"`
 	// Set on a failure of content that then passed.
-	Flaky         bool                   `protobuf:"varint,10,opt,name=flaky,proto3" json:"flaky,omitempty"`
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
-	EndedAt       *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	Flaky     bool                   `protobuf:"varint,10,opt,name=flaky,proto3" json:"flaky,omitempty"`
+	StartedAt *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	EndedAt   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	// Set on the build of a try.
+	Try           bool `protobuf:"varint,23,opt,name=try,proto3" json:"try,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Build) Reset() {
 	*x = Build{}
-	mi := &file_submitqueue_v1_request_proto_msgTypes[2]
+	mi := &file_submitqueue_v1_request_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -339,7 +502,7 @@ func (x *Build) String() string {
 func (*Build) ProtoMessage() {}
 
 func (x *Build) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_request_proto_msgTypes[2]
+	mi := &file_submitqueue_v1_request_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -352,7 +515,7 @@ func (x *Build) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Build.ProtoReflect.Descriptor instead.
 func (*Build) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_request_proto_rawDescGZIP(), []int{2}
+	return file_submitqueue_v1_request_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Build) GetNumber() int64 {
@@ -439,6 +602,93 @@ func (x *Build) GetEndedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Build) GetTry() bool {
+	if x != nil {
+		return x.Try
+	}
+	return false
+}
+
+// A freeze holds back every landing but hotfixes.
+type Freeze struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who made it. A scheduled one has nobody.
+	By     string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// When it begins.
+	At *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
+	// When it ends. It is not set if the freeze lasts until somebody ends it.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	Scheduled     bool                   `protobuf:"varint,5,opt,name=scheduled,proto3" json:"scheduled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Freeze) Reset() {
+	*x = Freeze{}
+	mi := &file_submitqueue_v1_request_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Freeze) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Freeze) ProtoMessage() {}
+
+func (x *Freeze) ProtoReflect() protoreflect.Message {
+	mi := &file_submitqueue_v1_request_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
+func (*Freeze) Descriptor() ([]byte, []int) {
+	return file_submitqueue_v1_request_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Freeze) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Freeze) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Freeze) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Freeze) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Freeze) GetScheduled() bool {
+	if x != nil {
+		return x.Scheduled
+	}
+	return false
+}
+
 // A pause holds back a queue's landings.
 type Pause struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -451,7 +701,7 @@ type Pause struct {
 
 func (x *Pause) Reset() {
 	*x = Pause{}
-	mi := &file_submitqueue_v1_request_proto_msgTypes[3]
+	mi := &file_submitqueue_v1_request_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +713,7 @@ func (x *Pause) String() string {
 func (*Pause) ProtoMessage() {}
 
 func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_submitqueue_v1_request_proto_msgTypes[3]
+	mi := &file_submitqueue_v1_request_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +726,7 @@ func (x *Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pause.ProtoReflect.Descriptor instead.
 func (*Pause) Descriptor() ([]byte, []int) {
-	return file_submitqueue_v1_request_proto_rawDescGZIP(), []int{3}
+	return file_submitqueue_v1_request_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Pause) GetBy() string {
@@ -504,7 +754,7 @@ var File_submitqueue_v1_request_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1csubmitqueue/v1/request.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x04\n" +
+	"\x1csubmitqueue/v1/request.proto\x12\x0esubmitqueue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\x06\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x16\n" +
@@ -528,14 +778,30 @@ const file_submitqueue_v1_request_proto_rawDesc = "" +
 	"\n" +
 	"repository\x18\x11 \x01(\tR\n" +
 	"repository\x12\x16\n" +
-	"\x06branch\x18\x12 \x01(\tR\x06branch\"\x86\x01\n" +
+	"\x06branch\x18\x12 \x01(\tR\x06branch\x12\x16\n" +
+	"\x06hotfix\x18\x13 \x01(\bR\x06hotfix\x12%\n" +
+	"\x0ereview_seconds\x18\x18 \x01(\x01R\rreviewSeconds\x12\x14\n" +
+	"\x05title\x18\x1d \x01(\tR\x05title\x127\n" +
+	"\acommits\x18\x1e \x03(\v2\x1d.submitqueue.v1.RequestCommitR\acommits\x12&\n" +
+	"\fcommit_count\x18\x1f \x01(\x05H\x00R\vcommitCount\x88\x01\x01\x12\x18\n" +
+	"\aauthors\x18  \x03(\tR\aauthors\x12\x10\n" +
+	"\x03try\x18! \x01(\bR\x03try\x12\x14\n" +
+	"\x05owner\x18- \x01(\tR\x05ownerB\x0f\n" +
+	"\r_commit_count\"Q\n" +
+	"\rRequestCommit\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +
+	"\x06author\x18\x03 \x01(\tR\x06author\"\xc6\x01\n" +
 	"\x06Change\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03ref\x18\x03 \x01(\tR\x03ref\x12\x12\n" +
 	"\x04head\x18\x04 \x01(\tR\x04head\x12\x16\n" +
 	"\x06recipe\x18\x05 \x01(\tR\x06recipe\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\"\xe8\x02\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12\x14\n" +
+	"\x05title\x18\x11 \x01(\tR\x05title\x12\x10\n" +
+	"\x03url\x18\x12 \x01(\tR\x03url\x12\x16\n" +
+	"\x06branch\x18\x13 \x01(\tR\x06branch\"\xfa\x02\n" +
 	"\x05Build\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x1a\n" +
@@ -550,7 +816,14 @@ const file_submitqueue_v1_request_proto_rawDesc = "" +
 	" \x01(\bR\x05flaky\x129\n" +
 	"\n" +
 	"started_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
-	"\bended_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"[\n" +
+	"\bended_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12\x10\n" +
+	"\x03try\x18\x17 \x01(\bR\x03try\"\xac\x01\n" +
+	"\x06Freeze\x12\x0e\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12*\n" +
+	"\x02at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1c\n" +
+	"\tscheduled\x18\x05 \x01(\bR\tscheduled\"[\n" +
 	"\x05Pause\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12*\n" +
@@ -568,26 +841,31 @@ func file_submitqueue_v1_request_proto_rawDescGZIP() []byte {
 	return file_submitqueue_v1_request_proto_rawDescData
 }
 
-var file_submitqueue_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_submitqueue_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_submitqueue_v1_request_proto_goTypes = []any{
 	(*Request)(nil),               // 0: submitqueue.v1.Request
-	(*Change)(nil),                // 1: submitqueue.v1.Change
-	(*Build)(nil),                 // 2: submitqueue.v1.Build
-	(*Pause)(nil),                 // 3: submitqueue.v1.Pause
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*RequestCommit)(nil),         // 1: submitqueue.v1.RequestCommit
+	(*Change)(nil),                // 2: submitqueue.v1.Change
+	(*Build)(nil),                 // 3: submitqueue.v1.Build
+	(*Freeze)(nil),                // 4: submitqueue.v1.Freeze
+	(*Pause)(nil),                 // 5: submitqueue.v1.Pause
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_submitqueue_v1_request_proto_depIdxs = []int32{
-	1, // 0: submitqueue.v1.Request.changes:type_name -> submitqueue.v1.Change
-	4, // 1: submitqueue.v1.Request.accepted_at:type_name -> google.protobuf.Timestamp
-	4, // 2: submitqueue.v1.Request.updated_at:type_name -> google.protobuf.Timestamp
-	4, // 3: submitqueue.v1.Build.started_at:type_name -> google.protobuf.Timestamp
-	4, // 4: submitqueue.v1.Build.ended_at:type_name -> google.protobuf.Timestamp
-	4, // 5: submitqueue.v1.Pause.at:type_name -> google.protobuf.Timestamp
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	2, // 0: submitqueue.v1.Request.changes:type_name -> submitqueue.v1.Change
+	6, // 1: submitqueue.v1.Request.accepted_at:type_name -> google.protobuf.Timestamp
+	6, // 2: submitqueue.v1.Request.updated_at:type_name -> google.protobuf.Timestamp
+	1, // 3: submitqueue.v1.Request.commits:type_name -> submitqueue.v1.RequestCommit
+	6, // 4: submitqueue.v1.Build.started_at:type_name -> google.protobuf.Timestamp
+	6, // 5: submitqueue.v1.Build.ended_at:type_name -> google.protobuf.Timestamp
+	6, // 6: submitqueue.v1.Freeze.at:type_name -> google.protobuf.Timestamp
+	6, // 7: submitqueue.v1.Freeze.until:type_name -> google.protobuf.Timestamp
+	6, // 8: submitqueue.v1.Pause.at:type_name -> google.protobuf.Timestamp
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_submitqueue_v1_request_proto_init() }
@@ -595,13 +873,14 @@ func file_submitqueue_v1_request_proto_init() {
 	if File_submitqueue_v1_request_proto != nil {
 		return
 	}
+	file_submitqueue_v1_request_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_submitqueue_v1_request_proto_rawDesc), len(file_submitqueue_v1_request_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

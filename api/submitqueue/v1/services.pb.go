@@ -105,17 +105,20 @@ var File_submitqueue_v1_services_proto protoreflect.FileDescriptor
 
 const file_submitqueue_v1_services_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsubmitqueue/v1/services.proto\x12\x0esubmitqueue.v1\x1a\x1csubmitqueue/v1/gateway.proto\x1a\x1bsubmitqueue/v1/health.proto\x1a\x1fsubmitqueue/v1/operations.proto\x1a\x1csubmitqueue/v1/request.proto\x1a\x1esubmitqueue/v1/stovepipe.proto\x1a\x1asubmitqueue/v1/tests.proto\"\r\n" +
+	"\x1dsubmitqueue/v1/services.proto\x12\x0esubmitqueue.v1\x1a\x1csubmitqueue/v1/gateway.proto\x1a\x1bsubmitqueue/v1/health.proto\x1a\x1fsubmitqueue/v1/operations.proto\x1a\x1bsubmitqueue/v1/people.proto\x1a\x1bsubmitqueue/v1/reload.proto\x1a\x1csubmitqueue/v1/request.proto\x1a\x1asubmitqueue/v1/stats.proto\x1a\x1esubmitqueue/v1/stovepipe.proto\x1a\x1asubmitqueue/v1/tests.proto\"\r\n" +
 	"\vPingRequest\"(\n" +
 	"\fPingResponse\x12\x18\n" +
-	"\aservice\x18\x01 \x01(\tR\aservice2\xc7\x0f\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice2\x84\x14\n" +
 	"\aGateway\x12A\n" +
 	"\x04Ping\x12\x1b.submitqueue.v1.PingRequest\x1a\x1c.submitqueue.v1.PingResponse\x12<\n" +
 	"\x04Land\x12\x1b.submitqueue.v1.LandRequest\x1a\x17.submitqueue.v1.Request\x12G\n" +
+	"\aPreview\x12\x1b.submitqueue.v1.LandRequest\x1a\x1f.submitqueue.v1.PreviewResponse\x12:\n" +
+	"\x03Try\x12\x1a.submitqueue.v1.TryRequest\x1a\x17.submitqueue.v1.Request\x12G\n" +
 	"\x06Cancel\x12\x1d.submitqueue.v1.CancelRequest\x1a\x1e.submitqueue.v1.CancelResponse\x12>\n" +
 	"\x05Retry\x12\x1c.submitqueue.v1.RetryRequest\x1a\x17.submitqueue.v1.Request\x12@\n" +
 	"\x06Revert\x12\x1d.submitqueue.v1.RevertRequest\x1a\x17.submitqueue.v1.Request\x12:\n" +
-	"\x03Get\x12\x1a.submitqueue.v1.GetRequest\x1a\x17.submitqueue.v1.Request\x12A\n" +
+	"\x03Get\x12\x1a.submitqueue.v1.GetRequest\x1a\x17.submitqueue.v1.Request\x12<\n" +
+	"\x04Find\x12\x1b.submitqueue.v1.FindRequest\x1a\x17.submitqueue.v1.Request\x12A\n" +
 	"\x04List\x12\x1b.submitqueue.v1.ListRequest\x1a\x1c.submitqueue.v1.ListResponse\x12J\n" +
 	"\aHistory\x12\x1e.submitqueue.v1.HistoryRequest\x1a\x1f.submitqueue.v1.HistoryResponse\x12>\n" +
 	"\x05Watch\x12\x1c.submitqueue.v1.WatchRequest\x1a\x15.submitqueue.v1.Event0\x01\x12?\n" +
@@ -123,7 +126,9 @@ const file_submitqueue_v1_services_proto_rawDesc = "" +
 	"\aExplain\x12\x1e.submitqueue.v1.ExplainRequest\x1a\x1b.submitqueue.v1.Explanation\x12S\n" +
 	"\n" +
 	"ListBuilds\x12!.submitqueue.v1.ListBuildsRequest\x1a\".submitqueue.v1.ListBuildsResponse\x12D\n" +
-	"\x05Audit\x12\x1c.submitqueue.v1.AuditRequest\x1a\x1d.submitqueue.v1.AuditResponse\x12S\n" +
+	"\x05Audit\x12\x1c.submitqueue.v1.AuditRequest\x1a\x1d.submitqueue.v1.AuditResponse\x12D\n" +
+	"\x05Stats\x12\x1c.submitqueue.v1.StatsRequest\x1a\x1d.submitqueue.v1.StatsResponse\x12F\n" +
+	"\x05Trace\x12\x1c.submitqueue.v1.TraceRequest\x1a\x1d.submitqueue.v1.TracedRequest0\x01\x12S\n" +
 	"\n" +
 	"ListFlakes\x12!.submitqueue.v1.ListFlakesRequest\x1a\".submitqueue.v1.ListFlakesResponse\x12_\n" +
 	"\x0eListQuarantine\x12%.submitqueue.v1.ListQuarantineRequest\x1a&.submitqueue.v1.ListQuarantineResponse\x12Q\n" +
@@ -132,15 +137,29 @@ const file_submitqueue_v1_services_proto_rawDesc = "" +
 	"\n" +
 	"ListQueues\x12!.submitqueue.v1.ListQueuesRequest\x1a\".submitqueue.v1.ListQueuesResponse\x12D\n" +
 	"\x05Pause\x12\x1c.submitqueue.v1.PauseRequest\x1a\x1d.submitqueue.v1.PauseResponse\x12F\n" +
-	"\x06Resume\x12\x1d.submitqueue.v1.ResumeRequest\x1a\x1d.submitqueue.v1.PauseResponse\x12K\n" +
+	"\x06Resume\x12\x1d.submitqueue.v1.ResumeRequest\x1a\x1d.submitqueue.v1.PauseResponse\x12F\n" +
+	"\x06Freeze\x12\x1d.submitqueue.v1.FreezeRequest\x1a\x1d.submitqueue.v1.PauseResponse\x12J\n" +
+	"\bUnfreeze\x12\x1f.submitqueue.v1.UnfreezeRequest\x1a\x1d.submitqueue.v1.PauseResponse\x12K\n" +
 	"\tCloseGate\x12 .submitqueue.v1.CloseGateRequest\x1a\x1c.submitqueue.v1.GateResponse\x12I\n" +
 	"\bOpenGate\x12\x1f.submitqueue.v1.OpenGateRequest\x1a\x1c.submitqueue.v1.GateResponse\x12P\n" +
 	"\tListGates\x12 .submitqueue.v1.ListGatesRequest\x1a!.submitqueue.v1.ListGatesResponse\x12b\n" +
 	"\x0fListDeadLetters\x12&.submitqueue.v1.ListDeadLettersRequest\x1a'.submitqueue.v1.ListDeadLettersResponse\x12e\n" +
-	"\x10ReplayDeadLetter\x12'.submitqueue.v1.ReplayDeadLetterRequest\x1a(.submitqueue.v1.ReplayDeadLetterResponse\x12G\n" +
-	"\x06Health\x12\x1d.submitqueue.v1.HealthRequest\x1a\x1e.submitqueue.v1.HealthResponse2O\n" +
+	"\x10ReplayDeadLetter\x12'.submitqueue.v1.ReplayDeadLetterRequest\x1a(.submitqueue.v1.ReplayDeadLetterResponse\x12V\n" +
+	"\vListActions\x12\".submitqueue.v1.ListActionsRequest\x1a#.submitqueue.v1.ListActionsResponse\x12G\n" +
+	"\x06Health\x12\x1d.submitqueue.v1.HealthRequest\x1a\x1e.submitqueue.v1.HealthResponse2\xab\x03\n" +
+	"\x06People\x12G\n" +
+	"\x06WhoAmI\x12\x1d.submitqueue.v1.WhoAmIRequest\x1a\x1e.submitqueue.v1.WhoAmIResponse\x12S\n" +
+	"\n" +
+	"StartLogin\x12!.submitqueue.v1.StartLoginRequest\x1a\".submitqueue.v1.StartLoginResponse\x12G\n" +
+	"\x06Logout\x12\x1d.submitqueue.v1.LogoutRequest\x1a\x1e.submitqueue.v1.LogoutResponse\x12Y\n" +
+	"\fListSessions\x12#.submitqueue.v1.ListSessionsRequest\x1a$.submitqueue.v1.ListSessionsResponse\x12_\n" +
+	"\x0eRevokeSessions\x12%.submitqueue.v1.RevokeSessionsRequest\x1a&.submitqueue.v1.RevokeSessionsResponse2O\n" +
 	"\x04Node\x12G\n" +
-	"\x06Status\x12\x1d.submitqueue.v1.StatusRequest\x1a\x1e.submitqueue.v1.StatusResponse2Q\n" +
+	"\x06Status\x12\x1d.submitqueue.v1.StatusRequest\x1a\x1e.submitqueue.v1.StatusResponse2\x9e\x01\n" +
+	"\x06Config\x12G\n" +
+	"\x06Reload\x12\x1d.submitqueue.v1.ReloadRequest\x1a\x1e.submitqueue.v1.ReloadResponse\x12K\n" +
+	"\n" +
+	"ReloadNode\x12!.submitqueue.v1.ReloadNodeRequest\x1a\x1a.submitqueue.v1.NodeReload2Q\n" +
 	"\fOrchestrator\x12A\n" +
 	"\x04Ping\x12\x1b.submitqueue.v1.PingRequest\x1a\x1c.submitqueue.v1.PingResponse2K\n" +
 	"\x06Runway\x12A\n" +
@@ -169,130 +188,185 @@ var file_submitqueue_v1_services_proto_goTypes = []any{
 	(*PingRequest)(nil),              // 0: submitqueue.v1.PingRequest
 	(*PingResponse)(nil),             // 1: submitqueue.v1.PingResponse
 	(*LandRequest)(nil),              // 2: submitqueue.v1.LandRequest
-	(*CancelRequest)(nil),            // 3: submitqueue.v1.CancelRequest
-	(*RetryRequest)(nil),             // 4: submitqueue.v1.RetryRequest
-	(*RevertRequest)(nil),            // 5: submitqueue.v1.RevertRequest
-	(*GetRequest)(nil),               // 6: submitqueue.v1.GetRequest
-	(*ListRequest)(nil),              // 7: submitqueue.v1.ListRequest
-	(*HistoryRequest)(nil),           // 8: submitqueue.v1.HistoryRequest
-	(*WatchRequest)(nil),             // 9: submitqueue.v1.WatchRequest
-	(*LogsRequest)(nil),              // 10: submitqueue.v1.LogsRequest
-	(*ExplainRequest)(nil),           // 11: submitqueue.v1.ExplainRequest
-	(*ListBuildsRequest)(nil),        // 12: submitqueue.v1.ListBuildsRequest
-	(*AuditRequest)(nil),             // 13: submitqueue.v1.AuditRequest
-	(*ListFlakesRequest)(nil),        // 14: submitqueue.v1.ListFlakesRequest
-	(*ListQuarantineRequest)(nil),    // 15: submitqueue.v1.ListQuarantineRequest
-	(*AddQuarantineRequest)(nil),     // 16: submitqueue.v1.AddQuarantineRequest
-	(*RemoveQuarantineRequest)(nil),  // 17: submitqueue.v1.RemoveQuarantineRequest
-	(*ListQueuesRequest)(nil),        // 18: submitqueue.v1.ListQueuesRequest
-	(*PauseRequest)(nil),             // 19: submitqueue.v1.PauseRequest
-	(*ResumeRequest)(nil),            // 20: submitqueue.v1.ResumeRequest
-	(*CloseGateRequest)(nil),         // 21: submitqueue.v1.CloseGateRequest
-	(*OpenGateRequest)(nil),          // 22: submitqueue.v1.OpenGateRequest
-	(*ListGatesRequest)(nil),         // 23: submitqueue.v1.ListGatesRequest
-	(*ListDeadLettersRequest)(nil),   // 24: submitqueue.v1.ListDeadLettersRequest
-	(*ReplayDeadLetterRequest)(nil),  // 25: submitqueue.v1.ReplayDeadLetterRequest
-	(*HealthRequest)(nil),            // 26: submitqueue.v1.HealthRequest
-	(*StatusRequest)(nil),            // 27: submitqueue.v1.StatusRequest
-	(*IngestRequest)(nil),            // 28: submitqueue.v1.IngestRequest
-	(*GreenRequest)(nil),             // 29: submitqueue.v1.GreenRequest
-	(*TrunkRequest)(nil),             // 30: submitqueue.v1.TrunkRequest
-	(*TrunkLogsRequest)(nil),         // 31: submitqueue.v1.TrunkLogsRequest
-	(*Request)(nil),                  // 32: submitqueue.v1.Request
-	(*CancelResponse)(nil),           // 33: submitqueue.v1.CancelResponse
-	(*ListResponse)(nil),             // 34: submitqueue.v1.ListResponse
-	(*HistoryResponse)(nil),          // 35: submitqueue.v1.HistoryResponse
-	(*Event)(nil),                    // 36: submitqueue.v1.Event
-	(*LogChunk)(nil),                 // 37: submitqueue.v1.LogChunk
-	(*Explanation)(nil),              // 38: submitqueue.v1.Explanation
-	(*ListBuildsResponse)(nil),       // 39: submitqueue.v1.ListBuildsResponse
-	(*AuditResponse)(nil),            // 40: submitqueue.v1.AuditResponse
-	(*ListFlakesResponse)(nil),       // 41: submitqueue.v1.ListFlakesResponse
-	(*ListQuarantineResponse)(nil),   // 42: submitqueue.v1.ListQuarantineResponse
-	(*Quarantine)(nil),               // 43: submitqueue.v1.Quarantine
-	(*ListQueuesResponse)(nil),       // 44: submitqueue.v1.ListQueuesResponse
-	(*PauseResponse)(nil),            // 45: submitqueue.v1.PauseResponse
-	(*GateResponse)(nil),             // 46: submitqueue.v1.GateResponse
-	(*ListGatesResponse)(nil),        // 47: submitqueue.v1.ListGatesResponse
-	(*ListDeadLettersResponse)(nil),  // 48: submitqueue.v1.ListDeadLettersResponse
-	(*ReplayDeadLetterResponse)(nil), // 49: submitqueue.v1.ReplayDeadLetterResponse
-	(*HealthResponse)(nil),           // 50: submitqueue.v1.HealthResponse
-	(*StatusResponse)(nil),           // 51: submitqueue.v1.StatusResponse
-	(*IngestResponse)(nil),           // 52: submitqueue.v1.IngestResponse
-	(*GreenResponse)(nil),            // 53: submitqueue.v1.GreenResponse
-	(*TrunkResponse)(nil),            // 54: submitqueue.v1.TrunkResponse
+	(*TryRequest)(nil),               // 3: submitqueue.v1.TryRequest
+	(*CancelRequest)(nil),            // 4: submitqueue.v1.CancelRequest
+	(*RetryRequest)(nil),             // 5: submitqueue.v1.RetryRequest
+	(*RevertRequest)(nil),            // 6: submitqueue.v1.RevertRequest
+	(*GetRequest)(nil),               // 7: submitqueue.v1.GetRequest
+	(*FindRequest)(nil),              // 8: submitqueue.v1.FindRequest
+	(*ListRequest)(nil),              // 9: submitqueue.v1.ListRequest
+	(*HistoryRequest)(nil),           // 10: submitqueue.v1.HistoryRequest
+	(*WatchRequest)(nil),             // 11: submitqueue.v1.WatchRequest
+	(*LogsRequest)(nil),              // 12: submitqueue.v1.LogsRequest
+	(*ExplainRequest)(nil),           // 13: submitqueue.v1.ExplainRequest
+	(*ListBuildsRequest)(nil),        // 14: submitqueue.v1.ListBuildsRequest
+	(*AuditRequest)(nil),             // 15: submitqueue.v1.AuditRequest
+	(*StatsRequest)(nil),             // 16: submitqueue.v1.StatsRequest
+	(*TraceRequest)(nil),             // 17: submitqueue.v1.TraceRequest
+	(*ListFlakesRequest)(nil),        // 18: submitqueue.v1.ListFlakesRequest
+	(*ListQuarantineRequest)(nil),    // 19: submitqueue.v1.ListQuarantineRequest
+	(*AddQuarantineRequest)(nil),     // 20: submitqueue.v1.AddQuarantineRequest
+	(*RemoveQuarantineRequest)(nil),  // 21: submitqueue.v1.RemoveQuarantineRequest
+	(*ListQueuesRequest)(nil),        // 22: submitqueue.v1.ListQueuesRequest
+	(*PauseRequest)(nil),             // 23: submitqueue.v1.PauseRequest
+	(*ResumeRequest)(nil),            // 24: submitqueue.v1.ResumeRequest
+	(*FreezeRequest)(nil),            // 25: submitqueue.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),          // 26: submitqueue.v1.UnfreezeRequest
+	(*CloseGateRequest)(nil),         // 27: submitqueue.v1.CloseGateRequest
+	(*OpenGateRequest)(nil),          // 28: submitqueue.v1.OpenGateRequest
+	(*ListGatesRequest)(nil),         // 29: submitqueue.v1.ListGatesRequest
+	(*ListDeadLettersRequest)(nil),   // 30: submitqueue.v1.ListDeadLettersRequest
+	(*ReplayDeadLetterRequest)(nil),  // 31: submitqueue.v1.ReplayDeadLetterRequest
+	(*ListActionsRequest)(nil),       // 32: submitqueue.v1.ListActionsRequest
+	(*HealthRequest)(nil),            // 33: submitqueue.v1.HealthRequest
+	(*WhoAmIRequest)(nil),            // 34: submitqueue.v1.WhoAmIRequest
+	(*StartLoginRequest)(nil),        // 35: submitqueue.v1.StartLoginRequest
+	(*LogoutRequest)(nil),            // 36: submitqueue.v1.LogoutRequest
+	(*ListSessionsRequest)(nil),      // 37: submitqueue.v1.ListSessionsRequest
+	(*RevokeSessionsRequest)(nil),    // 38: submitqueue.v1.RevokeSessionsRequest
+	(*StatusRequest)(nil),            // 39: submitqueue.v1.StatusRequest
+	(*ReloadRequest)(nil),            // 40: submitqueue.v1.ReloadRequest
+	(*ReloadNodeRequest)(nil),        // 41: submitqueue.v1.ReloadNodeRequest
+	(*IngestRequest)(nil),            // 42: submitqueue.v1.IngestRequest
+	(*GreenRequest)(nil),             // 43: submitqueue.v1.GreenRequest
+	(*TrunkRequest)(nil),             // 44: submitqueue.v1.TrunkRequest
+	(*TrunkLogsRequest)(nil),         // 45: submitqueue.v1.TrunkLogsRequest
+	(*Request)(nil),                  // 46: submitqueue.v1.Request
+	(*PreviewResponse)(nil),          // 47: submitqueue.v1.PreviewResponse
+	(*CancelResponse)(nil),           // 48: submitqueue.v1.CancelResponse
+	(*ListResponse)(nil),             // 49: submitqueue.v1.ListResponse
+	(*HistoryResponse)(nil),          // 50: submitqueue.v1.HistoryResponse
+	(*Event)(nil),                    // 51: submitqueue.v1.Event
+	(*LogChunk)(nil),                 // 52: submitqueue.v1.LogChunk
+	(*Explanation)(nil),              // 53: submitqueue.v1.Explanation
+	(*ListBuildsResponse)(nil),       // 54: submitqueue.v1.ListBuildsResponse
+	(*AuditResponse)(nil),            // 55: submitqueue.v1.AuditResponse
+	(*StatsResponse)(nil),            // 56: submitqueue.v1.StatsResponse
+	(*TracedRequest)(nil),            // 57: submitqueue.v1.TracedRequest
+	(*ListFlakesResponse)(nil),       // 58: submitqueue.v1.ListFlakesResponse
+	(*ListQuarantineResponse)(nil),   // 59: submitqueue.v1.ListQuarantineResponse
+	(*Quarantine)(nil),               // 60: submitqueue.v1.Quarantine
+	(*ListQueuesResponse)(nil),       // 61: submitqueue.v1.ListQueuesResponse
+	(*PauseResponse)(nil),            // 62: submitqueue.v1.PauseResponse
+	(*GateResponse)(nil),             // 63: submitqueue.v1.GateResponse
+	(*ListGatesResponse)(nil),        // 64: submitqueue.v1.ListGatesResponse
+	(*ListDeadLettersResponse)(nil),  // 65: submitqueue.v1.ListDeadLettersResponse
+	(*ReplayDeadLetterResponse)(nil), // 66: submitqueue.v1.ReplayDeadLetterResponse
+	(*ListActionsResponse)(nil),      // 67: submitqueue.v1.ListActionsResponse
+	(*HealthResponse)(nil),           // 68: submitqueue.v1.HealthResponse
+	(*WhoAmIResponse)(nil),           // 69: submitqueue.v1.WhoAmIResponse
+	(*StartLoginResponse)(nil),       // 70: submitqueue.v1.StartLoginResponse
+	(*LogoutResponse)(nil),           // 71: submitqueue.v1.LogoutResponse
+	(*ListSessionsResponse)(nil),     // 72: submitqueue.v1.ListSessionsResponse
+	(*RevokeSessionsResponse)(nil),   // 73: submitqueue.v1.RevokeSessionsResponse
+	(*StatusResponse)(nil),           // 74: submitqueue.v1.StatusResponse
+	(*ReloadResponse)(nil),           // 75: submitqueue.v1.ReloadResponse
+	(*NodeReload)(nil),               // 76: submitqueue.v1.NodeReload
+	(*IngestResponse)(nil),           // 77: submitqueue.v1.IngestResponse
+	(*GreenResponse)(nil),            // 78: submitqueue.v1.GreenResponse
+	(*TrunkResponse)(nil),            // 79: submitqueue.v1.TrunkResponse
 }
 var file_submitqueue_v1_services_proto_depIdxs = []int32{
 	0,  // 0: submitqueue.v1.Gateway.Ping:input_type -> submitqueue.v1.PingRequest
 	2,  // 1: submitqueue.v1.Gateway.Land:input_type -> submitqueue.v1.LandRequest
-	3,  // 2: submitqueue.v1.Gateway.Cancel:input_type -> submitqueue.v1.CancelRequest
-	4,  // 3: submitqueue.v1.Gateway.Retry:input_type -> submitqueue.v1.RetryRequest
-	5,  // 4: submitqueue.v1.Gateway.Revert:input_type -> submitqueue.v1.RevertRequest
-	6,  // 5: submitqueue.v1.Gateway.Get:input_type -> submitqueue.v1.GetRequest
-	7,  // 6: submitqueue.v1.Gateway.List:input_type -> submitqueue.v1.ListRequest
-	8,  // 7: submitqueue.v1.Gateway.History:input_type -> submitqueue.v1.HistoryRequest
-	9,  // 8: submitqueue.v1.Gateway.Watch:input_type -> submitqueue.v1.WatchRequest
-	10, // 9: submitqueue.v1.Gateway.Logs:input_type -> submitqueue.v1.LogsRequest
-	11, // 10: submitqueue.v1.Gateway.Explain:input_type -> submitqueue.v1.ExplainRequest
-	12, // 11: submitqueue.v1.Gateway.ListBuilds:input_type -> submitqueue.v1.ListBuildsRequest
-	13, // 12: submitqueue.v1.Gateway.Audit:input_type -> submitqueue.v1.AuditRequest
-	14, // 13: submitqueue.v1.Gateway.ListFlakes:input_type -> submitqueue.v1.ListFlakesRequest
-	15, // 14: submitqueue.v1.Gateway.ListQuarantine:input_type -> submitqueue.v1.ListQuarantineRequest
-	16, // 15: submitqueue.v1.Gateway.AddQuarantine:input_type -> submitqueue.v1.AddQuarantineRequest
-	17, // 16: submitqueue.v1.Gateway.RemoveQuarantine:input_type -> submitqueue.v1.RemoveQuarantineRequest
-	18, // 17: submitqueue.v1.Gateway.ListQueues:input_type -> submitqueue.v1.ListQueuesRequest
-	19, // 18: submitqueue.v1.Gateway.Pause:input_type -> submitqueue.v1.PauseRequest
-	20, // 19: submitqueue.v1.Gateway.Resume:input_type -> submitqueue.v1.ResumeRequest
-	21, // 20: submitqueue.v1.Gateway.CloseGate:input_type -> submitqueue.v1.CloseGateRequest
-	22, // 21: submitqueue.v1.Gateway.OpenGate:input_type -> submitqueue.v1.OpenGateRequest
-	23, // 22: submitqueue.v1.Gateway.ListGates:input_type -> submitqueue.v1.ListGatesRequest
-	24, // 23: submitqueue.v1.Gateway.ListDeadLetters:input_type -> submitqueue.v1.ListDeadLettersRequest
-	25, // 24: submitqueue.v1.Gateway.ReplayDeadLetter:input_type -> submitqueue.v1.ReplayDeadLetterRequest
-	26, // 25: submitqueue.v1.Gateway.Health:input_type -> submitqueue.v1.HealthRequest
-	27, // 26: submitqueue.v1.Node.Status:input_type -> submitqueue.v1.StatusRequest
-	0,  // 27: submitqueue.v1.Orchestrator.Ping:input_type -> submitqueue.v1.PingRequest
-	0,  // 28: submitqueue.v1.Runway.Ping:input_type -> submitqueue.v1.PingRequest
-	0,  // 29: submitqueue.v1.Stovepipe.Ping:input_type -> submitqueue.v1.PingRequest
-	28, // 30: submitqueue.v1.Stovepipe.Ingest:input_type -> submitqueue.v1.IngestRequest
-	29, // 31: submitqueue.v1.Stovepipe.Green:input_type -> submitqueue.v1.GreenRequest
-	30, // 32: submitqueue.v1.Stovepipe.Trunk:input_type -> submitqueue.v1.TrunkRequest
-	31, // 33: submitqueue.v1.Stovepipe.TrunkLogs:input_type -> submitqueue.v1.TrunkLogsRequest
-	1,  // 34: submitqueue.v1.Gateway.Ping:output_type -> submitqueue.v1.PingResponse
-	32, // 35: submitqueue.v1.Gateway.Land:output_type -> submitqueue.v1.Request
-	33, // 36: submitqueue.v1.Gateway.Cancel:output_type -> submitqueue.v1.CancelResponse
-	32, // 37: submitqueue.v1.Gateway.Retry:output_type -> submitqueue.v1.Request
-	32, // 38: submitqueue.v1.Gateway.Revert:output_type -> submitqueue.v1.Request
-	32, // 39: submitqueue.v1.Gateway.Get:output_type -> submitqueue.v1.Request
-	34, // 40: submitqueue.v1.Gateway.List:output_type -> submitqueue.v1.ListResponse
-	35, // 41: submitqueue.v1.Gateway.History:output_type -> submitqueue.v1.HistoryResponse
-	36, // 42: submitqueue.v1.Gateway.Watch:output_type -> submitqueue.v1.Event
-	37, // 43: submitqueue.v1.Gateway.Logs:output_type -> submitqueue.v1.LogChunk
-	38, // 44: submitqueue.v1.Gateway.Explain:output_type -> submitqueue.v1.Explanation
-	39, // 45: submitqueue.v1.Gateway.ListBuilds:output_type -> submitqueue.v1.ListBuildsResponse
-	40, // 46: submitqueue.v1.Gateway.Audit:output_type -> submitqueue.v1.AuditResponse
-	41, // 47: submitqueue.v1.Gateway.ListFlakes:output_type -> submitqueue.v1.ListFlakesResponse
-	42, // 48: submitqueue.v1.Gateway.ListQuarantine:output_type -> submitqueue.v1.ListQuarantineResponse
-	43, // 49: submitqueue.v1.Gateway.AddQuarantine:output_type -> submitqueue.v1.Quarantine
-	43, // 50: submitqueue.v1.Gateway.RemoveQuarantine:output_type -> submitqueue.v1.Quarantine
-	44, // 51: submitqueue.v1.Gateway.ListQueues:output_type -> submitqueue.v1.ListQueuesResponse
-	45, // 52: submitqueue.v1.Gateway.Pause:output_type -> submitqueue.v1.PauseResponse
-	45, // 53: submitqueue.v1.Gateway.Resume:output_type -> submitqueue.v1.PauseResponse
-	46, // 54: submitqueue.v1.Gateway.CloseGate:output_type -> submitqueue.v1.GateResponse
-	46, // 55: submitqueue.v1.Gateway.OpenGate:output_type -> submitqueue.v1.GateResponse
-	47, // 56: submitqueue.v1.Gateway.ListGates:output_type -> submitqueue.v1.ListGatesResponse
-	48, // 57: submitqueue.v1.Gateway.ListDeadLetters:output_type -> submitqueue.v1.ListDeadLettersResponse
-	49, // 58: submitqueue.v1.Gateway.ReplayDeadLetter:output_type -> submitqueue.v1.ReplayDeadLetterResponse
-	50, // 59: submitqueue.v1.Gateway.Health:output_type -> submitqueue.v1.HealthResponse
-	51, // 60: submitqueue.v1.Node.Status:output_type -> submitqueue.v1.StatusResponse
-	1,  // 61: submitqueue.v1.Orchestrator.Ping:output_type -> submitqueue.v1.PingResponse
-	1,  // 62: submitqueue.v1.Runway.Ping:output_type -> submitqueue.v1.PingResponse
-	1,  // 63: submitqueue.v1.Stovepipe.Ping:output_type -> submitqueue.v1.PingResponse
-	52, // 64: submitqueue.v1.Stovepipe.Ingest:output_type -> submitqueue.v1.IngestResponse
-	53, // 65: submitqueue.v1.Stovepipe.Green:output_type -> submitqueue.v1.GreenResponse
-	54, // 66: submitqueue.v1.Stovepipe.Trunk:output_type -> submitqueue.v1.TrunkResponse
-	37, // 67: submitqueue.v1.Stovepipe.TrunkLogs:output_type -> submitqueue.v1.LogChunk
-	34, // [34:68] is the sub-list for method output_type
-	0,  // [0:34] is the sub-list for method input_type
+	2,  // 2: submitqueue.v1.Gateway.Preview:input_type -> submitqueue.v1.LandRequest
+	3,  // 3: submitqueue.v1.Gateway.Try:input_type -> submitqueue.v1.TryRequest
+	4,  // 4: submitqueue.v1.Gateway.Cancel:input_type -> submitqueue.v1.CancelRequest
+	5,  // 5: submitqueue.v1.Gateway.Retry:input_type -> submitqueue.v1.RetryRequest
+	6,  // 6: submitqueue.v1.Gateway.Revert:input_type -> submitqueue.v1.RevertRequest
+	7,  // 7: submitqueue.v1.Gateway.Get:input_type -> submitqueue.v1.GetRequest
+	8,  // 8: submitqueue.v1.Gateway.Find:input_type -> submitqueue.v1.FindRequest
+	9,  // 9: submitqueue.v1.Gateway.List:input_type -> submitqueue.v1.ListRequest
+	10, // 10: submitqueue.v1.Gateway.History:input_type -> submitqueue.v1.HistoryRequest
+	11, // 11: submitqueue.v1.Gateway.Watch:input_type -> submitqueue.v1.WatchRequest
+	12, // 12: submitqueue.v1.Gateway.Logs:input_type -> submitqueue.v1.LogsRequest
+	13, // 13: submitqueue.v1.Gateway.Explain:input_type -> submitqueue.v1.ExplainRequest
+	14, // 14: submitqueue.v1.Gateway.ListBuilds:input_type -> submitqueue.v1.ListBuildsRequest
+	15, // 15: submitqueue.v1.Gateway.Audit:input_type -> submitqueue.v1.AuditRequest
+	16, // 16: submitqueue.v1.Gateway.Stats:input_type -> submitqueue.v1.StatsRequest
+	17, // 17: submitqueue.v1.Gateway.Trace:input_type -> submitqueue.v1.TraceRequest
+	18, // 18: submitqueue.v1.Gateway.ListFlakes:input_type -> submitqueue.v1.ListFlakesRequest
+	19, // 19: submitqueue.v1.Gateway.ListQuarantine:input_type -> submitqueue.v1.ListQuarantineRequest
+	20, // 20: submitqueue.v1.Gateway.AddQuarantine:input_type -> submitqueue.v1.AddQuarantineRequest
+	21, // 21: submitqueue.v1.Gateway.RemoveQuarantine:input_type -> submitqueue.v1.RemoveQuarantineRequest
+	22, // 22: submitqueue.v1.Gateway.ListQueues:input_type -> submitqueue.v1.ListQueuesRequest
+	23, // 23: submitqueue.v1.Gateway.Pause:input_type -> submitqueue.v1.PauseRequest
+	24, // 24: submitqueue.v1.Gateway.Resume:input_type -> submitqueue.v1.ResumeRequest
+	25, // 25: submitqueue.v1.Gateway.Freeze:input_type -> submitqueue.v1.FreezeRequest
+	26, // 26: submitqueue.v1.Gateway.Unfreeze:input_type -> submitqueue.v1.UnfreezeRequest
+	27, // 27: submitqueue.v1.Gateway.CloseGate:input_type -> submitqueue.v1.CloseGateRequest
+	28, // 28: submitqueue.v1.Gateway.OpenGate:input_type -> submitqueue.v1.OpenGateRequest
+	29, // 29: submitqueue.v1.Gateway.ListGates:input_type -> submitqueue.v1.ListGatesRequest
+	30, // 30: submitqueue.v1.Gateway.ListDeadLetters:input_type -> submitqueue.v1.ListDeadLettersRequest
+	31, // 31: submitqueue.v1.Gateway.ReplayDeadLetter:input_type -> submitqueue.v1.ReplayDeadLetterRequest
+	32, // 32: submitqueue.v1.Gateway.ListActions:input_type -> submitqueue.v1.ListActionsRequest
+	33, // 33: submitqueue.v1.Gateway.Health:input_type -> submitqueue.v1.HealthRequest
+	34, // 34: submitqueue.v1.People.WhoAmI:input_type -> submitqueue.v1.WhoAmIRequest
+	35, // 35: submitqueue.v1.People.StartLogin:input_type -> submitqueue.v1.StartLoginRequest
+	36, // 36: submitqueue.v1.People.Logout:input_type -> submitqueue.v1.LogoutRequest
+	37, // 37: submitqueue.v1.People.ListSessions:input_type -> submitqueue.v1.ListSessionsRequest
+	38, // 38: submitqueue.v1.People.RevokeSessions:input_type -> submitqueue.v1.RevokeSessionsRequest
+	39, // 39: submitqueue.v1.Node.Status:input_type -> submitqueue.v1.StatusRequest
+	40, // 40: submitqueue.v1.Config.Reload:input_type -> submitqueue.v1.ReloadRequest
+	41, // 41: submitqueue.v1.Config.ReloadNode:input_type -> submitqueue.v1.ReloadNodeRequest
+	0,  // 42: submitqueue.v1.Orchestrator.Ping:input_type -> submitqueue.v1.PingRequest
+	0,  // 43: submitqueue.v1.Runway.Ping:input_type -> submitqueue.v1.PingRequest
+	0,  // 44: submitqueue.v1.Stovepipe.Ping:input_type -> submitqueue.v1.PingRequest
+	42, // 45: submitqueue.v1.Stovepipe.Ingest:input_type -> submitqueue.v1.IngestRequest
+	43, // 46: submitqueue.v1.Stovepipe.Green:input_type -> submitqueue.v1.GreenRequest
+	44, // 47: submitqueue.v1.Stovepipe.Trunk:input_type -> submitqueue.v1.TrunkRequest
+	45, // 48: submitqueue.v1.Stovepipe.TrunkLogs:input_type -> submitqueue.v1.TrunkLogsRequest
+	1,  // 49: submitqueue.v1.Gateway.Ping:output_type -> submitqueue.v1.PingResponse
+	46, // 50: submitqueue.v1.Gateway.Land:output_type -> submitqueue.v1.Request
+	47, // 51: submitqueue.v1.Gateway.Preview:output_type -> submitqueue.v1.PreviewResponse
+	46, // 52: submitqueue.v1.Gateway.Try:output_type -> submitqueue.v1.Request
+	48, // 53: submitqueue.v1.Gateway.Cancel:output_type -> submitqueue.v1.CancelResponse
+	46, // 54: submitqueue.v1.Gateway.Retry:output_type -> submitqueue.v1.Request
+	46, // 55: submitqueue.v1.Gateway.Revert:output_type -> submitqueue.v1.Request
+	46, // 56: submitqueue.v1.Gateway.Get:output_type -> submitqueue.v1.Request
+	46, // 57: submitqueue.v1.Gateway.Find:output_type -> submitqueue.v1.Request
+	49, // 58: submitqueue.v1.Gateway.List:output_type -> submitqueue.v1.ListResponse
+	50, // 59: submitqueue.v1.Gateway.History:output_type -> submitqueue.v1.HistoryResponse
+	51, // 60: submitqueue.v1.Gateway.Watch:output_type -> submitqueue.v1.Event
+	52, // 61: submitqueue.v1.Gateway.Logs:output_type -> submitqueue.v1.LogChunk
+	53, // 62: submitqueue.v1.Gateway.Explain:output_type -> submitqueue.v1.Explanation
+	54, // 63: submitqueue.v1.Gateway.ListBuilds:output_type -> submitqueue.v1.ListBuildsResponse
+	55, // 64: submitqueue.v1.Gateway.Audit:output_type -> submitqueue.v1.AuditResponse
+	56, // 65: submitqueue.v1.Gateway.Stats:output_type -> submitqueue.v1.StatsResponse
+	57, // 66: submitqueue.v1.Gateway.Trace:output_type -> submitqueue.v1.TracedRequest
+	58, // 67: submitqueue.v1.Gateway.ListFlakes:output_type -> submitqueue.v1.ListFlakesResponse
+	59, // 68: submitqueue.v1.Gateway.ListQuarantine:output_type -> submitqueue.v1.ListQuarantineResponse
+	60, // 69: submitqueue.v1.Gateway.AddQuarantine:output_type -> submitqueue.v1.Quarantine
+	60, // 70: submitqueue.v1.Gateway.RemoveQuarantine:output_type -> submitqueue.v1.Quarantine
+	61, // 71: submitqueue.v1.Gateway.ListQueues:output_type -> submitqueue.v1.ListQueuesResponse
+	62, // 72: submitqueue.v1.Gateway.Pause:output_type -> submitqueue.v1.PauseResponse
+	62, // 73: submitqueue.v1.Gateway.Resume:output_type -> submitqueue.v1.PauseResponse
+	62, // 74: submitqueue.v1.Gateway.Freeze:output_type -> submitqueue.v1.PauseResponse
+	62, // 75: submitqueue.v1.Gateway.Unfreeze:output_type -> submitqueue.v1.PauseResponse
+	63, // 76: submitqueue.v1.Gateway.CloseGate:output_type -> submitqueue.v1.GateResponse
+	63, // 77: submitqueue.v1.Gateway.OpenGate:output_type -> submitqueue.v1.GateResponse
+	64, // 78: submitqueue.v1.Gateway.ListGates:output_type -> submitqueue.v1.ListGatesResponse
+	65, // 79: submitqueue.v1.Gateway.ListDeadLetters:output_type -> submitqueue.v1.ListDeadLettersResponse
+	66, // 80: submitqueue.v1.Gateway.ReplayDeadLetter:output_type -> submitqueue.v1.ReplayDeadLetterResponse
+	67, // 81: submitqueue.v1.Gateway.ListActions:output_type -> submitqueue.v1.ListActionsResponse
+	68, // 82: submitqueue.v1.Gateway.Health:output_type -> submitqueue.v1.HealthResponse
+	69, // 83: submitqueue.v1.People.WhoAmI:output_type -> submitqueue.v1.WhoAmIResponse
+	70, // 84: submitqueue.v1.People.StartLogin:output_type -> submitqueue.v1.StartLoginResponse
+	71, // 85: submitqueue.v1.People.Logout:output_type -> submitqueue.v1.LogoutResponse
+	72, // 86: submitqueue.v1.People.ListSessions:output_type -> submitqueue.v1.ListSessionsResponse
+	73, // 87: submitqueue.v1.People.RevokeSessions:output_type -> submitqueue.v1.RevokeSessionsResponse
+	74, // 88: submitqueue.v1.Node.Status:output_type -> submitqueue.v1.StatusResponse
+	75, // 89: submitqueue.v1.Config.Reload:output_type -> submitqueue.v1.ReloadResponse
+	76, // 90: submitqueue.v1.Config.ReloadNode:output_type -> submitqueue.v1.NodeReload
+	1,  // 91: submitqueue.v1.Orchestrator.Ping:output_type -> submitqueue.v1.PingResponse
+	1,  // 92: submitqueue.v1.Runway.Ping:output_type -> submitqueue.v1.PingResponse
+	1,  // 93: submitqueue.v1.Stovepipe.Ping:output_type -> submitqueue.v1.PingResponse
+	77, // 94: submitqueue.v1.Stovepipe.Ingest:output_type -> submitqueue.v1.IngestResponse
+	78, // 95: submitqueue.v1.Stovepipe.Green:output_type -> submitqueue.v1.GreenResponse
+	79, // 96: submitqueue.v1.Stovepipe.Trunk:output_type -> submitqueue.v1.TrunkResponse
+	52, // 97: submitqueue.v1.Stovepipe.TrunkLogs:output_type -> submitqueue.v1.LogChunk
+	49, // [49:98] is the sub-list for method output_type
+	0,  // [0:49] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -306,7 +380,10 @@ func file_submitqueue_v1_services_proto_init() {
 	file_submitqueue_v1_gateway_proto_init()
 	file_submitqueue_v1_health_proto_init()
 	file_submitqueue_v1_operations_proto_init()
+	file_submitqueue_v1_people_proto_init()
+	file_submitqueue_v1_reload_proto_init()
 	file_submitqueue_v1_request_proto_init()
+	file_submitqueue_v1_stats_proto_init()
 	file_submitqueue_v1_stovepipe_proto_init()
 	file_submitqueue_v1_tests_proto_init()
 	type x struct{}
@@ -317,7 +394,7 @@ func file_submitqueue_v1_services_proto_init() {
 			NumEnums:      0,
 			NumMessages:   2,
 			NumExtensions: 0,
-			NumServices:   5,
+			NumServices:   7,
 		},
 		GoTypes:           file_submitqueue_v1_services_proto_goTypes,
 		DependencyIndexes: file_submitqueue_v1_services_proto_depIdxs,

@@ -21,10 +21,13 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Gateway_Ping_FullMethodName             = "/submitqueue.v1.Gateway/Ping"
 	Gateway_Land_FullMethodName             = "/submitqueue.v1.Gateway/Land"
+	Gateway_Preview_FullMethodName          = "/submitqueue.v1.Gateway/Preview"
+	Gateway_Try_FullMethodName              = "/submitqueue.v1.Gateway/Try"
 	Gateway_Cancel_FullMethodName           = "/submitqueue.v1.Gateway/Cancel"
 	Gateway_Retry_FullMethodName            = "/submitqueue.v1.Gateway/Retry"
 	Gateway_Revert_FullMethodName           = "/submitqueue.v1.Gateway/Revert"
 	Gateway_Get_FullMethodName              = "/submitqueue.v1.Gateway/Get"
+	Gateway_Find_FullMethodName             = "/submitqueue.v1.Gateway/Find"
 	Gateway_List_FullMethodName             = "/submitqueue.v1.Gateway/List"
 	Gateway_History_FullMethodName          = "/submitqueue.v1.Gateway/History"
 	Gateway_Watch_FullMethodName            = "/submitqueue.v1.Gateway/Watch"
@@ -32,6 +35,8 @@ const (
 	Gateway_Explain_FullMethodName          = "/submitqueue.v1.Gateway/Explain"
 	Gateway_ListBuilds_FullMethodName       = "/submitqueue.v1.Gateway/ListBuilds"
 	Gateway_Audit_FullMethodName            = "/submitqueue.v1.Gateway/Audit"
+	Gateway_Stats_FullMethodName            = "/submitqueue.v1.Gateway/Stats"
+	Gateway_Trace_FullMethodName            = "/submitqueue.v1.Gateway/Trace"
 	Gateway_ListFlakes_FullMethodName       = "/submitqueue.v1.Gateway/ListFlakes"
 	Gateway_ListQuarantine_FullMethodName   = "/submitqueue.v1.Gateway/ListQuarantine"
 	Gateway_AddQuarantine_FullMethodName    = "/submitqueue.v1.Gateway/AddQuarantine"
@@ -39,11 +44,14 @@ const (
 	Gateway_ListQueues_FullMethodName       = "/submitqueue.v1.Gateway/ListQueues"
 	Gateway_Pause_FullMethodName            = "/submitqueue.v1.Gateway/Pause"
 	Gateway_Resume_FullMethodName           = "/submitqueue.v1.Gateway/Resume"
+	Gateway_Freeze_FullMethodName           = "/submitqueue.v1.Gateway/Freeze"
+	Gateway_Unfreeze_FullMethodName         = "/submitqueue.v1.Gateway/Unfreeze"
 	Gateway_CloseGate_FullMethodName        = "/submitqueue.v1.Gateway/CloseGate"
 	Gateway_OpenGate_FullMethodName         = "/submitqueue.v1.Gateway/OpenGate"
 	Gateway_ListGates_FullMethodName        = "/submitqueue.v1.Gateway/ListGates"
 	Gateway_ListDeadLetters_FullMethodName  = "/submitqueue.v1.Gateway/ListDeadLetters"
 	Gateway_ReplayDeadLetter_FullMethodName = "/submitqueue.v1.Gateway/ReplayDeadLetter"
+	Gateway_ListActions_FullMethodName      = "/submitqueue.v1.Gateway/ListActions"
 	Gateway_Health_FullMethodName           = "/submitqueue.v1.Gateway/Health"
 )
 
@@ -58,6 +66,10 @@ type GatewayClient interface {
 	// Land submits a request. If the changes are already in an active request, or
 	// the idempotency key has been used for them, it returns that request.
 	Land(ctx context.Context, in *LandRequest, opts ...grpc.CallOption) (*Request, error)
+	// Preview says what Land would do with the same call, and makes no request.
+	Preview(ctx context.Context, in *LandRequest, opts ...grpc.CallOption) (*PreviewResponse, error)
+	// Try submits a request that is built on trunk and never lands.
+	Try(ctx context.Context, in *TryRequest, opts ...grpc.CallOption) (*Request, error)
 	// Cancel withdraws a request, and waits briefly for the verdict.
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	// Retry submits the same commits as a request that ended unlanded.
@@ -66,6 +78,8 @@ type GatewayClient interface {
 	// that its request landed.
 	Revert(ctx context.Context, in *RevertRequest, opts ...grpc.CallOption) (*Request, error)
 	Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*Request, error)
+	// Find returns the queue's request for a change: an active one, or else the newest.
+	Find(ctx context.Context, in *FindRequest, opts ...grpc.CallOption) (*Request, error)
 	// List returns requests, oldest first.
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
 	// History returns every step of a request.
@@ -80,6 +94,10 @@ type GatewayClient interface {
 	ListBuilds(ctx context.Context, in *ListBuildsRequest, opts ...grpc.CallOption) (*ListBuildsResponse, error)
 	// Audit checks trunk's history against the recorded evidence.
 	Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
+	// Stats sums up the waits, the outcomes and the builds of a period.
+	Stats(ctx context.Context, in *StatsRequest, opts ...grpc.CallOption) (*StatsResponse, error)
+	// Trace returns the requests of a period, oldest first, with what a simulation needs of each.
+	Trace(ctx context.Context, in *TraceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TracedRequest], error)
 	// ListFlakes returns the tests that have both failed and passed with the same changes.
 	ListFlakes(ctx context.Context, in *ListFlakesRequest, opts ...grpc.CallOption) (*ListFlakesResponse, error)
 	ListQuarantine(ctx context.Context, in *ListQuarantineRequest, opts ...grpc.CallOption) (*ListQuarantineResponse, error)
@@ -92,6 +110,10 @@ type GatewayClient interface {
 	// Pause holds back landings. Requests are still accepted and built.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*PauseResponse, error)
+	// Freeze holds back every landing but hotfixes. It replaces an earlier call's freeze.
+	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*PauseResponse, error)
+	// Unfreeze ends the freezes that are in force, scheduled ones too.
+	Unfreeze(ctx context.Context, in *UnfreezeRequest, opts ...grpc.CallOption) (*PauseResponse, error)
 	// CloseGate stops a consumer group, or one partition of it.
 	CloseGate(ctx context.Context, in *CloseGateRequest, opts ...grpc.CallOption) (*GateResponse, error)
 	OpenGate(ctx context.Context, in *OpenGateRequest, opts ...grpc.CallOption) (*GateResponse, error)
@@ -99,6 +121,8 @@ type GatewayClient interface {
 	ListDeadLetters(ctx context.Context, in *ListDeadLettersRequest, opts ...grpc.CallOption) (*ListDeadLettersResponse, error)
 	// ReplayDeadLetter hands a dead letter to its stage again.
 	ReplayDeadLetter(ctx context.Context, in *ReplayDeadLetterRequest, opts ...grpc.CallOption) (*ReplayDeadLetterResponse, error)
+	// ListActions returns the record of who did what, newest first.
+	ListActions(ctx context.Context, in *ListActionsRequest, opts ...grpc.CallOption) (*ListActionsResponse, error)
 	// Health judges the fleet. What cannot be read is a bad check, never an error.
 	Health(ctx context.Context, in *HealthRequest, opts ...grpc.CallOption) (*HealthResponse, error)
 }
@@ -125,6 +149,26 @@ func (c *gatewayClient) Land(ctx context.Context, in *LandRequest, opts ...grpc.
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Request)
 	err := c.cc.Invoke(ctx, Gateway_Land_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) Preview(ctx context.Context, in *LandRequest, opts ...grpc.CallOption) (*PreviewResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PreviewResponse)
+	err := c.cc.Invoke(ctx, Gateway_Preview_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) Try(ctx context.Context, in *TryRequest, opts ...grpc.CallOption) (*Request, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Request)
+	err := c.cc.Invoke(ctx, Gateway_Try_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -165,6 +209,16 @@ func (c *gatewayClient) Get(ctx context.Context, in *GetRequest, opts ...grpc.Ca
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Request)
 	err := c.cc.Invoke(ctx, Gateway_Get_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) Find(ctx context.Context, in *FindRequest, opts ...grpc.CallOption) (*Request, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Request)
+	err := c.cc.Invoke(ctx, Gateway_Find_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -259,6 +313,35 @@ func (c *gatewayClient) Audit(ctx context.Context, in *AuditRequest, opts ...grp
 	return out, nil
 }
 
+func (c *gatewayClient) Stats(ctx context.Context, in *StatsRequest, opts ...grpc.CallOption) (*StatsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StatsResponse)
+	err := c.cc.Invoke(ctx, Gateway_Stats_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) Trace(ctx context.Context, in *TraceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TracedRequest], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Gateway_ServiceDesc.Streams[2], Gateway_Trace_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[TraceRequest, TracedRequest]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Gateway_TraceClient = grpc.ServerStreamingClient[TracedRequest]
+
 func (c *gatewayClient) ListFlakes(ctx context.Context, in *ListFlakesRequest, opts ...grpc.CallOption) (*ListFlakesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListFlakesResponse)
@@ -329,6 +412,26 @@ func (c *gatewayClient) Resume(ctx context.Context, in *ResumeRequest, opts ...g
 	return out, nil
 }
 
+func (c *gatewayClient) Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*PauseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PauseResponse)
+	err := c.cc.Invoke(ctx, Gateway_Freeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) Unfreeze(ctx context.Context, in *UnfreezeRequest, opts ...grpc.CallOption) (*PauseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PauseResponse)
+	err := c.cc.Invoke(ctx, Gateway_Unfreeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *gatewayClient) CloseGate(ctx context.Context, in *CloseGateRequest, opts ...grpc.CallOption) (*GateResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GateResponse)
@@ -379,6 +482,16 @@ func (c *gatewayClient) ReplayDeadLetter(ctx context.Context, in *ReplayDeadLett
 	return out, nil
 }
 
+func (c *gatewayClient) ListActions(ctx context.Context, in *ListActionsRequest, opts ...grpc.CallOption) (*ListActionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListActionsResponse)
+	err := c.cc.Invoke(ctx, Gateway_ListActions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *gatewayClient) Health(ctx context.Context, in *HealthRequest, opts ...grpc.CallOption) (*HealthResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(HealthResponse)
@@ -400,6 +513,10 @@ type GatewayServer interface {
 	// Land submits a request. If the changes are already in an active request, or
 	// the idempotency key has been used for them, it returns that request.
 	Land(context.Context, *LandRequest) (*Request, error)
+	// Preview says what Land would do with the same call, and makes no request.
+	Preview(context.Context, *LandRequest) (*PreviewResponse, error)
+	// Try submits a request that is built on trunk and never lands.
+	Try(context.Context, *TryRequest) (*Request, error)
 	// Cancel withdraws a request, and waits briefly for the verdict.
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	// Retry submits the same commits as a request that ended unlanded.
@@ -408,6 +525,8 @@ type GatewayServer interface {
 	// that its request landed.
 	Revert(context.Context, *RevertRequest) (*Request, error)
 	Get(context.Context, *GetRequest) (*Request, error)
+	// Find returns the queue's request for a change: an active one, or else the newest.
+	Find(context.Context, *FindRequest) (*Request, error)
 	// List returns requests, oldest first.
 	List(context.Context, *ListRequest) (*ListResponse, error)
 	// History returns every step of a request.
@@ -422,6 +541,10 @@ type GatewayServer interface {
 	ListBuilds(context.Context, *ListBuildsRequest) (*ListBuildsResponse, error)
 	// Audit checks trunk's history against the recorded evidence.
 	Audit(context.Context, *AuditRequest) (*AuditResponse, error)
+	// Stats sums up the waits, the outcomes and the builds of a period.
+	Stats(context.Context, *StatsRequest) (*StatsResponse, error)
+	// Trace returns the requests of a period, oldest first, with what a simulation needs of each.
+	Trace(*TraceRequest, grpc.ServerStreamingServer[TracedRequest]) error
 	// ListFlakes returns the tests that have both failed and passed with the same changes.
 	ListFlakes(context.Context, *ListFlakesRequest) (*ListFlakesResponse, error)
 	ListQuarantine(context.Context, *ListQuarantineRequest) (*ListQuarantineResponse, error)
@@ -434,6 +557,10 @@ type GatewayServer interface {
 	// Pause holds back landings. Requests are still accepted and built.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
 	Resume(context.Context, *ResumeRequest) (*PauseResponse, error)
+	// Freeze holds back every landing but hotfixes. It replaces an earlier call's freeze.
+	Freeze(context.Context, *FreezeRequest) (*PauseResponse, error)
+	// Unfreeze ends the freezes that are in force, scheduled ones too.
+	Unfreeze(context.Context, *UnfreezeRequest) (*PauseResponse, error)
 	// CloseGate stops a consumer group, or one partition of it.
 	CloseGate(context.Context, *CloseGateRequest) (*GateResponse, error)
 	OpenGate(context.Context, *OpenGateRequest) (*GateResponse, error)
@@ -441,6 +568,8 @@ type GatewayServer interface {
 	ListDeadLetters(context.Context, *ListDeadLettersRequest) (*ListDeadLettersResponse, error)
 	// ReplayDeadLetter hands a dead letter to its stage again.
 	ReplayDeadLetter(context.Context, *ReplayDeadLetterRequest) (*ReplayDeadLetterResponse, error)
+	// ListActions returns the record of who did what, newest first.
+	ListActions(context.Context, *ListActionsRequest) (*ListActionsResponse, error)
 	// Health judges the fleet. What cannot be read is a bad check, never an error.
 	Health(context.Context, *HealthRequest) (*HealthResponse, error)
 }
@@ -458,6 +587,12 @@ func (UnimplementedGatewayServer) Ping(context.Context, *PingRequest) (*PingResp
 func (UnimplementedGatewayServer) Land(context.Context, *LandRequest) (*Request, error) {
 	return nil, status.Error(codes.Unimplemented, "method Land not implemented")
 }
+func (UnimplementedGatewayServer) Preview(context.Context, *LandRequest) (*PreviewResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Preview not implemented")
+}
+func (UnimplementedGatewayServer) Try(context.Context, *TryRequest) (*Request, error) {
+	return nil, status.Error(codes.Unimplemented, "method Try not implemented")
+}
 func (UnimplementedGatewayServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
 }
@@ -469,6 +604,9 @@ func (UnimplementedGatewayServer) Revert(context.Context, *RevertRequest) (*Requ
 }
 func (UnimplementedGatewayServer) Get(context.Context, *GetRequest) (*Request, error) {
 	return nil, status.Error(codes.Unimplemented, "method Get not implemented")
+}
+func (UnimplementedGatewayServer) Find(context.Context, *FindRequest) (*Request, error) {
+	return nil, status.Error(codes.Unimplemented, "method Find not implemented")
 }
 func (UnimplementedGatewayServer) List(context.Context, *ListRequest) (*ListResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method List not implemented")
@@ -491,6 +629,12 @@ func (UnimplementedGatewayServer) ListBuilds(context.Context, *ListBuildsRequest
 func (UnimplementedGatewayServer) Audit(context.Context, *AuditRequest) (*AuditResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Audit not implemented")
 }
+func (UnimplementedGatewayServer) Stats(context.Context, *StatsRequest) (*StatsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Stats not implemented")
+}
+func (UnimplementedGatewayServer) Trace(*TraceRequest, grpc.ServerStreamingServer[TracedRequest]) error {
+	return status.Error(codes.Unimplemented, "method Trace not implemented")
+}
 func (UnimplementedGatewayServer) ListFlakes(context.Context, *ListFlakesRequest) (*ListFlakesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListFlakes not implemented")
 }
@@ -512,6 +656,12 @@ func (UnimplementedGatewayServer) Pause(context.Context, *PauseRequest) (*PauseR
 func (UnimplementedGatewayServer) Resume(context.Context, *ResumeRequest) (*PauseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Resume not implemented")
 }
+func (UnimplementedGatewayServer) Freeze(context.Context, *FreezeRequest) (*PauseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Freeze not implemented")
+}
+func (UnimplementedGatewayServer) Unfreeze(context.Context, *UnfreezeRequest) (*PauseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Unfreeze not implemented")
+}
 func (UnimplementedGatewayServer) CloseGate(context.Context, *CloseGateRequest) (*GateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CloseGate not implemented")
 }
@@ -526,6 +676,9 @@ func (UnimplementedGatewayServer) ListDeadLetters(context.Context, *ListDeadLett
 }
 func (UnimplementedGatewayServer) ReplayDeadLetter(context.Context, *ReplayDeadLetterRequest) (*ReplayDeadLetterResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReplayDeadLetter not implemented")
+}
+func (UnimplementedGatewayServer) ListActions(context.Context, *ListActionsRequest) (*ListActionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListActions not implemented")
 }
 func (UnimplementedGatewayServer) Health(context.Context, *HealthRequest) (*HealthResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Health not implemented")
@@ -582,6 +735,42 @@ func _Gateway_Land_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(GatewayServer).Land(ctx, req.(*LandRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Gateway_Preview_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LandRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).Preview(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_Preview_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).Preview(ctx, req.(*LandRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Gateway_Try_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).Try(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_Try_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).Try(ctx, req.(*TryRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -654,6 +843,24 @@ func _Gateway_Get_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(GatewayServer).Get(ctx, req.(*GetRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Gateway_Find_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).Find(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_Find_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).Find(ctx, req.(*FindRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -769,6 +976,35 @@ func _Gateway_Audit_Handler(srv interface{}, ctx context.Context, dec func(inter
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Gateway_Stats_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StatsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).Stats(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_Stats_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).Stats(ctx, req.(*StatsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Gateway_Trace_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(TraceRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(GatewayServer).Trace(m, &grpc.GenericServerStream[TraceRequest, TracedRequest]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Gateway_TraceServer = grpc.ServerStreamingServer[TracedRequest]
 
 func _Gateway_ListFlakes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListFlakesRequest)
@@ -896,6 +1132,42 @@ func _Gateway_Resume_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Gateway_Freeze_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FreezeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).Freeze(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_Freeze_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).Freeze(ctx, req.(*FreezeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Gateway_Unfreeze_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UnfreezeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).Unfreeze(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_Unfreeze_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).Unfreeze(ctx, req.(*UnfreezeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Gateway_CloseGate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CloseGateRequest)
 	if err := dec(in); err != nil {
@@ -986,6 +1258,24 @@ func _Gateway_ReplayDeadLetter_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Gateway_ListActions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListActionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).ListActions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_ListActions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).ListActions(ctx, req.(*ListActionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Gateway_Health_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(HealthRequest)
 	if err := dec(in); err != nil {
@@ -1020,6 +1310,14 @@ var Gateway_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Gateway_Land_Handler,
 		},
 		{
+			MethodName: "Preview",
+			Handler:    _Gateway_Preview_Handler,
+		},
+		{
+			MethodName: "Try",
+			Handler:    _Gateway_Try_Handler,
+		},
+		{
 			MethodName: "Cancel",
 			Handler:    _Gateway_Cancel_Handler,
 		},
@@ -1034,6 +1332,10 @@ var Gateway_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Get",
 			Handler:    _Gateway_Get_Handler,
+		},
+		{
+			MethodName: "Find",
+			Handler:    _Gateway_Find_Handler,
 		},
 		{
 			MethodName: "List",
@@ -1054,6 +1356,10 @@ var Gateway_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Audit",
 			Handler:    _Gateway_Audit_Handler,
+		},
+		{
+			MethodName: "Stats",
+			Handler:    _Gateway_Stats_Handler,
 		},
 		{
 			MethodName: "ListFlakes",
@@ -1084,6 +1390,14 @@ var Gateway_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Gateway_Resume_Handler,
 		},
 		{
+			MethodName: "Freeze",
+			Handler:    _Gateway_Freeze_Handler,
+		},
+		{
+			MethodName: "Unfreeze",
+			Handler:    _Gateway_Unfreeze_Handler,
+		},
+		{
 			MethodName: "CloseGate",
 			Handler:    _Gateway_CloseGate_Handler,
 		},
@@ -1104,6 +1418,10 @@ var Gateway_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Gateway_ReplayDeadLetter_Handler,
 		},
 		{
+			MethodName: "ListActions",
+			Handler:    _Gateway_ListActions_Handler,
+		},
+		{
 			MethodName: "Health",
 			Handler:    _Gateway_Health_Handler,
 		},
@@ -1119,7 +1437,276 @@ var Gateway_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Gateway_Logs_Handler,
 			ServerStreams: true,
 		},
+		{
+			StreamName:    "Trace",
+			Handler:       _Gateway_Trace_Handler,
+			ServerStreams: true,
+		},
 	},
+	Metadata: "submitqueue/v1/services.proto",
+}
+
+const (
+	People_WhoAmI_FullMethodName         = "/submitqueue.v1.People/WhoAmI"
+	People_StartLogin_FullMethodName     = "/submitqueue.v1.People/StartLogin"
+	People_Logout_FullMethodName         = "/submitqueue.v1.People/Logout"
+	People_ListSessions_FullMethodName   = "/submitqueue.v1.People/ListSessions"
+	People_RevokeSessions_FullMethodName = "/submitqueue.v1.People/RevokeSessions"
+)
+
+// PeopleClient is the client API for People service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// People is about callers and their sessions. A server's gateway answers it.
+type PeopleClient interface {
+	WhoAmI(ctx context.Context, in *WhoAmIRequest, opts ...grpc.CallOption) (*WhoAmIResponse, error)
+	// StartLogin needs no token. It says where a person can sign a command in.
+	StartLogin(ctx context.Context, in *StartLoginRequest, opts ...grpc.CallOption) (*StartLoginResponse, error)
+	// Logout ends the caller's session.
+	Logout(ctx context.Context, in *LogoutRequest, opts ...grpc.CallOption) (*LogoutResponse, error)
+	// ListSessions returns the caller's sessions or, to an admin of the whole server, everybody's.
+	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
+	// RevokeSessions ends some of those sessions, and returns them.
+	RevokeSessions(ctx context.Context, in *RevokeSessionsRequest, opts ...grpc.CallOption) (*RevokeSessionsResponse, error)
+}
+
+type peopleClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewPeopleClient(cc grpc.ClientConnInterface) PeopleClient {
+	return &peopleClient{cc}
+}
+
+func (c *peopleClient) WhoAmI(ctx context.Context, in *WhoAmIRequest, opts ...grpc.CallOption) (*WhoAmIResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WhoAmIResponse)
+	err := c.cc.Invoke(ctx, People_WhoAmI_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peopleClient) StartLogin(ctx context.Context, in *StartLoginRequest, opts ...grpc.CallOption) (*StartLoginResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartLoginResponse)
+	err := c.cc.Invoke(ctx, People_StartLogin_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peopleClient) Logout(ctx context.Context, in *LogoutRequest, opts ...grpc.CallOption) (*LogoutResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LogoutResponse)
+	err := c.cc.Invoke(ctx, People_Logout_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peopleClient) ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSessionsResponse)
+	err := c.cc.Invoke(ctx, People_ListSessions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peopleClient) RevokeSessions(ctx context.Context, in *RevokeSessionsRequest, opts ...grpc.CallOption) (*RevokeSessionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeSessionsResponse)
+	err := c.cc.Invoke(ctx, People_RevokeSessions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// PeopleServer is the server API for People service.
+// All implementations should embed UnimplementedPeopleServer
+// for forward compatibility.
+//
+// People is about callers and their sessions. A server's gateway answers it.
+type PeopleServer interface {
+	WhoAmI(context.Context, *WhoAmIRequest) (*WhoAmIResponse, error)
+	// StartLogin needs no token. It says where a person can sign a command in.
+	StartLogin(context.Context, *StartLoginRequest) (*StartLoginResponse, error)
+	// Logout ends the caller's session.
+	Logout(context.Context, *LogoutRequest) (*LogoutResponse, error)
+	// ListSessions returns the caller's sessions or, to an admin of the whole server, everybody's.
+	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
+	// RevokeSessions ends some of those sessions, and returns them.
+	RevokeSessions(context.Context, *RevokeSessionsRequest) (*RevokeSessionsResponse, error)
+}
+
+// UnimplementedPeopleServer should be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedPeopleServer struct{}
+
+func (UnimplementedPeopleServer) WhoAmI(context.Context, *WhoAmIRequest) (*WhoAmIResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method WhoAmI not implemented")
+}
+func (UnimplementedPeopleServer) StartLogin(context.Context, *StartLoginRequest) (*StartLoginResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartLogin not implemented")
+}
+func (UnimplementedPeopleServer) Logout(context.Context, *LogoutRequest) (*LogoutResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Logout not implemented")
+}
+func (UnimplementedPeopleServer) ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSessions not implemented")
+}
+func (UnimplementedPeopleServer) RevokeSessions(context.Context, *RevokeSessionsRequest) (*RevokeSessionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeSessions not implemented")
+}
+func (UnimplementedPeopleServer) testEmbeddedByValue() {}
+
+// UnsafePeopleServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to PeopleServer will
+// result in compilation errors.
+type UnsafePeopleServer interface {
+	mustEmbedUnimplementedPeopleServer()
+}
+
+func RegisterPeopleServer(s grpc.ServiceRegistrar, srv PeopleServer) {
+	// If the following call panics, it indicates UnimplementedPeopleServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&People_ServiceDesc, srv)
+}
+
+func _People_WhoAmI_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WhoAmIRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeopleServer).WhoAmI(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: People_WhoAmI_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeopleServer).WhoAmI(ctx, req.(*WhoAmIRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _People_StartLogin_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartLoginRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeopleServer).StartLogin(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: People_StartLogin_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeopleServer).StartLogin(ctx, req.(*StartLoginRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _People_Logout_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LogoutRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeopleServer).Logout(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: People_Logout_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeopleServer).Logout(ctx, req.(*LogoutRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _People_ListSessions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSessionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeopleServer).ListSessions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: People_ListSessions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeopleServer).ListSessions(ctx, req.(*ListSessionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _People_RevokeSessions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeSessionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeopleServer).RevokeSessions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: People_RevokeSessions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeopleServer).RevokeSessions(ctx, req.(*RevokeSessionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// People_ServiceDesc is the grpc.ServiceDesc for People service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var People_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "submitqueue.v1.People",
+	HandlerType: (*PeopleServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "WhoAmI",
+			Handler:    _People_WhoAmI_Handler,
+		},
+		{
+			MethodName: "StartLogin",
+			Handler:    _People_StartLogin_Handler,
+		},
+		{
+			MethodName: "Logout",
+			Handler:    _People_Logout_Handler,
+		},
+		{
+			MethodName: "ListSessions",
+			Handler:    _People_ListSessions_Handler,
+		},
+		{
+			MethodName: "RevokeSessions",
+			Handler:    _People_RevokeSessions_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
 	Metadata: "submitqueue/v1/services.proto",
 }
 
@@ -1223,6 +1810,152 @@ var Node_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Status",
 			Handler:    _Node_Status_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "submitqueue/v1/services.proto",
+}
+
+const (
+	Config_Reload_FullMethodName     = "/submitqueue.v1.Config/Reload"
+	Config_ReloadNode_FullMethodName = "/submitqueue.v1.Config/ReloadNode"
+)
+
+// ConfigClient is the client API for Config service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Config is served by every process that runs from a config file.
+type ConfigClient interface {
+	// Reload has every node read its file again. If one refuses its file, none changes.
+	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
+	// ReloadNode reloads only the node that is called, as SIGHUP does.
+	ReloadNode(ctx context.Context, in *ReloadNodeRequest, opts ...grpc.CallOption) (*NodeReload, error)
+}
+
+type configClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewConfigClient(cc grpc.ClientConnInterface) ConfigClient {
+	return &configClient{cc}
+}
+
+func (c *configClient) Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReloadResponse)
+	err := c.cc.Invoke(ctx, Config_Reload_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configClient) ReloadNode(ctx context.Context, in *ReloadNodeRequest, opts ...grpc.CallOption) (*NodeReload, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(NodeReload)
+	err := c.cc.Invoke(ctx, Config_ReloadNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// ConfigServer is the server API for Config service.
+// All implementations should embed UnimplementedConfigServer
+// for forward compatibility.
+//
+// Config is served by every process that runs from a config file.
+type ConfigServer interface {
+	// Reload has every node read its file again. If one refuses its file, none changes.
+	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
+	// ReloadNode reloads only the node that is called, as SIGHUP does.
+	ReloadNode(context.Context, *ReloadNodeRequest) (*NodeReload, error)
+}
+
+// UnimplementedConfigServer should be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedConfigServer struct{}
+
+func (UnimplementedConfigServer) Reload(context.Context, *ReloadRequest) (*ReloadResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reload not implemented")
+}
+func (UnimplementedConfigServer) ReloadNode(context.Context, *ReloadNodeRequest) (*NodeReload, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReloadNode not implemented")
+}
+func (UnimplementedConfigServer) testEmbeddedByValue() {}
+
+// UnsafeConfigServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to ConfigServer will
+// result in compilation errors.
+type UnsafeConfigServer interface {
+	mustEmbedUnimplementedConfigServer()
+}
+
+func RegisterConfigServer(s grpc.ServiceRegistrar, srv ConfigServer) {
+	// If the following call panics, it indicates UnimplementedConfigServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Config_ServiceDesc, srv)
+}
+
+func _Config_Reload_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReloadRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServer).Reload(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Config_Reload_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServer).Reload(ctx, req.(*ReloadRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Config_ReloadNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReloadNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServer).ReloadNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Config_ReloadNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServer).ReloadNode(ctx, req.(*ReloadNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Config_ServiceDesc is the grpc.ServiceDesc for Config service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Config_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "submitqueue.v1.Config",
+	HandlerType: (*ConfigServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Reload",
+			Handler:    _Config_Reload_Handler,
+		},
+		{
+			MethodName: "ReloadNode",
+			Handler:    _Config_ReloadNode_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

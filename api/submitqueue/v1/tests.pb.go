@@ -526,7 +526,7 @@ type RemoveQuarantineRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
 	Test  string                 `protobuf:"bytes,2,opt,name=test,proto3" json:"test,omitempty"`
-	// Who ends it, and why, go to the server's log.
+	// Who ends it, and why, go to the record of actions.
 	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	Actor         string `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -69,6 +69,7 @@ and lands those that pass. To see it work, run: sq demo`,
 	addGroup(root, "Start here", []*cobra.Command{democmd.Command()})
 	addGroup(root, "Requests", clientcmd.RequestCommands())
 	addGroup(root, "Queues", clientcmd.QueueCommands())
+	addGroup(root, "People", clientcmd.PeopleCommands())
 	addGroup(root, "Inside a build", []*cobra.Command{clientcmd.TestCommand()})
 	addGroup(root, "Server", servercmd.Commands())
 	addGroup(root, "Planning", []*cobra.Command{simcmd.Command()})

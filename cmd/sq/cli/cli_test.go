@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -76,6 +77,10 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	// The race detector would otherwise keep each sq alive for a second.
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
+	// Most of a short command's time goes to starting the race detector. The server is in this process, and is still watched.
+	if binary := os.Getenv("SQ_TEST_BINARY"); binary != "" {
+		env.Setenv("PATH", filepath.Dir(binary)+string(filepath.ListSeparator)+env.Getenv("PATH"))
+	}
 	// A script must never reach a server that the developer is running.
 	env.Setenv("SQ_SERVER", "no server yet")
 	cmd := exec.Command("sh", "-ec", `

@@ -43,8 +43,10 @@ type Config struct {
 // A Client calls a gateway. Pass its errors through [Client.Translate].
 type Client struct {
 	pb.GatewayClient
-	// Stovepipe is answered by a gateway too.
+	// Stovepipe and People are answered by a gateway too.
 	Stovepipe pb.StovepipeClient
+	People    pb.PeopleClient
+	Config    pb.ConfigClient
 	conn      *grpc.ClientConn
 	server    string
 }
@@ -81,11 +83,20 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{GatewayClient: pb.NewGatewayClient(conn), Stovepipe: pb.NewStovepipeClient(conn), conn: conn, server: config.Server}, nil
+	return &Client{GatewayClient: pb.NewGatewayClient(conn), Stovepipe: pb.NewStovepipeClient(conn), People: pb.NewPeopleClient(conn), Config: pb.NewConfigClient(conn), conn: conn, server: config.Server}, nil
 }
 
 // Close ends the connection.
 func (c *Client) Close() error { return c.conn.Close() }
+
+// Origin returns the scheme, host and port of a server's address, the same however it was written.
+func Origin(server string) (string, error) {
+	address, secure, err := parseServer(server)
+	if secure {
+		return "https://" + strings.ToLower(address), err
+	}
+	return "http://" + strings.ToLower(address), err
+}
 
 func parseServer(server string) (address string, secure bool, err error) {
 	if strings.Contains(server, "@") {

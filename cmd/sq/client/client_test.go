@@ -124,7 +124,7 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestRequestsFollowsEveryPage(t *testing.T) {
-	requests, err := connect(t, serve(t)).Requests(t.Context(), "", true)
+	requests, err := connect(t, serve(t)).Requests(t.Context(), "", true, "")
 	require.NoError(t, err)
 	require.Len(t, requests, 3)
 	assert.Equal(t, "c", requests[2].GetId())

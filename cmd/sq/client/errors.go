@@ -17,7 +17,7 @@ func (c *Client) Translate(err error) error {
 	switch {
 	case err == nil || !ok:
 		return err
-	case s.Code() == codes.Unauthenticated && !strings.Contains(s.Message(), "SQ_TOKEN"):
+	case s.Code() == codes.Unauthenticated && !strings.Contains(s.Message(), "SQ_TOKEN") && !strings.Contains(s.Message(), "sq login"):
 		return exit.Errorf(exit.Usage, "%s; set SQ_TOKEN", s.Message())
 	case s.Code() == codes.Unimplemented:
 		return exit.Errorf(exit.Usage, "the server at %s does not run the service that this needs (%s); name the gateway with --server", c.server, s.Message())

@@ -8,10 +8,11 @@ import (
 
 const pageSize = 1000
 
-// Requests returns a queue's active requests, or all of them, oldest first.
-func (c *Client) Requests(ctx context.Context, queue string, all bool) ([]*pb.Request, error) {
+// Requests returns a queue's active requests, or all of them, oldest first. With an author, it
+// returns only that person's.
+func (c *Client) Requests(ctx context.Context, queue string, all bool, author string) ([]*pb.Request, error) {
 	return collect(func(token string) ([]*pb.Request, string, error) {
-		page, err := c.List(ctx, &pb.ListRequest{Queue: queue, All: all, PageSize: pageSize, PageToken: token})
+		page, err := c.List(ctx, &pb.ListRequest{Queue: queue, All: all, Author: author, PageSize: pageSize, PageToken: token})
 		return page.GetRequests(), page.GetNextPageToken(), err
 	})
 }

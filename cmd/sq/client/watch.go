@@ -66,3 +66,24 @@ func (c *Client) Follow(ctx context.Context, queue, id string, connected func(bo
 		}
 	}
 }
+
+// Checked returns a new request as it stands once the queue has counted its commits. If that has
+// not happened when ctx ends, it returns the latest state that it has seen.
+func (c *Client) Checked(ctx context.Context, r *pb.Request) *pb.Request {
+	unchecked := func() bool {
+		status := entity.Status(r.GetStatus())
+		return r.CommitCount == nil && (status == entity.Accepted || status == entity.Checking || status == entity.Waiting)
+	}
+	if !unchecked() {
+		return r
+	}
+	for next, err := range c.Follow(ctx, "", r.GetId(), func(bool) {}) {
+		if err == nil {
+			r = next
+		}
+		if !unchecked() {
+			break
+		}
+	}
+	return r
+}

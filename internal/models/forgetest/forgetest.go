@@ -60,7 +60,7 @@ func (s Site) New(t testing.TB) Repo {
 func (s Site) Supported(p Protection) Protection {
 	for feature, rule := range map[Feature]*bool{
 		CodeOwners: &p.CodeOwners, DismissStale: &p.DismissStale, LastPush: &p.LastPush, Threads: &p.Threads,
-		Signatures: &p.Signatures, LinearHistory: &p.LinearHistory,
+		Signatures: &p.Signatures, LinearHistory: &p.LinearHistory, Locked: &p.Locked,
 	} {
 		*rule = *rule && s.Has(feature)
 	}
@@ -86,6 +86,7 @@ const (
 	Checks        Feature = "required checks"
 	Signatures    Feature = "signatures"
 	LinearHistory Feature = "linear history"
+	Locked        Feature = "a lock"
 	// ChangeRequests means that a review can ask for changes.
 	ChangeRequests Feature = "requests for changes"
 )
@@ -102,6 +103,8 @@ type Protection struct {
 	// Checks must pass. A site that cannot name them requires that all checks pass.
 	Checks                    []string
 	Signatures, LinearHistory bool
+	// Locked lets nothing land.
+	Locked bool
 }
 
 // A Person is one of the accounts that every site has, apart from the queue's own.

@@ -188,6 +188,12 @@ func (d *Driver) Revoke(p forgetest.Person) { d.grant(p, sdk.AccessModeRead) }
 // GrantQueue changes what the queue's account may do in the repository.
 func (d *Driver) GrantQueue(mode sdk.AccessMode) { d.grant(queue, mode) }
 
+// RemoveQueue takes the queue's account off the repository, which then hides from it.
+func (d *Driver) RemoveQueue() {
+	_, err := d.As(forgetest.Owner).DeleteCollaborator(d.Owner, d.Name, d.Login(queue))
+	require.NoError(d.t, err)
+}
+
 // AddTeamOfReaders gives the repository a team that may only read, with one member.
 func (d *Driver) AddTeamOfReaders(member forgetest.Person) { d.server.addToReaders(d.Login(member)) }
 

@@ -19,6 +19,10 @@ func (m *model) routeRepository() {
 		m.access[r.PathValue("login")] = *asked.Permission
 		return done
 	})))
+	m.handle("DELETE", "/collaborators/{login}", m.adminOnly(func(r *request) reply {
+		delete(m.access, r.PathValue("login"))
+		return done
+	}))
 	m.handle("GET", "/collaborators/{login}/permission", m.adminOnly(func(r *request) reply {
 		return ok(sdk.CollaboratorPermissionResult{Permission: cmp.Or(m.access[r.PathValue("login")], sdk.AccessModeNone)})
 	}))

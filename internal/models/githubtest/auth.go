@@ -107,7 +107,7 @@ func (s *Server) routeAuth() {
 		if r.login == AppBot {
 			return refuse(http.StatusForbidden, "Resource not accessible by integration")
 		}
-		return ok(gh.User{Login: &r.login})
+		return ok(gh.User{ID: new(s.signIns.people[r.login].ID), Login: &r.login})
 	})
 	s.handle("GET /app", func(*request) reply { return ok(gh.App{ID: new(int64(appID)), Slug: new(appSlug)}) })
 	s.handle("POST /app/installations/{id}/access_tokens", func(r *request) reply {

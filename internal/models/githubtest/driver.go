@@ -24,16 +24,16 @@ var (
 	// Site is the model for the tests that run on every forge. It protects trunk with rulesets.
 	Site = newSite("github", rulesetsFor)
 	// ClassicSite differs from Site only in that it uses classic branch protection.
-	ClassicSite = newSite("github-classic", protectionFor)
+	ClassicSite = newSite("github-classic", protectionFor, forgetest.Locked)
 )
 
-func newSite(name string, protect func(*Settings, forgetest.Protection)) forgetest.Site {
+func newSite(name string, protect func(*Settings, forgetest.Protection), more ...forgetest.Feature) forgetest.Site {
 	return forgetest.Site{
 		Name: name,
-		Supports: []forgetest.Feature{
+		Supports: append(more,
 			forgetest.Approvals, forgetest.CodeOwners, forgetest.DismissStale, forgetest.LastPush, forgetest.Threads,
 			forgetest.Checks, forgetest.Signatures, forgetest.LinearHistory, forgetest.ChangeRequests,
-		},
+		),
 		Serve: func(t testing.TB) forgetest.Repo {
 			return Driver{New(t).Listen().NewRepo("acme", "app"), protect, true}
 		},

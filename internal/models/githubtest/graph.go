@@ -45,6 +45,12 @@ func (r *Repo) toGraph() graph.Object {
 			}
 			return unresolved("PullRequest")
 		}),
+		"ruleset": graph.Resolver(func(arguments map[string]any) any {
+			if id, _ := arguments["databaseId"].(float64); id >= 1 && int(id) <= len(r.settings.Rulesets) {
+				return graph.Object{"bypassActors": graph.Object{"totalCount": len(r.settings.Rulesets[int(id)-1].Actors)}}
+			}
+			return unresolved("RepositoryRuleset")
+		}),
 		"ref": graph.Resolver(func(arguments map[string]any) any {
 			if p := r.settings.Protection; p != nil && arguments["qualifiedName"] == "refs/heads/"+gittest.Trunk {
 				return r.protectionToGraph(p)
@@ -57,11 +63,12 @@ func (r *Repo) toGraph() graph.Object {
 func (r *Repo) protectionToGraph(p *gh.Protection) graph.Object {
 	reviews := p.GetRequiredPullRequestReviews()
 	rule := graph.Object{
+		"pattern":                  gittest.Trunk,
 		"requiresApprovingReviews": reviews != nil, "requiredApprovingReviewCount": reviews.GetRequiredApprovingReviewCount(),
 		"requiresCodeOwnerReviews": reviews.GetRequireCodeOwnerReviews(), "requireLastPushApproval": reviews.GetRequireLastPushApproval(),
 		"requiresConversationResolution": p.GetRequiredConversationResolution().GetEnabled(), "requiresLinearHistory": p.GetRequireLinearHistory().GetEnabled(),
-		"requiresCommitSignatures": p.GetRequiredSignatures().GetEnabled(), "requiresSignatures": p.GetRequiredSignatures().GetEnabled(),
-		"dismissesStaleReviews": reviews.GetDismissStaleReviews(), "requiresDeployments": false, "restrictsPushes": p.Restrictions != nil, "lockBranch": p.GetLockBranch().GetEnabled(),
+		"requiresCommitSignatures": p.GetRequiredSignatures().GetEnabled(),
+		"dismissesStaleReviews":    reviews.GetDismissStaleReviews(), "requiresDeployments": false, "restrictsPushes": p.Restrictions != nil, "lockBranch": p.GetLockBranch().GetEnabled(),
 	}
 	if r.settings.NoAdministration {
 		return graph.Object{"branchProtectionRule": forbidden, "refUpdateRule": rule}

@@ -42,7 +42,7 @@ func (s *Server) routeGraphQL() {
 			return ok(graph.Answer{Errors: []graph.Error{{Message: err.Error()}}})
 		}
 		deny := func(field string) *graph.Error {
-			if permission := neededForField[field]; permission != "" && !s.appMay(r.login, permission, "read") {
+			if permission := neededForField[field]; field == s.deniedField || permission != "" && !s.appMay(r.login, permission, "read") {
 				return &forbidden
 			}
 			return nil

@@ -41,6 +41,17 @@ var neededForField = map[string]string{
 	"status": "statuses", "statusCheckRollup": "checks", "workflowRun": "actions",
 }
 
+// DenyField has GraphQL forbid a field to everyone, and returns the function that allows it again.
+func (s *Server) DenyField(name string) (allow func()) {
+	set := func(name string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.deniedField = name
+	}
+	set(name)
+	return func() { set("") }
+}
+
 // appMay reports whether login has a permission. Only an App that came from a manifest lacks any.
 func (s *Server) appMay(login, permission, level string) bool {
 	return login != AppBot || s.manifest == nil || s.manifest.Permissions.allows(permission, level)

@@ -49,6 +49,7 @@ func protectionFor(s *Settings, p forgetest.Protection) {
 		RequiredConversationResolution: &gh.RequiredConversationResolution{Enabled: p.Threads},
 		RequiredSignatures:             &gh.SignaturesProtectedBranch{Enabled: &p.Signatures},
 		RequireLinearHistory:           &gh.RequireLinearHistory{Enabled: p.LinearHistory},
+		LockBranch:                     &gh.LockBranch{Enabled: &p.Locked},
 	}
 }
 

@@ -37,10 +37,13 @@ type Server struct {
 	tokens map[string]grant
 	appKey *rsa.PrivateKey
 	registration
+	signIns  signIns
 	accounts map[string]*account
 	faults   []*Fault
 	calls    []Call
 	lastID   int64
+	// deniedField is forbidden in every GraphQL query.
+	deniedField string
 	// changed is closed and replaced after each call.
 	changed chan struct{}
 }
@@ -53,6 +56,7 @@ func New(t testing.TB) *Server {
 	}
 	s.routeAuth()
 	s.routeManifests()
+	s.routeSignIn()
 	s.routeRepos()
 	s.routePulls()
 	s.routeMerges()

@@ -17,7 +17,7 @@ type Settings struct {
 	// Protection and Rulesets apply to trunk.
 	Protection *gh.Protection
 	Rulesets   []Ruleset
-	// NoAdministration withholds the permission that reading Protection through GraphQL needs.
+	// NoAdministration withholds the permission that reading Protection needs.
 	NoAdministration bool
 	// DeleteBranches is "Automatically delete head branches".
 	DeleteBranches bool
@@ -35,15 +35,19 @@ type Ruleset struct {
 	Parameters any `json:"-"`
 	// Bypass is "exempt", "always", "pull_requests_only" or "never".
 	Bypass string `json:"current_user_can_bypass,omitempty"`
-	// Actors is nil if the credential may not edit the ruleset, since GitHub then leaves them out.
-	Actors []gh.BypassActor `json:"bypass_actors,omitzero"`
+	// Actors is the bypass list. Only an Editable ruleset shows it, and any other shows its length.
+	Actors   []gh.BypassActor `json:"bypass_actors,omitzero"`
+	Editable bool             `json:"-"`
 }
 
 // Configure replaces the repository's settings.
-func (r *Repo) Configure(settings Settings) {
+func (r *Repo) Configure(settings Settings) { r.Edit(func(s *Settings) { *s = settings }) }
+
+// Edit changes some of the repository's settings.
+func (r *Repo) Edit(change func(*Settings)) {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()
-	r.settings = settings
+	change(&r.settings)
 }
 
 func (s *Server) routeSettings() {
@@ -53,6 +57,9 @@ func (s *Server) routeSettings() {
 		return ok(r.repo.branchToAPI(r.PathValue("branch")))
 	})
 	s.handle("GET "+repo+"/branches/{branch}/protection", func(r *request) reply {
+		if r.repo.settings.NoAdministration {
+			return refuse(http.StatusForbidden, forbidden.Message)
+		}
 		if r.repo.settings.Protection == nil || r.PathValue("branch") != gittest.Trunk {
 			return refuse(http.StatusNotFound, "Branch not protected")
 		}
@@ -69,7 +76,11 @@ func (s *Server) routeSettings() {
 	})
 	s.handle("GET "+repo+"/rulesets/{id}", func(r *request) reply {
 		if id := int(r.number("id")); id >= 1 && id <= len(r.repo.settings.Rulesets) {
-			return ok(r.repo.settings.Rulesets[id-1])
+			ruleset := r.repo.settings.Rulesets[id-1]
+			if !ruleset.Editable {
+				ruleset.Actors = nil
+			}
+			return ok(ruleset)
 		}
 		return notFound()
 	})

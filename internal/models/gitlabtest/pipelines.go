@@ -150,10 +150,7 @@ func (s *Server) routePipelines() {
 	s.inProject("GET /pipelines", s.listPipelines)
 	s.inProject("POST /statuses/{sha}", s.setStatus)
 	s.inProject("GET /repository/commits/{sha}/statuses", s.listStatuses)
-	s.inProject("GET /ci/lint", func(*http.Request) reply {
-		flaw := s.settings.flawInCIConfig()
-		return ok(object{"valid": flaw == "", "errors": strings.FieldsFunc(flaw, func(r rune) bool { return r == '\n' }), "merged_yaml": s.settings.CIConfig})
-	})
+	s.routeLint()
 	onPipeline("GET ", func(p *Pipeline, _ *http.Request) reply { return ok(s.pipelineToAPI(p)) })
 	onPipeline("GET /jobs", func(p *Pipeline, req *http.Request) reply { return p.listJobs(req, false) })
 	onPipeline("GET /bridges", func(p *Pipeline, req *http.Request) reply { return p.listJobs(req, true) })
@@ -167,16 +164,6 @@ func (s *Server) routePipelines() {
 		}
 		return ok(s.pipelineToAPI(p))
 	})
-}
-
-func (s *Settings) flawInCIConfig() string {
-	switch {
-	case s.CIConfig == "":
-		return "Missing CI config file"
-	case !strings.Contains(s.CIConfig, "script:"):
-		return "jobs config should contain at least one visible job"
-	}
-	return ""
 }
 
 // pipelinesPerMinute is the limit for one user and commit.
@@ -202,8 +189,8 @@ func (s *Server) createPipeline(req *http.Request) reply {
 	case countSince(s.started[commit], time.Now().Truncate(time.Minute)) >= pipelinesPerMinute:
 		s.limited++
 		return fail("Too many pipelines created in the last minute. Try again later.")
-	case c.flawInCIConfig() != "":
-		return fail(c.flawInCIConfig())
+	case flawIn(s.ciConfigAt(commit)) != "":
+		return fail(flawIn(s.ciConfigAt(commit)))
 	}
 	s.started[commit] = append(s.started[commit], time.Now())
 	p := s.addPipeline(Pipeline{Source: "api", Ref: asked.Ref, User: Bot, Commit: commit, Variables: map[string]string{}, Jobs: []Job{{Name: "test", Status: "pending"}}})

@@ -62,8 +62,10 @@ type Settings struct {
 	PipelineMustSucceed, SkippedSucceeds        bool
 	ThreadsMustBeResolved, StatusChecksMustPass bool
 
-	// CIConfig is the text of .gitlab-ci.yml. Without one, no pipeline is made.
+	// CIConfig takes the place of every commit's .gitlab-ci.yml. Without it, a push starts no pipeline.
 	CIConfig string
+	// SharedCI has the text of files that the configuration includes from another project, by path.
+	SharedCI map[string]string
 	// VariablesRole is the least role that may set a pipeline's variables, by its name.
 	VariablesRole string
 

@@ -17,6 +17,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -142,6 +143,9 @@ func (s *Server) nextID() int64 {
 // An object is JSON.
 type object = map[string]any
 
+// raw is a body that is not JSON.
+type raw string
+
 type reply struct {
 	status int
 	// body is paged if it is a []object.
@@ -181,6 +185,10 @@ func (s *Server) route(pattern string, handler func(*http.Request) reply) {
 			answer.body = page(w.Header(), req, list)
 		}
 		w.WriteHeader(answer.status)
+		if text, isRaw := answer.body.(raw); isRaw {
+			_, _ = io.WriteString(w, string(text)) // The caller may have gone.
+			return
+		}
 		_ = json.NewEncoder(w).Encode(answer.body) // The caller may have gone.
 	})
 }

@@ -48,7 +48,7 @@ func (s *Server) answer(method string, form url.Values) (any, *refusal) {
 	case "differential.diff.search":
 		return search(form, s.diffObjects(form.Has("attachments[commits]")), "ids", "phids")
 	case "diffusion.repository.search":
-		rules := fields{"permanentRefRules": []string{"main", "regexp(/^stable-/)"}}
+		rules := fields{"permanentRefRules": []string{"main", "release", "regexp(/^stable-/)"}}
 		return search(form, []fields{object(1, repositoryPHID, fields{"callsign": "APP", "shortName": Repository, "refRules": rules})}, "callsigns", "shortNames")
 	case "user.search":
 		return search(form, []fields{object(1, "PHID-USER-1", fields{"username": "paster", "realName": "Patch <Paster>"})}, "phids")

@@ -68,3 +68,18 @@ func (q *Queues) Replay(ctx context.Context, id int64) error {
 		return q.enqueue(ctx, "", m)
 	})
 }
+
+// Messages lists all the messages of a topic, in order, and claims none. It works on
+// every version of [Schema].
+func (q *Queues) Messages(ctx context.Context, topic string) ([]messagequeue.Message, error) {
+	return database.Select(ctx, q.db, func(rows *sql.Rows) (m messagequeue.Message, err error) {
+		err = rows.Scan(&m.Topic, &m.Partition, &m.Key, &m.Payload)
+		return m, err
+	}, "SELECT topic, part, lane_key, payload FROM mq_messages WHERE topic = ? ORDER BY id", topic)
+}
+
+// Purge deletes every message. Dead letters and gates stay. Nothing may be consuming.
+func (q *Queues) Purge(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, "DELETE FROM mq_lanes") // which cascades
+	return err
+}

@@ -71,3 +71,8 @@ func (q *Queues) topicStats(ctx context.Context) (map[string]messagequeue.TopicS
 	}
 	return topics, nil
 }
+
+// Subscribed lists the topics that have ever had a subscriber.
+func (q *Queues) Subscribed(ctx context.Context) ([]string, error) {
+	return database.Select(ctx, q.db, database.Column[string], "SELECT topic FROM consumer_topics")
+}

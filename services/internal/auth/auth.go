@@ -1,100 +1,182 @@
-// Package auth decides who may call what.
+// Package auth establishes who is calling the server, from a token in the config or from
+// the session of a person who has signed in, and says which role each RPC needs.
+//
+// It keeps no role with a session. Roles are worked out on each call from the config
+// that is then in force.
 package auth
 
 import (
+	"context"
 	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
-	reflectionalphapb "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 	"google.golang.org/grpc/status"
 
-	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
-// Anyone is the role of a caller without a token.
-const Anyone config.Role = ""
+const (
+	// recheckEvery is how soon a stream ends once its session has, on any gateway.
+	recheckEvery  = time.Second
+	lookupTimeout = 5 * time.Second
+)
 
-// ranks orders the roles from least to most.
-var ranks = []config.Role{Anyone, config.Read, config.Land, config.Admin}
-
-// RoleFor returns the least role that may call a gRPC method. One that is not
-// named here is for admins only.
-func RoleFor(method string) config.Role {
-	switch method {
-	case healthpb.Health_Check_FullMethodName,
-		healthpb.Health_List_FullMethodName,
-		healthpb.Health_Watch_FullMethodName:
-		return Anyone
-	case pb.Gateway_Ping_FullMethodName,
-		pb.Gateway_Get_FullMethodName,
-		pb.Gateway_List_FullMethodName,
-		pb.Gateway_History_FullMethodName,
-		pb.Gateway_Watch_FullMethodName,
-		pb.Gateway_Logs_FullMethodName,
-		pb.Gateway_Explain_FullMethodName,
-		pb.Gateway_ListBuilds_FullMethodName,
-		pb.Gateway_Audit_FullMethodName,
-		pb.Gateway_ListFlakes_FullMethodName,
-		pb.Gateway_ListQuarantine_FullMethodName,
-		pb.Gateway_ListQueues_FullMethodName,
-		pb.Gateway_ListGates_FullMethodName,
-		pb.Gateway_ListDeadLetters_FullMethodName,
-		pb.Gateway_Health_FullMethodName,
-		pb.Node_Status_FullMethodName,
-		pb.Orchestrator_Ping_FullMethodName,
-		pb.Runway_Ping_FullMethodName,
-		pb.Stovepipe_Ping_FullMethodName,
-		pb.Stovepipe_Green_FullMethodName,
-		pb.Stovepipe_Trunk_FullMethodName,
-		pb.Stovepipe_TrunkLogs_FullMethodName,
-		reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName,
-		reflectionalphapb.ServerReflection_ServerReflectionInfo_FullMethodName:
-		return config.Read
-	case pb.Gateway_Land_FullMethodName,
-		pb.Gateway_Cancel_FullMethodName,
-		pb.Gateway_Revert_FullMethodName,
-		pb.Stovepipe_Ingest_FullMethodName,
-		pb.Gateway_Retry_FullMethodName:
-		return config.Land
-	default:
-		return config.Admin
-	}
+// An Identity is a caller, with their session if they are a person.
+type Identity struct {
+	access.Caller
+	Session *entity.Session
 }
 
-// Tokens holds tokens by their digest, so that the time a look-up takes says
-// nothing about them. With none, everybody may do everything.
-type Tokens map[[sha256.Size]byte]config.Token
+type sessionKey struct{}
 
-// NewTokens indexes the configured tokens.
-func NewTokens(configured []config.Token) Tokens {
-	tokens := Tokens{}
-	for _, token := range configured {
-		tokens[sha256.Sum256([]byte(token.Secret))] = token
-	}
-	return tokens
+// WithIdentity tells a handler who is calling it, under which rule.
+func WithIdentity(ctx context.Context, who Identity, rule Rule) context.Context {
+	return context.WithValue(access.WithCaller(ctx, who.Caller, rule.Role), sessionKey{}, who.Session)
 }
 
-// Admit checks an Authorization header. It returns the token's name, if one
-// was needed, or a gRPC status error.
-func (t Tokens) Admit(authorization string, need config.Role) (name string, err error) {
-	if len(t) == 0 || need == Anyone {
-		return "", nil
+// IdentityOf returns what [WithIdentity] was given.
+func IdentityOf(ctx context.Context) Identity {
+	session, _ := ctx.Value(sessionKey{}).(*entity.Session)
+	return Identity{access.CallerOf(ctx), session}
+}
+
+// An Authenticator identifies callers.
+type Authenticator struct {
+	config *config.Live
+	store  storage.Storage
+	// tokens has the tokens by their digest, so that the time a look-up takes says nothing about them.
+	tokens func() map[string]config.Token
+}
+
+// New returns an Authenticator that follows reloads of the config.
+func New(live *config.Live, store storage.Storage) *Authenticator {
+	return &Authenticator{config: live, store: store, tokens: config.Derive(live, func(cfg *config.Config) map[string]config.Token {
+		tokens := map[string]config.Token{}
+		for _, token := range cfg.Tokens {
+			tokens[Digest(token.Secret)] = token
+		}
+		return tokens
+	})}
+}
+
+// Digest returns the form in which a secret is looked up and stored.
+func Digest(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// AdmitsEverybody reports whether callers need neither a token nor a session.
+func (a *Authenticator) AdmitsEverybody() bool { return a.config.Current().AdmitsEverybody() }
+
+// Identify checks an Authorization header. Its error is a gRPC status, whose code is
+// Unavailable if the session could not be read. A person may have no role.
+func (a *Authenticator) Identify(ctx context.Context, authorization string) (Identity, error) {
+	cfg := a.config.Current()
+	if cfg.AdmitsEverybody() {
+		return Identity{Caller: access.Trusted("", access.API)}, nil
 	}
 	scheme, secret, _ := strings.Cut(authorization, " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return "", status.Error(codes.Unauthenticated, "this server needs a token; set SQ_TOKEN, or send Authorization: Bearer TOKEN")
+	secret = strings.TrimSpace(secret)
+	token, isToken := a.tokens()[Digest(secret)]
+	switch bearer := strings.EqualFold(scheme, "Bearer"); {
+	case !bearer && cfg.Login != nil:
+		return Identity{}, status.Error(codes.Unauthenticated, "you are not signed in; run sq login, set SQ_TOKEN, or send Authorization: Bearer TOKEN")
+	case !bearer:
+		return Identity{}, status.Error(codes.Unauthenticated, "this server needs a token; set SQ_TOKEN, or send Authorization: Bearer TOKEN")
+	case isToken:
+		grants := []access.Grant{{Role: token.Role, Queues: token.Queues}}
+		return Identity{Caller: access.Caller{Name: token.Name, ID: "token:" + token.Name, Grants: grants, Via: access.API}}, nil
+	case cfg.Login != nil && strings.HasPrefix(secret, config.SessionPrefix):
+		return a.identifyPerson(ctx, cfg, secret)
+	default:
+		return Identity{}, status.Error(codes.Unauthenticated, "this server does not know that token")
 	}
-	token, known := t[sha256.Sum256([]byte(strings.TrimSpace(secret)))]
-	if !known {
-		return "", status.Error(codes.Unauthenticated, "this server does not know that token")
+}
+
+func (a *Authenticator) identifyPerson(ctx context.Context, cfg *config.Config, secret string) (Identity, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	session, err := a.store.Gateway().Session(ctx, Digest(secret))
+	if err != nil && !errors.Is(err, entity.ErrNotFound) {
+		// The caller is not known yet, and so is given no detail.
+		return Identity{}, status.Error(codes.Unavailable, "your session cannot be checked, because the database does not answer")
 	}
-	if slices.Index(ranks, token.Role) < slices.Index(ranks, need) {
-		return "", status.Errorf(codes.PermissionDenied, "this needs the %s role, and the token %q has %s", need, token.Name, token.Role)
+	if err != nil || !inForce(cfg.Login, &session) {
+		return Identity{}, status.Error(codes.Unauthenticated, "your session has expired or was ended; run sq login")
 	}
-	return token.Name, nil
+	return Identity{Caller: callerFor(cfg, session.Person), Session: &session}, nil
+}
+
+// inForce reports whether a session still counts under these settings. It brings the
+// session's expiry forward if they allow a shorter life than it was given.
+func inForce(login *config.Login, s *entity.Session) bool {
+	if limit := s.CreatedAt.Add(login.ExpiresAfter); limit.Before(s.ExpiresAt) {
+		s.ExpiresAt = limit
+	}
+	return s.Person.Provider == login.Provider() && time.Now().Before(s.ExpiresAt)
+}
+
+// callerFor gives a person the role of each rule that names them or one of their groups.
+// Their id comes from the provider's own, since an address or a login can pass to somebody else.
+func callerFor(cfg *config.Config, p entity.Person) access.Caller {
+	caller := access.Caller{Name: p.User, ID: "person:" + Digest(fmt.Sprintf("%q %q", p.Provider, p.Subject))[:32], Via: access.API}
+	for _, rule := range cfg.Access {
+		// GitHub ignores letter case. Other providers may have two groups that differ only by it.
+		isGroup := func(group string) bool {
+			return group == rule.Group || cfg.Login.GitHub != nil && sameName(group, rule.Group)
+		}
+		if rule.User != "" && sameName(rule.User, p.User) || rule.Group != "" && slices.ContainsFunc(p.Groups, isGroup) {
+			caller.Grants = append(caller.Grants, access.Grant{Role: rule.Role, Queues: rule.Queues})
+		}
+	}
+	return caller
+}
+
+// sameName ignores the case of ASCII letters only. Unicode's rules would make the Kelvin sign a "k".
+func sameName(a, b string) bool {
+	lower := func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r - 'A' + 'a'
+		}
+		return r
+	}
+	return strings.Map(lower, a) == strings.Map(lower, b)
+}
+
+// While returns a context that lasts as long as the header gives what it gave to who. The
+// cause of its end is then a gRPC status. It outlasts a database that is away, so that a
+// stream can report that.
+func (a *Authenticator) While(ctx context.Context, authorization string, who Identity) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var tick <-chan time.Time
+	if who.Session != nil {
+		tick = time.Tick(recheckEvery)
+	}
+	go func() {
+		for ctx.Err() == nil {
+			replaced := a.config.Replaced()
+			switch now, err := a.Identify(ctx, authorization); {
+			case status.Code(err) == codes.Unauthenticated:
+				cancel(err)
+			case err == nil && !reflect.DeepEqual(now.Grants, who.Grants):
+				cancel(status.Error(codes.Unavailable, "your roles have changed; try again"))
+			}
+			select {
+			case <-replaced:
+			case <-tick:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }

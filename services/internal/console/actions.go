@@ -33,6 +33,7 @@ type outcome struct {
 func (c *console) actions() map[string]action {
 	return map[string]action{
 		"land": c.land, "cancel": c.cancel, "retry": c.retry,
+		"freeze": c.freeze, "unfreeze": c.unfreeze,
 		"pause": c.pause, "resume": c.resume, "close-gate": c.closeGate, "open-gate": c.openGate, "replay": c.replay,
 		"add-quarantine": c.addQuarantine, "remove-quarantine": c.removeQuarantine,
 	}
@@ -93,8 +94,17 @@ func (c *console) land(ctx context.Context, form url.Values) (outcome, error) {
 	if err != nil {
 		return outcome{}, entity.Errorf(entity.ErrInvalid, "the priority must be a whole number")
 	}
+	queue, changes := form.Get("queue"), strings.Fields(form.Get("changes"))
+	if form.Has("try") {
+		r, err := c.gateway.Try(ctx, &pb.TryRequest{Queue: queue, Changes: changes, Strategy: form.Get("strategy"), Actor: anonymous})
+		return outcome{Location: link("/requests/", r.GetId())}, err
+	}
+	var hotfix *bool // an unticked box leaves an active hotfix as it is
+	if form.Has("hotfix") {
+		hotfix = new(true)
+	}
 	r, err := c.gateway.Land(ctx, &pb.LandRequest{
-		Queue: form.Get("queue"), Changes: strings.Fields(form.Get("changes")),
+		Queue: queue, Changes: changes, Hotfix: hotfix,
 		Strategy: form.Get("strategy"), Priority: int32(priority), Message: form.Get("message"), Actor: anonymous,
 	})
 	return outcome{Location: link("/requests/", r.GetId())}, err
@@ -121,7 +131,7 @@ func (c *console) pause(ctx context.Context, form url.Values) (outcome, error) {
 }
 
 func (c *console) resume(ctx context.Context, form url.Values) (outcome, error) {
-	answer, err := c.gateway.Resume(ctx, &pb.ResumeRequest{Queue: form.Get("queue")})
+	answer, err := c.gateway.Resume(ctx, &pb.ResumeRequest{Queue: form.Get("queue"), Actor: anonymous})
 	return pauseOutcome(answer, "resumed"), err
 }
 
@@ -149,6 +159,6 @@ func (c *console) replay(ctx context.Context, form url.Values) (outcome, error) 
 	if err != nil {
 		return outcome{}, entity.Errorf(entity.ErrInvalid, "a dead letter's id is a number")
 	}
-	_, err = c.gateway.ReplayDeadLetter(ctx, &pb.ReplayDeadLetterRequest{Id: id})
+	_, err = c.gateway.ReplayDeadLetter(ctx, &pb.ReplayDeadLetterRequest{Id: id, Actor: anonymous})
 	return outcome{"/operations", "The message is back with its stage."}, err
 }

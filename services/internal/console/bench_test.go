@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -46,6 +47,10 @@ func benchmarkPages(b *testing.B, database string) {
 		{"queue_week", "/?range=week", "90000 <small>landed"},
 		{"search_all", "/search/team/main", "Older requests"},
 		{"search_miss", "/search/team/main?author=author&branch=nowhere", "No request matches"},
+		{"stats_year", "/stats/team/main?range=year", "10000 rejected, 90000 landed"},
+		{"mine", "/mine?name=author-1@example.com", "Change 99801"},
+		{"mine_miss", "/mine?name=author", "Nothing of yours has finished"},
+		{"activity", "/activity", "is on record"},
 		{"request_active", fmt.Sprint("/requests/team/main/", finished+active), "If every build passes"},
 		{"request_finished", "/requests/team/main/5", "proves this landing"},
 		{"build_16MiB_log", fmt.Sprint("/builds/team/main/", finished), "This is the end of the log"},
@@ -57,6 +62,7 @@ func benchmarkPages(b *testing.B, database string) {
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			var slowest time.Duration
+			cpuBefore := cpuTime(b)
 			for b.Loop() {
 				began := time.Now()
 				got := v.get(page.path)
@@ -65,19 +71,28 @@ func benchmarkPages(b *testing.B, database string) {
 				require.Contains(b, got.body, page.shows)
 			}
 			b.ReportMetric(slowest.Seconds()*1000, "slowest-ms")
+			b.ReportMetric((cpuTime(b)-cpuBefore).Seconds()*1000/float64(b.N), "cpu-ms/op")
 		})
 	}
 }
 
+// cpuTime is that of this process, which has the server and SQLite but not MySQL.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func benchRequest(number int64, status entity.Status, at time.Time) entity.Request {
 	name, head := fmt.Sprint("feature/change-", number), entity.SHA(fmt.Sprintf("%040x", number))
+	commit := entity.Commit{ID: head, Subject: fmt.Sprint("Change ", number), Author: fmt.Sprintf("Author %[1]d <author-%[1]d@example.com>", number%200)}
 	return entity.Request{
 		Submission: entity.Submission{
 			ID: entity.RequestID{Queue: benchQueue, Number: number}, Strategy: entity.Rebase,
 			Changes:   []entity.Change{{URI: "git:///" + name + "/" + string(head), Name: name, Ref: "refs/heads/" + name, Head: head}},
 			Submitter: fmt.Sprint("author-", number%200), AcceptedAt: at.Add(-time.Minute),
 		},
-		Progress: entity.Progress{Version: 1, Status: status, UpdatedAt: at},
+		Progress: entity.Progress{Version: 1, Status: status, UpdatedAt: at, Commits: entity.ListCommits([]entity.Commit{commit}, 1)},
 	}
 }
 
@@ -93,7 +108,7 @@ func loadFinished(ctx context.Context, db *database.DB) error {
 	for number := int64(1); number <= finished; number++ {
 		at := time.Now().Add(-time.Duration(finished-number) * 5 * time.Second)
 		r := benchRequest(number, entity.Landed, at)
-		waited := new(time.Minute.Microseconds())
+		waited := new(number * 7919 % 3600 * 1e6)
 		if r.Build = number; number%10 == 0 {
 			r.Status, waited = entity.Rejected, nil
 		}
@@ -102,14 +117,14 @@ func loadFinished(ctx context.Context, db *database.DB) error {
 			ID: entity.BuildID{Queue: benchQueue, Number: number}, Requests: []int64{number}, Commit: r.Changes[0].Head,
 			Status: entity.BuildPassed, StartedAt: r.AcceptedAt, EndedAt: at,
 		})
-		requests = append(requests, benchQueue, number, false, string(r.Status), r.Submitter, r.Changes[0].Name, at.UnixMicro(), waited, request)
-		builds = append(builds, benchQueue, number, "", at.UnixMicro(), number%50 == 0, build)
+		requests = append(requests, benchQueue, number, false, string(r.Status), strings.ToLower(strings.Join(r.People(), "\n")), r.Changes[0].Name, at.UnixMicro(), waited, request)
+		builds = append(builds, benchQueue, number, "", at.UnixMicro(), number%50 == 0, time.Minute.Microseconds(), build)
 		if number%perStatement > 0 {
 			continue
 		}
 		err := errors.Join(
 			insert("gateway_requests (queue, number, active, status, submitter, change_names, ended_at, waited, doc)", requests),
-			insert("orchestrator_builds (queue, number, passed_tree, ended_at, flaky, doc)", builds))
+			insert("orchestrator_builds (queue, number, passed_tree, ended_at, flaky, took, doc)", builds))
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/safetext"
@@ -59,8 +58,7 @@ type build struct {
 	Stopped []stoppedService
 }
 
-func (b build) Took() time.Duration { return b.EndedAt.Sub(b.StartedAt) }
-func (b build) Verifies() string    { return describeTargets(b.Targets) }
+func (b build) Verifies() string { return describeTargets(b.Targets) }
 
 // ranAs returns the build that has b's log: b itself, or the earlier one whose pass it reused.
 func ranAs(b entity.Build) entity.BuildID {
@@ -111,7 +109,7 @@ func (c *console) buildPage(s buildSource) func(context.Context, visit) (page, e
 func (c *console) serveLog(s buildSource) handler {
 	return func(w http.ResponseWriter, r *http.Request, who viewer) {
 		var b entity.Build
-		queue, number, err := c.locate(ofBuild, r.PathValue("name"))
+		queue, number, err := c.locate(who, ofBuild, r.PathValue("name"))
 		if err == nil {
 			b, err = s.store.Build(r.Context(), entity.BuildID{Queue: queue, Number: number})
 		}

@@ -36,10 +36,14 @@ func chooseRange(name string, age time.Duration) timeRange {
 	return timeRanges[len(timeRanges)-1]
 }
 
+func (r timeRange) periods() storage.Periods {
+	return storage.Periods{From: time.Now().Truncate(r.each).Add(-r.each * time.Duration(r.bars-1)), Each: r.each, Count: r.bars}
+}
+
 type charts struct {
-	Range  timeRange
-	Ranges []timeRange
-	Charts []chart
+	// Start and End label the two ends of the axis.
+	Start, End string
+	Charts     []chart
 }
 
 type chart struct {
@@ -78,8 +82,7 @@ func decimals(n int) func(float64) string {
 	return func(v float64) string { return strconv.FormatFloat(v, 'f', n, 64) }
 }
 
-func (c *console) readCharts(ctx context.Context, queue string, r timeRange) (charts, error) {
-	periods := storage.Periods{From: time.Now().Truncate(r.each).Add(-r.each * time.Duration(r.bars-1)), Each: r.each, Count: r.bars}
+func (c *console) readCharts(ctx context.Context, queue string, periods storage.Periods) (charts, error) {
 	landings, err := c.Storage.Gateway().Landings(ctx, queue, periods)
 	if err != nil {
 		return charts{}, err
@@ -88,11 +91,11 @@ func (c *console) readCharts(ctx context.Context, queue string, r timeRange) (ch
 	if err != nil {
 		return charts{}, err
 	}
-	samples := make([]sample, r.bars)
+	samples := make([]sample, periods.Count)
 	for i := range samples {
 		samples[i] = sample{float64(landings[i].Count), float64(landings[i].Wait), float64(builds[i].Ran), float64(builds[i].Flaky)}
 	}
-	all := charts{Range: r, Ranges: timeRanges}
+	var all charts
 	for _, m := range measures {
 		all.Charts = append(all.Charts, m.chart(samples, periods))
 	}
@@ -121,7 +124,7 @@ func (m measure) chart(samples []sample, periods storage.Periods) chart {
 		height := max(value, peak/25) // or a small value would not be seen
 		c.Peak, c.Bars = m.format(peak), append(c.Bars, bar{
 			X: percent(float64(i)+0.15, slots), Y: percent(peak-height, peak), Height: percent(height, peak),
-			Tip: fmt.Sprintf("%s from %s", m.format(value), periods.Start(i).UTC().Format("Mon 15:04 UTC")),
+			Tip: fmt.Sprintf("%s from %s", m.format(value), periods.Start(i).UTC().Format("Mon Jan 2 15:04 UTC")),
 		})
 	}
 	return c

@@ -1,7 +1,7 @@
 // Package console is the web console: pages rendered on the server, and kept up to
 // date over server-sent events.
 //
-// It acts only by calling the API with its viewer's token, so it can do nothing
+// It acts only by calling the API with its viewer's token or session, so it can do nothing
 // that the viewer could not. What the API does not offer, such as the plan and the
 // charts, it reads from storage.
 package console
@@ -16,22 +16,23 @@ import (
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/internal/auth"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
-// Config is what a console needs. Without Tokens, anybody may do anything.
+// Config is what a console needs.
 type Config struct {
 	// API reaches the gateway's and stovepipe's RPCs.
 	API     grpc.ClientConnInterface
 	Storage storage.Storage
 	// Registry is the database in which nodes register.
 	Registry *database.DB
-	// Queues has at least one.
-	Queues queueconfig.Static
+	// Live has the queues and the tokens.
+	Live *config.Live
+	Auth *auth.Authenticator
 	// Groups are the consumer groups that have gates.
 	Groups []string
-	Tokens []config.Token
 	Logger *zap.SugaredLogger
 }
 
@@ -39,8 +40,9 @@ type console struct {
 	Config
 	gateway   pb.GatewayClient
 	stovepipe pb.StovepipeClient
-	tokens    auth.Tokens
-	live      *livePages
+	// Queues has the queues that the viewer of a context may see.
+	Queues queueconfig.Store
+	live   *livePages
 }
 
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -50,7 +52,7 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 func New(cfg Config) http.Handler {
 	c := &console{
 		Config: cfg, gateway: pb.NewGatewayClient(cfg.API), stovepipe: pb.NewStovepipeClient(cfg.API),
-		tokens: auth.NewTokens(cfg.Tokens), live: newLivePages(cfg.Storage.Gateway()),
+		Queues: access.Visible(liveQueues(config.Derive(cfg.Live, (*config.Config).Settings))), live: newLivePages(cfg.Storage.Gateway()),
 	}
 	mux := http.NewServeMux()
 	for pattern, v := range c.views() {
@@ -62,8 +64,7 @@ func New(cfg Config) http.Handler {
 	for _, b := range []buildSource{c.queueBuilds(), c.trunkBuilds()} {
 		mux.Handle("GET "+b.logPath+"{name...}", c.admit(c.serveLog(b)))
 	}
-	mux.HandleFunc("POST /sign-in", c.signIn)
-	mux.HandleFunc("POST /sign-out", signOut)
+	c.routeSignIn(mux)
 	mux.HandleFunc("GET /assets/{file}", serveAsset)
 
 	sameOrigin := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxFormBytes))
@@ -88,10 +89,13 @@ func (c *console) views() map[string]view {
 		"/trunk/{name...}":        {"trunk", ofQueue, c.trunkPage},
 		"/trunk-builds/{name...}": {"trunk", ofBuild, c.buildPage(c.trunkBuilds())},
 		"/flakes/{name...}":       {"flakes", ofQueue, c.flakesPage},
+		"/stats/{name...}":        {"stats", ofQueue, c.statsPage},
+		"/mine":                   {"mine", ofFleet, c.minePage},
+		"/activity":               {"operations", ofFleet, c.activityPage},
 		"/operations":             {"operations", ofFleet, c.operationsPage},
-		"/nodes":                  {"nodes", ofFleet, c.fleetPage("nodes", "Nodes")},
-		"/stages":                 {"stages", ofFleet, c.fleetPage("stages", "Stages")},
-		"/health":                 {"health", ofFleet, c.fleetPage("health", "Health")},
+		"/nodes":                  {"operations", ofFleet, c.fleetPage("nodes", "Nodes")},
+		"/stages":                 {"operations", ofFleet, c.fleetPage("stages", "Stages")},
+		"/health":                 {"operations", ofFleet, c.fleetPage("health", "Health")},
 		"/":                       {"", ofFleet, noSuchPage},
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/platform/nodes"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 )
 
 // fleetData is the gateway's report, which Nodes, Stages and Health each show a part
@@ -17,7 +18,11 @@ import (
 type fleetData struct{ *pb.HealthResponse }
 
 func (c *console) fleetPage(template, title string) func(context.Context, visit) (page, error) {
-	return func(ctx context.Context, _ visit) (page, error) {
+	return func(ctx context.Context, at visit) (page, error) {
+		// Somebody who may read only some queues is given the checks' verdicts, and no more.
+		if err := at.viewer.Require(access.Read, access.WholeServer, "this page"); err != nil && template != "health" {
+			return page{}, err
+		}
 		report, err := c.gateway.Health(ctx, &pb.HealthRequest{})
 		if err != nil {
 			// An error would leave the last report on the page, greyed, and that may say that all is well.

@@ -19,7 +19,8 @@ import (
 // formats are the templates' functions.
 var formats = template.FuncMap{
 	"ago": timeAs("ago"), "since": timeAs("since"), "due": timeAs("due"), "clock": timeAs("clock"),
-	"link": link, "span": span, "seconds": seconds, "count": count, "tone": tone, "sentence": sentence, "join": strings.Join,
+	"link": link, "span": span, "seconds": seconds, "count": count, "count32": func(n int32, noun string) string { return count(int(n), noun) },
+	"author": entity.AuthorName, "tone": tone, "sentence": sentence, "join": strings.Join,
 	"short": func(commit string) string { return entity.SHA(commit).Short() },
 	"now":   func() int64 { return time.Now().UnixMilli() },
 }
@@ -74,7 +75,7 @@ func tone(word string) string {
 		return "bad"
 	case "building", "landing", "running", "preparing", "starting":
 		return "busy"
-	case "doubted", "impossible", "conflict", "flaky", "quarantined", "watch", "draining":
+	case "doubted", "impossible", "conflict", "flaky", "quarantined", "watch", "draining", "hotfix", "freeze", "pause", "close-gate", "quarantine":
 		return "warn"
 	default:
 		return "idle"

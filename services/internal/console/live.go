@@ -24,8 +24,8 @@ const (
 )
 
 // livePages keeps open pages up to date. It follows a queue's events once, however many
-// pages show that queue, and renders a page once, however many browsers show it. Each
-// of its goroutines ends when the last browser that needs it leaves.
+// pages show that queue, and renders a page once, however many browsers show it to the
+// same viewer. Each of its goroutines ends when the last browser that needs it leaves.
 type livePages struct {
 	events    storage.Gateway
 	rendering *semaphore.Weighted
@@ -39,7 +39,8 @@ type livePages struct {
 // A feedKey identifies the pages that can share a feed.
 type feedKey struct {
 	url string
-	can rights
+	// viewer keeps apart the pages of different tokens and sessions.
+	viewer string
 	// subject is the request whose events make the page out of date. With no number it
 	// means every request of the queue, and with no queue it means none.
 	subject entity.RequestID

@@ -15,6 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/submitqueue/submitqueue/platform/database/dbtest"
+	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/auth"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
@@ -59,7 +62,7 @@ func TestBrowsersShareOneStreamAndNoneHoldsUpAnother(t *testing.T) {
 	require.NoError(t, db.Migrate(ctx, sqlstore.Schema))
 	store := sqlstore.New(db)
 	log := &countedLog{Gateway: store.Gateway()}
-	c := &console{live: newLivePages(log)}
+	c := &console{Config: Config{Auth: auth.New(config.NewLive(&config.Config{}), store)}, live: newLivePages(log)}
 
 	// The page is never refreshed, so only the events can bring it up to date.
 	var drawings atomic.Int32
@@ -69,7 +72,7 @@ func TestBrowsersShareOneStreamAndNoneHoldsUpAnother(t *testing.T) {
 		return page{Title: fmt.Sprint("event ", last, err), Data: problem{}, template: "problem", refresh: time.Hour}
 	}
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		c.stream(w, r, feedKey{url: r.URL.Path, subject: entity.RequestID{Queue: "main"}}, load)
+		c.stream(w, r, viewer{Identity: auth.Identity{Caller: access.Trusted("", access.API)}}, feedKey{url: r.URL.Path, subject: entity.RequestID{Queue: "main"}}, load)
 	}
 	server := httptest.NewServer(http.HandlerFunc(serve))
 	defer server.Close()

@@ -14,6 +14,7 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc/status"
 
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
@@ -35,9 +36,9 @@ const (
 	ofBuild
 )
 
-// A visit is what a page's URL asks for. It does not say who is looking, so that
-// viewers with the same rights can share one rendering.
+// A visit is what a page's URL asks for, and who is looking. They may read its queue.
 type visit struct {
+	viewer viewer
 	queue  string
 	number int64
 	query  url.Values
@@ -65,23 +66,25 @@ const (
 	loadTimeout = 10 * time.Second
 )
 
-// locate reads the end of a path, which is a queue's name and perhaps a number.
-func (c *console) locate(s scope, name string) (queue string, number int64, err error) {
+// locate reads the end of a path, which is a queue's name and perhaps a number. It
+// refuses a queue that the viewer may not read.
+func (c *console) locate(who viewer, s scope, name string) (queue string, number int64, err error) {
 	name = strings.ToValidUTF8(name, "\uFFFD")
 	if s == ofRequest || s == ofBuild {
 		id, err := entity.ParseRequestID(name)
 		if err != nil {
-			return c.Queues[0].Name, 0, entity.Errorf(entity.ErrInvalid, "%.300q should be a queue and a number, as in main/42", name)
+			return who.firstQueue(), 0, entity.Errorf(entity.ErrInvalid, "%.300q should be a queue and a number, as in main/42", name)
 		}
 		name, number = id.Queue, id.Number
 	}
-	return cmp.Or(name, c.Queues[0].Name), number, entity.CheckLength("the queue name", name)
+	name = cmp.Or(name, who.firstQueue())
+	return name, number, cmp.Or(entity.CheckLength("the queue name", name), who.Require(access.Read, name, "this page"))
 }
 
 func (c *console) serveView(v view) handler {
 	return func(w http.ResponseWriter, r *http.Request, who viewer) {
-		queue, number, badPath := c.locate(v.scope, r.PathValue("name"))
-		at := visit{queue: queue, number: number, query: validText(r.URL.Query())}
+		queue, number, badPath := c.locate(who, v.scope, r.PathValue("name"))
+		at := visit{viewer: who, queue: queue, number: number, query: validText(r.URL.Query())}
 		load := func(ctx context.Context) page {
 			p, err := page{}, badPath
 			if err == nil {
@@ -90,15 +93,15 @@ func (c *console) serveView(v view) handler {
 			if err != nil {
 				p = problemPage(err)
 			}
-			p.Can, p.refresh = who.can, cmp.Or(p.refresh, refreshUsual)
+			p.Can, p.refresh = who.rightsIn(v.scope, queue), cmp.Or(p.refresh, refreshUsual)
 			return p
 		}
 		if wantsStream(r) {
-			f := feedKey{url: r.URL.RequestURI(), can: who.can}
+			f := feedKey{url: r.URL.RequestURI(), viewer: who.key()}
 			if v.scope == ofQueue || v.scope == ofRequest {
 				f.subject = entity.RequestID{Queue: queue, Number: number}
 			}
-			c.stream(w, r, f, load)
+			c.stream(w, r, who, f, load)
 			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), loadTimeout)
@@ -132,6 +135,8 @@ func diagnose(err error) (code int, text string) {
 		return runtime.HTTPStatusFromCode(s.Code()), s.Message()
 	case errors.Is(err, entity.ErrNotFound):
 		return http.StatusNotFound, err.Error()
+	case errors.Is(err, entity.ErrDenied):
+		return http.StatusForbidden, err.Error()
 	case errors.Is(err, entity.ErrInvalid), errors.Is(err, entity.ErrLimit):
 		return http.StatusBadRequest, err.Error()
 	case errors.Is(err, context.DeadlineExceeded):
@@ -151,6 +156,8 @@ func problemPage(err error) page {
 	case code == http.StatusNotFound:
 		p.Title = "Nothing here"
 		p.Data = problem{"idle", cause, "Finished requests, builds and logs are pruned after a while, so an old link may lead nowhere."}
+	case code == http.StatusForbidden:
+		p.Title = "You may not see this"
 	case code >= http.StatusInternalServerError:
 		p.Title, p.trouble = "This cannot be read just now", cause
 		p.Data = problem{"bad", cause, "Nothing is known of the queue until this passes. The page will fill in by itself."}

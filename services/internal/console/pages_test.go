@@ -26,7 +26,7 @@ import (
 var (
 	queuePages = []string{
 		"/", "/queues/team/main?range=week", "/search/team/main", "/requests/team/main/1", "/builds/team/main/1",
-		"/trunk/team/main", "/trunk-builds/team/main/1", "/flakes/team/main", "/operations",
+		"/trunk/team/main", "/trunk-builds/team/main/1", "/flakes/team/main", "/stats/team/main", "/mine?name=console", "/operations", "/activity",
 	}
 	fleetPages = []string{"/nodes", "/stages", "/health"}
 )

@@ -13,7 +13,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
+	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/auth"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/inmemory"
 )
@@ -27,9 +28,10 @@ func TestAPageThatPanicsShowsAnErrorAndEndsNothing(t *testing.T) {
 	store := inmemory.NewStorage()
 	defer store.Close()
 	core, logged := observer.New(zap.ErrorLevel)
+	live := config.NewLive(&config.Config{Queues: []config.Queue{{Name: "main"}}})
 	// With no API either, every page has something to panic on.
 	server := httptest.NewServer(New(Config{
-		Storage: buggyStorage{store}, Queues: queueconfig.Static{queueconfig.Default("main")}, Logger: zap.New(core).Sugar(),
+		Storage: buggyStorage{store}, Live: live, Auth: auth.New(live, store), Logger: zap.New(core).Sugar(),
 	}))
 	defer server.Close()
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
@@ -24,52 +23,21 @@ type queueData struct {
 	// Trunk is green, red or unknown, by the queue's builds. Verified is the same by stovepipe's builds.
 	Trunk, Verified string
 	Gates           []*pb.Gate
-	Stopped         []stoppedService
+	// NextFreeze is set if there is no Freeze, and one begins soon.
+	Freeze, NextFreeze *pb.Freeze
+	Stopped            []stoppedService
 	// Active counts all the requests that have not ended, and Unlisted some of them.
 	Active, Unlisted        int
 	Running                 int
 	TypicalBuild            time.Duration
 	Building, Waiting, Done []row
 	Diagram                 diagram
+	Range                   timeRange
+	Ranges                  []timeRange
 	Charts                  charts
 	Search                  searchForm
 
 	parked []int64
-}
-
-// A row is a request in a list.
-type row struct {
-	ID                              entity.RequestID
-	Name, Submitter, Status, Reason string
-	AcceptedAt                      time.Time
-	// EndedAt is zero while it is active.
-	EndedAt  time.Time
-	Estimate estimate
-}
-
-func (r row) Took() time.Duration { return r.EndedAt.Sub(r.AcceptedAt) }
-
-func rowOf(r entity.Request) row {
-	names := make([]string, len(r.Changes))
-	for i, c := range r.Changes {
-		names[i] = c.Name
-	}
-	made := row{ID: r.ID, Name: strings.Join(names, " + "), Submitter: r.Submitter, Status: string(r.Status), Reason: r.Reason, AcceptedAt: r.AcceptedAt}
-	if r.Status.Terminal() {
-		made.EndedAt = r.UpdatedAt
-	}
-	return made
-}
-
-func rowOfMessage(m *pb.Request) row {
-	var r entity.Request
-	r.ID, _ = entity.ParseRequestID(m.Id) // the gateway wrote it
-	r.Submitter, r.Status, r.Reason = m.Submitter, entity.Status(m.Status), m.Reason
-	r.AcceptedAt, r.UpdatedAt = m.AcceptedAt.AsTime(), m.UpdatedAt.AsTime()
-	for _, c := range m.Changes {
-		r.Changes = append(r.Changes, entity.Change{Name: c.Name})
-	}
-	return rowOf(r)
 }
 
 func (c *console) queuePage(ctx context.Context, at visit) (page, error) {
@@ -79,6 +47,9 @@ func (c *console) queuePage(ctx context.Context, at visit) (page, error) {
 	}
 	d := &queueData{Queue: queue, Search: searchForm{Queue: queue.Name}}
 	if err := c.readCondition(ctx, d); err != nil {
+		return page{}, err
+	}
+	if err := c.readFreezes(ctx, d); err != nil {
 		return page{}, err
 	}
 	if err := c.readActive(ctx, d); err != nil {
@@ -131,6 +102,11 @@ func (c *console) readActive(ctx context.Context, d *queueData) error {
 			d.Running++
 		}
 	}
+	for _, try := range d.State.Tries {
+		if try.Build != 0 && !slices.Contains(d.parked, try.Build) {
+			d.Running++
+		}
+	}
 	d.TypicalBuild, d.Diagram = plan.History.BuildTime, view.diagram(name)
 	return nil
 }
@@ -168,6 +144,8 @@ func (c *console) readEnded(ctx context.Context, d *queueData, chosenRange strin
 	for _, r := range ended {
 		d.Done, age = append(d.Done, rowOf(r)), time.Since(r.UpdatedAt)
 	}
-	d.Charts, err = c.readCharts(ctx, d.Queue.Name, chooseRange(chosenRange, age))
+	d.Range, d.Ranges = chooseRange(chosenRange, age), timeRanges
+	d.Charts, err = c.readCharts(ctx, d.Queue.Name, d.Range.periods())
+	d.Charts.Start, d.Charts.End = d.Range.Start, "now"
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/submitqueue/submitqueue/platform/safetext"
@@ -54,9 +55,17 @@ type frame struct {
 	Main                template.HTML
 }
 
+// PathIn returns the path of the same tab in another queue.
+func (f frame) PathIn(queue string) string {
+	if slices.Contains([]string{"trunk", "flakes", "stats"}, f.Section) {
+		return link("/"+f.Section+"/", queue)
+	}
+	return link("/queues/", queue)
+}
+
 func (c *console) frame(who viewer, section, queue string) frame {
-	f := frame{Section: section, Queue: c.Queues[0].Name, Viewer: who.name}
-	for _, q := range c.Queues {
+	f := frame{Section: section, Queue: who.firstQueue(), Viewer: who.Name}
+	for _, q := range who.queues {
 		if f.Queues = append(f.Queues, q.Name); q.Name == queue {
 			f.Queue = queue
 		}

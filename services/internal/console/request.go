@@ -31,6 +31,9 @@ type requestData struct {
 	EarlierSteps, EarlierBuilds int
 }
 
+// EarlierCommits counts the commits that are not listed.
+func (d requestData) EarlierCommits() int { return d.Row.Commits - len(d.Request.Commits) }
+
 // After returns the time from the request's acceptance to one of its events.
 func (d requestData) After(e *pb.Event) time.Duration {
 	return e.Request.UpdatedAt.AsTime().Sub(d.Row.AcceptedAt)
@@ -53,7 +56,7 @@ func (c *console) requestPage(ctx context.Context, at visit) (page, error) {
 	if d.Builds, d.EarlierBuilds, err = c.buildsOf(ctx, r, history.Events); err != nil {
 		return page{}, err
 	}
-	p := page{Title: fmt.Sprintf("%s · %s %s", r.Status, r.Id, ansi.Truncate(d.Row.Name, 60, "…")), Data: &d, template: "request", refresh: refreshEnded}
+	p := page{Title: fmt.Sprintf("%s · %s %s", r.Status, r.Id, ansi.Truncate(d.Row.Title, 60, "…")), Data: &d, template: "request", refresh: refreshEnded}
 	if slices.ContainsFunc(d.Builds, func(b build) bool { return b.Status.Live() }) {
 		p.refresh = refreshRunning
 	} else if d.Row.EndedAt.IsZero() {

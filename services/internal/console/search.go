@@ -16,7 +16,7 @@ const resultsPerPage = 50
 
 var (
 	activeStatuses = []entity.Status{entity.Accepted, entity.Checking, entity.Waiting, entity.Queued, entity.Building, entity.Landing}
-	endedStatuses  = []entity.Status{entity.Landed, entity.Rejected, entity.Cancelled, entity.Errored}
+	endedStatuses  = []entity.Status{entity.Landed, entity.Rejected, entity.Cancelled, entity.Errored, entity.Passed, entity.Failed}
 )
 
 // anyActive stands for all of activeStatuses in a search.
@@ -66,7 +66,7 @@ func (c *console) searchPage(ctx context.Context, at visit) (page, error) {
 }
 
 func (f searchForm) query(before string) (q storage.Query, err error) {
-	q = storage.Query{Submitter: f.Author, Change: f.Branch, Limit: resultsPerPage + 1}
+	q = storage.Query{Person: f.Author, Change: f.Branch, Limit: resultsPerPage + 1}
 	if q.Before, err = strconv.ParseInt(cmp.Or(before, "0"), 10, 64); err != nil {
 		return q, entity.Errorf(entity.ErrInvalid, "before must be a request's number")
 	}

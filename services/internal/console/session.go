@@ -1,59 +1,53 @@
 package console
 
 import (
-	"context"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/metadata"
-
+	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/auth"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 )
 
 const (
-	sessionCookie = "sq_session"
-	sessionLife   = 14 * 24 * time.Hour
+	// sessionCookie holds the secret of a person's session, or a signature by a token.
+	sessionCookie   = "sq_session"
+	tokenCookieLife = 14 * 24 * time.Hour
 )
 
-// A viewer is somebody who may read.
-type viewer struct {
-	// name is that of the viewer's token, if tokens are needed.
-	name          string
-	authorization string
-	can           rights
-}
-
-// rights are the roles that a viewer has. They decide only which buttons are shown,
-// since the API checks each action itself.
-type rights struct{ Land, Admin bool }
-
-// calling makes the viewer the caller of any RPC.
-func (v viewer) calling(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, "authorization", v.authorization)
-}
-
-// identify finds the viewer's token from the session cookie, or else from the Authorization header.
+// identify finds the viewer from the session cookie, or else from the Authorization header.
+// Its error is a gRPC status.
 func (c *console) identify(r *http.Request) (who viewer, err error) {
-	if len(c.Tokens) > 0 {
+	cfg := c.Live.Current()
+	if !cfg.AdmitsEverybody() {
 		who.authorization = r.Header.Get("Authorization")
 	}
-	if token, ok := c.session(r); ok {
-		who.authorization = "Bearer " + token.Secret
+	for _, cookie := range r.CookiesNamed(sessionCookie) {
+		if strings.HasPrefix(cookie.Value, config.SessionPrefix) && cfg.Login != nil {
+			who.authorization = "Bearer " + cookie.Value
+		}
 	}
-	_, landErr := c.tokens.Admit(who.authorization, config.Land)
-	_, adminErr := c.tokens.Admit(who.authorization, config.Admin)
-	who.can = rights{Land: landErr == nil, Admin: adminErr == nil}
-	who.name, err = c.tokens.Admit(who.authorization, config.Read)
+	if token, until, ok := tokenSession(r, cfg.Tokens); ok {
+		who.authorization, who.cookieEnds = "Bearer "+token.Secret, until
+	}
+	if who.Identity, err = c.Auth.Identify(r.Context(), who.authorization); err != nil {
+		return who, err
+	}
+	if err := (auth.Rule{Role: access.Read, ByQueue: true}).Admit(who.Caller); err != nil {
+		return who, err
+	}
+	who.queues, err = c.Queues.List(who.calling(r.Context()))
 	return who, err
 }
 
-// signSession returns the value of a session cookie, which is its expiry time signed with
+// signSession returns the cookie of somebody who signed in with a token, which is its expiry time signed with
 // the token. Any gateway can check it without stored state. It does not reveal the token,
 // and it stops working when the token is replaced.
 func signSession(secret string, until int64) string {
@@ -62,20 +56,20 @@ func signSession(secret string, until int64) string {
 	return fmt.Sprintf("%d.%x", until, mac.Sum(nil))
 }
 
-func (c *console) session(r *http.Request) (config.Token, bool) {
+func tokenSession(r *http.Request, tokens []config.Token) (config.Token, time.Time, bool) {
 	for _, cookie := range r.CookiesNamed(sessionCookie) {
 		digits, _, _ := strings.Cut(cookie.Value, ".")
 		until, err := strconv.ParseInt(digits, 10, 64)
 		if err != nil || until <= time.Now().Unix() {
 			continue
 		}
-		for _, token := range c.Tokens {
+		for _, token := range tokens {
 			if hmac.Equal([]byte(cookie.Value), []byte(signSession(token.Secret, until))) {
-				return token, true
+				return token, time.Unix(until, 0), true
 			}
 		}
 	}
-	return config.Token{}, false
+	return config.Token{}, time.Time{}, false
 }
 
 // A handler serves a viewer who has been admitted.
@@ -83,62 +77,39 @@ type handler func(http.ResponseWriter, *http.Request, viewer)
 
 func (c *console) admit(next handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch who, err := c.identify(r); {
-		case err == nil:
+		who, err := c.identify(r)
+		if err == nil {
 			next(w, r, who)
+			return
+		}
+		code, cause := diagnose(err)
+		switch signedOut := code == http.StatusUnauthorized; {
+		case wantsStream(r) && code >= http.StatusInternalServerError:
+			_ = send(w, event("trouble", cause)) // the browser tries again
 		case wantsStream(r):
 			// A browser is not told why a stream was refused, and would only look stale.
 			_ = send(w, event("reload", "")) // it asks again if this is lost
+		case wantsJSON(r) && signedOut:
+			writeJSON(w, code, outcome{Notice: "You are signed out. Reload the page to sign in."})
 		case wantsJSON(r):
-			writeJSON(w, http.StatusUnauthorized, outcome{Notice: "You are signed out. Reload the page to sign in."})
-		case r.Method == http.MethodGet:
-			askForToken(w, signInForm{Next: r.URL.RequestURI()})
+			writeJSON(w, code, outcome{Notice: safetext.Escape(sentence(cause))})
+		case signedOut && r.Method == http.MethodGet:
+			c.askToSignIn(w, code, r.URL.RequestURI(), "")
+		case signedOut:
+			c.askToSignIn(w, code, "/", "")
 		default:
-			askForToken(w, signInForm{Next: "/"})
+			writePage(w, frame{Viewer: who.Name}, page{Title: "You cannot be admitted", Data: problem{Tone: "bad", Cause: cause}, template: "problem", code: code})
 		}
 	})
 }
 
-type signInForm struct {
-	// Next is where to go afterwards.
-	Next    string
-	Refused bool
-}
-
-// askForToken shows an empty frame, since even the queues' names need the read role.
-func askForToken(w http.ResponseWriter, form signInForm) {
-	w.Header().Set("WWW-Authenticate", "Bearer")
-	writePage(w, frame{}, page{Title: "Sign in", Data: form, template: "sign-in", code: http.StatusUnauthorized})
-}
-
-func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
-	secret, next := strings.TrimSpace(r.PostFormValue("token")), localPath(r.PostFormValue("next"))
-	if _, err := c.tokens.Admit("Bearer "+secret, config.Read); err != nil {
-		askForToken(w, signInForm{Next: next, Refused: true})
-		return
-	}
-	setSession(w, r, signSession(secret, time.Now().Add(sessionLife).Unix()), int(sessionLife.Seconds()))
-	http.Redirect(w, r, next, http.StatusSeeOther)
-}
-
-func signOut(w http.ResponseWriter, r *http.Request) {
-	setSession(w, r, "", -1)
-	http.Redirect(w, r, "/", http.StatusSeeOther)
-}
-
-// setSession uses Lax and not Strict, so that a link in a pull request finds its
-// reader signed in. Behind a proxy, only Origin shows that the browser uses TLS.
-func setSession(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+// setCookie sets a cookie or, if it has no life, removes it. It uses Lax and not Strict, so that
+// a link in a pull request finds its reader signed in. Behind a proxy, only the config's url or
+// the Origin shows that the browser uses TLS.
+func (c *console) setCookie(w http.ResponseWriter, r *http.Request, name, value string, life time.Duration) {
+	site := cmp.Or(r.Header.Get("Origin"), c.Live.Current().URL)
 	http.SetCookie(w, &http.Cookie{
-		Name: sessionCookie, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://"),
+		Name: name, Value: value, Path: "/", MaxAge: cmp.Or(int(life.Seconds()), -1), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || strings.HasPrefix(site, "https://"),
 	})
-}
-
-// localPath returns target if it is a path on this server, and otherwise the first page.
-func localPath(target string) string {
-	if _, err := url.Parse(target); err != nil || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.Contains(target, `\`) {
-		return "/"
-	}
-	return target
 }

@@ -21,8 +21,11 @@ const (
 // wantsStream tells a request for a page's stream from one for the page. They share a URL.
 func wantsStream(r *http.Request) bool { return r.Header.Get("Accept") == "text/event-stream" }
 
-// stream sends a page each time that it changes.
-func (c *console) stream(w http.ResponseWriter, r *http.Request, key feedKey, load func(context.Context) page) {
+// stream sends a page each time that it changes. When the viewer's session or roles end,
+// it has the browser load the page afresh.
+func (c *console) stream(w http.ResponseWriter, r *http.Request, who viewer, key feedKey, load func(context.Context) page) {
+	admitted, stop := c.Auth.While(r.Context(), who.authorization, who.Identity)
+	defer stop()
 	updates, leave := c.live.join(key, func(ctx context.Context) ([]byte, time.Duration) {
 		p := load(ctx)
 		return p.update(), p.refresh
@@ -35,11 +38,14 @@ func (c *console) stream(w http.ResponseWriter, r *http.Request, key feedKey, lo
 		select {
 		case next = <-updates:
 		case <-beats.C:
-			if _, err := c.identify(r); err != nil {
-				return // the session has run out
+			if !who.cookieEnds.IsZero() && time.Now().After(who.cookieEnds) {
+				return
 			}
 			next = beat()
-		case <-r.Context().Done():
+		case <-admitted.Done():
+			if r.Context().Err() == nil {
+				_ = send(w, event("reload", "")) // if this is lost, the browser finds out when it reconnects
+			}
 			return
 		}
 	}

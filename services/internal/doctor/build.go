@@ -15,11 +15,14 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // A buildExam checks the commands that queues run on this machine.
 type buildExam struct {
 	base sandbox.Policy
+	// isFor reports whether a service is among those that are being checked.
+	isFor func(service string) bool
 	// log is nil unless the commands are to be run.
 	log io.Writer
 	// denials are those of the command that is running.
@@ -41,10 +44,10 @@ func (e exam) examineCommands(ctx context.Context, r *remote) {
 	}
 	build, stovepipe := r.parts.Runners()
 	analyzes := r.queue.Analyzer.Command != nil
-	if r.queue.Lands() {
+	if r.queue.Lands() && e.builds.isFor(topickey.Orchestrator) {
 		examine("", r.queue.Build, build, analyzes)
 	}
-	if r.queue.Stovepipe != nil {
+	if r.queue.Stovepipe != nil && e.builds.isFor(topickey.Stovepipe) {
 		examine("stovepipe ", r.queue.Stovepipe.Build, stovepipe, analyzes && !r.queue.Lands())
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/internal/host"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // patience bounds each check.
@@ -56,6 +57,11 @@ func Examine(ctx context.Context, load func() (*config.Config, error), buildLog 
 	var queues []host.Parts
 	builds := &buildExam{log: buildLog}
 	if s.Config, err = load(); err == nil {
+		if !slices.ContainsFunc([]string{topickey.Gateway, topickey.Orchestrator, topickey.Runway}, s.IsFor) {
+			// Stovepipe has no secrets of a queue that it does not watch.
+			s.Queues = slices.DeleteFunc(s.Queues, func(q config.Queue) bool { return q.Stovepipe == nil })
+		}
+		builds.isFor = s.IsFor
 		builds.base = host.BaseSandbox(s.Config, nil)
 		builds.base.OnDenial = func(denial string) { builds.denials = append(builds.denials, denial) }
 		queues, err = host.Assemble(s.Config, host.DataDir(scratch), builds.base)
@@ -72,7 +78,9 @@ func Examine(ctx context.Context, load func() (*config.Config, error), buildLog 
 	e.check(ctx, "data directory", s.dataDir)
 	e.check(ctx, "database", s.database)
 	for _, h := range s.Hooks {
-		e.check(ctx, "hook "+h.Name, func(ctx context.Context) probe.Finding { return hook(ctx, h) })
+		if !config.IsUnread(h.URL) {
+			e.check(ctx, "hook "+h.Name, func(ctx context.Context) probe.Finding { return hook(ctx, h) })
+		}
 	}
 	for i, q := range s.Queues {
 		e.queue = q.Name

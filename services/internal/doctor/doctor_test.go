@@ -114,6 +114,8 @@ func TestBuildkite(t *testing.T) {
 	finds("app", buildkitetest.Token, "ok")
 	finds("app", "expired", "fail: .*401.*API access token")
 	finds("typo", buildkitetest.Token, "fail: cannot list the builds of acme/typo")
+	examine(t, "queues: [{name: main, repo: %q, build: {reports: [r.xml], buildkite: {url: %q, organization: acme, pipeline: app, token: %s}}}]",
+		remote.Dir, url, buildkitetest.Token).is(t, report{"buildkite": "fail: .*read_artifacts"})
 	kite.SetScopes("read_builds")
 	finds("app", buildkitetest.Token, "fail: .*write_builds")
 	kite.SetScopes("read_builds", "write_builds", "read_pipelines")
@@ -204,11 +206,12 @@ func TestGitHub(t *testing.T) {
 	finds(token, checks, report{"github_checks": "ok"})
 	assert.Empty(t, repo.CI.Runs())
 
-	for _, route := range []string{"POST /repos", "/protection", "/hooks"} {
+	repo.Configure(githubtest.Settings{Protection: &gh.Protection{}, NoAdministration: true})
+	for _, route := range []string{"POST /repos", "/hooks"} {
 		server.Fail(githubtest.Fault{Match: route, Status: 403, Message: "Resource not accessible by personal access token"})
 	}
 	finds(token, actions, report{
 		"github permissions": "fail: .*Pull requests: write and Commit statuses: write", "github_actions": "fail: .*Actions: write",
-		"webhook": "warn: .*Webhooks: read", "branch protection": "warn: .*Administration: read",
+		"webhook": "warn: .*Webhooks: read", "branch protection": "fail: .*nothing will land.*an administrator",
 	})
 }

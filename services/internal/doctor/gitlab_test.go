@@ -33,7 +33,7 @@ func TestGitLab(t *testing.T) {
 		c.Members[gitlabtest.Reviewer], c.Webhooks, c.TokenExpires = gitlabtest.Maintainer, []map[string]any{hook}, time.Now().AddDate(0, 0, 3)
 		c.CIConfig = "test: {script: make, rules: [if: $CI_PIPELINE_SOURCE == 'merge_request_event']}"
 	}, report{
-		"gitlab credentials": "warn: the token expires", "webhook": "fail: .*lacks a trigger", "gitlab_ci": "warn: .*none for the queue's branches",
+		"gitlab credentials": "warn: the token expires", "webhook": "fail: .*lacks a trigger", "gitlab_ci": `fail: .*would leave out .*the job "test"`,
 		"branch protection": "fail: .*cannot land by the strategy rebase; other Maintainers may move main.*or set landing: push",
 	})
 	finds(byForge, func(c *gitlabtest.Settings) {
@@ -42,7 +42,7 @@ func TestGitLab(t *testing.T) {
 	}, report{"webhook": "fail: .*disabled", "gitlab_ci": "fail: .*may not set a pipeline's variables", "branch protection": "fail: .*behind trunk"})
 	finds(byForge, func(c *gitlabtest.Settings) {
 		c.Paid, c.AutomaticRebase, c.VariablesRole, hook["alert_status"] = true, true, "maintainer", "executable"
-		c.Protections, c.CIConfig = []gitlabtest.Protection{{Name: "main", BotMayMerge: true}}, c.CIConfig+` # =~ /^sq(-trunk)?\//`
+		c.Protections, c.CIConfig = []gitlabtest.Protection{{Name: "main", BotMayMerge: true}}, "test: {script: make, only: [merge_requests, /^sq.main/]}"
 	}, report{"branch protection": "ok: landing: forge fits"})
 	finds(byPush, func(c *gitlabtest.Settings) { c.Members[gitlabtest.Bot] = gitlabtest.Developer },
 		report{"webhook": "warn: only a Maintainer", "branch protection": "fail: .*may not push to main.*or set landing: forge"})

@@ -30,8 +30,8 @@ func (s server) access(context.Context) probe.Finding {
 		}
 	}
 	switch exposed := !address.IP.IsLoopback(); {
-	case exposed && len(s.Tokens) == 0:
-		return probe.Fail("other machines can reach "+s.Listen+", and there are no tokens", "add tokens, or listen on 127.0.0.1")
+	case exposed && s.AdmitsEverybody():
+		return probe.Fail("other machines can reach "+s.Listen+", and there are no tokens", "add tokens or login, or listen on 127.0.0.1")
 	case exposed && s.TLS == nil:
 		return probe.Warn("tokens reach "+s.Listen+" in the clear", "set tls, unless a proxy in front of the server ends TLS")
 	}

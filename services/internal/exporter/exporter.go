@@ -5,16 +5,20 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 	"unicode"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/uber-go/tally/v4"
 	tallyprom "github.com/uber-go/tally/v4/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/submitqueue/submitqueue/platform/metric"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
@@ -52,7 +56,32 @@ func New(log *zap.SugaredLogger) (*Exporter, error) {
 		Prefix: metrics.Prefix, Separator: tallyprom.DefaultSeparator, SanitizeOptions: &sanitize,
 		CachedReporter: reporter, OmitCardinalityMetrics: true,
 	}, time.Second)
-	return &Exporter{Handler: reporter.HTTPHandler(), Closer: closer, Scope: scope, sources: read}, nil
+	return &Exporter{Handler: handler(registry), Closer: closer, Scope: scope, sources: read}, nil
+}
+
+// handler gives a caller who may read only some queues just the series of those. The others,
+// which have no queue label, are of all queues together.
+func handler(registry prometheus.Gatherer) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		caller := access.CallerOf(r.Context())
+		hidden := func(m *dto.Metric) bool {
+			queue := access.WholeServer
+			for _, label := range m.Label {
+				if label.GetName() == "queue" {
+					queue = label.GetValue()
+				}
+			}
+			return !caller.Sees(queue)
+		}
+		visible := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+			families, err := registry.Gather()
+			for _, family := range families {
+				family.Metric = slices.DeleteFunc(family.Metric, hidden)
+			}
+			return slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return len(f.Metric) == 0 }), err
+		})
+		promhttp.HandlerFor(visible, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	})
 }
 
 // register gives the reporter what a scope cannot: the help and the buckets.

@@ -31,8 +31,8 @@ func (d describer) analyzer(q config.Queue, repo *gitrepo.Repo) (conflict.Analyz
 	case a.Command != nil:
 		b := q.AnalyzerSettings()
 		return command.New(command.Config{
-			Command: *a.Command, Queue: q.Name, Dir: d.DataDir.Builds(), Timeout: q.AnalyzerTimeout,
-			Inherit: os.Environ(), Env: b.Variables(), Secrets: d.Config.SecretsOf(b), Sandbox: SandboxOf(d.Sandbox, b),
+			Command: *a.Command, Queue: q.Name, Dir: d.dir.Builds(), Timeout: q.AnalyzerTimeout,
+			Inherit: os.Environ(), Env: b.Variables(), Secrets: d.config.SecretsOf(b), Sandbox: SandboxOf(d.sandbox, b),
 		}), nil
 	default:
 		return all.New(), nil

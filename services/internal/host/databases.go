@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -14,6 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/platform/messagequeue/sqlqueue"
+	"github.com/submitqueue/submitqueue/platform/nodes"
 	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
 )
@@ -52,8 +54,44 @@ func OpenDatabases(cfg *config.Config, held *Resources) (dbs Databases, err erro
 	return dbs, err
 }
 
-// Migrate brings the schemas up to date.
-func (d Databases) Migrate(ctx context.Context) error { return d.each(ctx, (*database.DB).Migrate) }
+// Migrate brings the schemas up to date. It fails with an outage while nodes of an earlier
+// release still run, because they would drop what they do not know from the rows that they write.
+// For SQLite the caller must hold the data directory, which shows that no server runs.
+func (d Databases) Migrate(ctx context.Context) error {
+	if err := d.Check(ctx); !errors.Is(err, database.ErrSchemaBehind) {
+		return err
+	}
+	if d.Storage.Dialect() != database.SQLite {
+		if err := d.checkStopped(ctx); err != nil {
+			return err
+		}
+	}
+	return d.each(ctx, (*database.DB).Migrate)
+}
+
+func (d Databases) checkStopped(ctx context.Context) error {
+	if version, err := d.Storage.Version(ctx, sqlqueue.Schema); err != nil || version == 0 {
+		return err // a new database has no registry
+	}
+	running, err := nodes.Running(ctx, d.Storage)
+	if err != nil || len(running) == 0 {
+		return err
+	}
+	// Another process may have migrated meanwhile, and then the nodes are of this release.
+	if err := d.Check(ctx); !errors.Is(err, database.ErrSchemaBehind) {
+		return err
+	}
+	var names []string
+	for _, node := range running {
+		var services []string
+		for _, service := range node.Services {
+			services = append(services, service.Name)
+		}
+		names = append(names, fmt.Sprintf("%s (%s)", node.ID, strings.Join(services, ", ")))
+	}
+	return errs.Outage(fmt.Errorf("this release changes the schema, so first stop every node of the earlier one: %s; "+
+		"a node that was killed counts for %s", strings.Join(names, ", "), nodes.Lifetime))
+}
 
 // Check fails unless the schemas are up to date.
 func (d Databases) Check(ctx context.Context) error {
@@ -70,7 +108,12 @@ func (d Databases) each(ctx context.Context, apply func(*database.DB, context.Co
 	if err == nil && d.Queues != d.Storage {
 		err = apply(d.Queues, ctx, sqlqueue.Schema)
 	}
-	// Waiting mends neither a wrong password nor a wrong name.
+	return Advise(EndIfRefused(err))
+}
+
+// EndIfRefused keeps a wrong password or a wrong database name from counting as an outage,
+// since waiting mends neither. It returns any other error as it is.
+func EndIfRefused(err error) error {
 	const erNoAccess, erWrongPassword, erNoDatabase, erWrongLogin = 1044, 1045, 1049, 1698
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok &&
 		slices.Contains([]uint16{erNoAccess, erWrongPassword, erNoDatabase, erWrongLogin}, refusal.Number) {

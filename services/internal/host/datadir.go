@@ -25,6 +25,8 @@ const ignored = `/.gitignore
 // A DataDir is a data directory that this process has to itself.
 type DataDir string
 
+var errDataDirInUse = errors.New("another server is using the data directory")
+
 func lockDataDir(cfg *config.Config, held *Resources) (DataDir, error) {
 	if err := makeDataDir(cfg.DataDir); err != nil {
 		return "", err
@@ -34,7 +36,7 @@ func lockDataDir(cfg *config.Config, held *Resources) (DataDir, error) {
 	case err != nil:
 		return "", fmt.Errorf("cannot lock the data directory: %w", err)
 	case !locked:
-		return "", fmt.Errorf("another server is using the data directory %s; stop it, or give this one its own with --data-dir", cfg.DataDir)
+		return "", fmt.Errorf("%w %s; stop it, or give this one its own with --data-dir", errDataDirInUse, cfg.DataDir)
 	}
 	held.add(lock.Unlock)
 	dir := DataDir(cfg.DataDir)

@@ -39,5 +39,5 @@ func (a assembler) gitLabClient(g *config.GitLab) (*gitlab.Client, error) {
 func (a assembler) gitLabCI(q config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {
 	client, err := a.gitLabClient(q.GitLab)
 	c := gitlabci.Config{Client: client, Variables: b.GitLabCI.Variables, Env: b.Env, Secrets: a.config.SecretsOf(b), Poll: b.GitLabCI.Poll}
-	return gitlabci.New(c), c.Probe(), err
+	return gitlabci.New(c), c.Probe(q.Name), err
 }

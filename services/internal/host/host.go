@@ -21,30 +21,35 @@ import (
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/platform/version"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/services/internal/auth"
 	"github.com/submitqueue/submitqueue/services/internal/exporter"
 	"github.com/submitqueue/submitqueue/services/internal/transport"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/hook"
-	"github.com/submitqueue/submitqueue/submitqueue/extension/hook/webhook"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage/sqlstore"
-	"github.com/submitqueue/submitqueue/submitqueue/gateway"
 	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
-// Module provides what the services share, given a config, a logger, [Running] and [Resources].
+// Module provides what the services share, given a logger, [Running], [Resources] and the config.
+// The *config.Config is the one that the process started with, and serves only for the keys that
+// cannot be reloaded. All others are read from the *config.Live.
 var Module = fx.Module("host",
 	fx.Provide(
-		lockDataDir, newMetrics, listen, newNode, newShared, newSandbox, newQueues,
+		lockDataDir, newMetrics, listen, newNode, newShared, newQueues,
 		// Asking for the DataDir keeps a second server away from the SQLite file.
 		func(_ DataDir, cfg *config.Config, held *Resources) (Databases, error) {
 			return OpenDatabases(cfg, held)
 		},
 		func(dbs Databases) *sqlstore.Store { return sqlstore.New(dbs.Storage) },
+		func(live *config.Live, store *sqlstore.Store) *auth.Authenticator { return auth.New(live, store) },
 	),
 )
 
 // Running says which of the services that run commands are in this process.
-type Running struct{ Orchestrator, Stovepipe bool }
+type Running struct {
+	Orchestrator, Stovepipe bool
+	// OnlyStovepipe is set if no other service is.
+	OnlyStovepipe bool
+}
 
 // A Process is what a service needs in order to run as part of this one.
 type Process struct {
@@ -65,14 +70,6 @@ func (p Process) Run(name string, service lifecycle.Component) {
 }
 
 func newShared(cfg *config.Config, dbs Databases, store *sqlstore.Store, log *zap.SugaredLogger, scope tally.Scope) (wiring.Shared, error) {
-	receivers := make([]hook.Receiver, len(cfg.Hooks))
-	for i, h := range cfg.Hooks {
-		poster, err := webhook.New(h.Config())
-		if err != nil {
-			return wiring.Shared{}, err
-		}
-		receivers[i] = hook.Receiver{Name: h.Name, Hook: poster, Types: h.Events, Queues: h.Queues, RetryFor: h.RetryFor}
-	}
 	gate, err := backends.New(dbs.Queues).For(consumergate.Config{Dir: cfg.GateDir, DB: cfg.Gates == "db"})
 	// Stovepipe ignores CONSUMER_GATE_DIR, so that only the db gate holds it.
 	stovepipeGate := noopgate.New()
@@ -80,15 +77,15 @@ func newShared(cfg *config.Config, dbs Databases, store *sqlstore.Store, log *za
 		stovepipeGate = dbgate.New(dbs.Queues)
 	}
 	return wiring.Shared{
-		Logger: log, Scope: scope, Storage: store, Messages: sqlqueue.New(dbs.Queues),
-		Gate: gate, StovepipeGate: stovepipeGate, Hooks: receivers,
+		Logger: log, Scope: scope, Storage: store, Tickets: store, Messages: sqlqueue.New(dbs.Queues),
+		Gate: gate, StovepipeGate: stovepipeGate,
 		NoMigrate: true, // services.Start migrates or checks the schemas, and waits for the database to do so
 	}, err
 }
 
-func listen(cfg *config.Config, dbs Databases, log *zap.SugaredLogger, exported *exporter.Exporter, held *Resources) (*transport.Server, error) {
+func listen(cfg *config.Config, callers *auth.Authenticator, dbs Databases, log *zap.SugaredLogger, exported *exporter.Exporter, held *Resources) (*transport.Server, error) {
 	port, err := transport.Listen(transport.Config{
-		Address: cfg.Listen, TLS: cfg.TLS, Tokens: cfg.Tokens, WithCaller: gateway.WithCaller,
+		Address: cfg.Listen, TLS: cfg.TLS, Auth: callers,
 		Probe: dbs.Probe, Metrics: exported, Logger: log, Scope: exported.Scope,
 	})
 	if err != nil {

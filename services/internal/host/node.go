@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"go.uber.org/zap"
@@ -19,11 +20,15 @@ import (
 // newNode returns the process's entry in the registry, and has the port answer for it.
 func newNode(cfg *config.Config, dir DataDir, dbs Databases, port *transport.Server, log *zap.SugaredLogger) (*nodes.Node, error) {
 	id := nodes.Identity{ID: nodeID(cfg, dir), Address: advertised(cfg, port.Addr(), net.InterfaceAddrs), Key: port.NodeKey()}
+	if cfg.GateDir != "" {
+		id.GateDir, _ = filepath.Abs(cfg.GateDir) // without a working directory, the gates cannot be read either
+	}
 	if certificate := port.Certificate(); certificate != nil {
 		digest := sha256.Sum256(certificate)
 		id.Certificate = digest[:]
 	}
 	node := nodes.New(dbs.Storage, id, log)
+	node.WritesTo(string(dir), dir.Builds())
 	return node, port.Mount(&pb.Node_ServiceDesc, health.Self{Node: node, Probe: dbs.Probe}, pb.RegisterNodeHandler)
 }
 

@@ -11,8 +11,10 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/local"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/changeprovider"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
 	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
@@ -43,44 +45,44 @@ type assembler struct {
 	dir    DataDir
 	// sandbox is the base of every command's sandbox.
 	sandbox sandbox.Policy
-	// clients is used by [sharedClient].
-	clients map[any]any
+	// clients is used by [sharedClient], and earlierClients are those of the config before.
+	clients, earlierClients map[any]any
 	// slots are shared by all local builds.
 	slots *local.Slots
 }
 
 // Assemble returns the parts of each queue, in the config's order. It uses no network.
 func Assemble(cfg *config.Config, dir DataDir, base sandbox.Policy) ([]Parts, error) {
-	a, all := assembler{cfg, dir, base, map[any]any{}, local.NewSlots(cfg.LocalBuildLimit())}, make([]Parts, len(cfg.Queues))
+	a := assembler{config: cfg, dir: dir, sandbox: base, clients: map[any]any{}, slots: local.NewSlots(cfg.LocalBuildLimit())}
+	all := make([]Parts, len(cfg.Queues))
 	for i, settings := range cfg.Settings() {
-		q := cfg.Queues[i]
-		all[i].Git = gitrepo.Config{URL: q.Repo, Branch: q.Branch, Queue: q.Name, CacheDir: dir.Cache(), RecycleDir: dir.Builds(), Env: os.Environ()}
-		all[i].queue.Settings = settings
-		if err := a.assemble(q, &all[i]); err != nil {
-			return nil, fmt.Errorf("queue %s: %w", q.Name, err)
+		if err := a.assemble(cfg.Queues[i], settings, &all[i]); err != nil {
+			return nil, fmt.Errorf("queue %s: %w", settings.Name, err)
 		}
 	}
 	return all, nil
 }
 
-func (a assembler) assemble(q config.Queue, p *Parts) (err error) {
+func (a assembler) assemble(q config.Queue, settings queueconfig.Queue, p *Parts) (err error) {
+	p.Git = gitrepo.Config{URL: q.Repo, Branch: q.Branch, Queue: q.Name, CacheDir: a.dir.Cache(), RecycleDir: a.dir.Builds(), Env: os.Environ()}
+	p.queue.Settings = settings
 	for _, key := range q.Forges() {
 		if err := forges[key](a, q, p); err != nil {
 			return err
 		}
 	}
-	newRunner := func(b config.Build, probePrefix string) (buildrunner.BuildRunner, error) {
+	newRunner := func(b config.Build, service, probePrefix string) (buildrunner.BuildRunner, error) {
 		runner, check, err := runners[b.Runner()](a, q, b)
-		if check.Name = probePrefix + check.Name; check.Run != nil {
+		if check.Name = probePrefix + check.Name; check.Run != nil && a.config.IsFor(service) {
 			p.Probes = append(p.Probes, check)
 		}
 		return runner, err
 	}
 	if q.Lands() {
-		p.queue.Runner, err = newRunner(q.Build, "")
+		p.queue.Runner, err = newRunner(q.Build, topickey.Orchestrator, "")
 	}
 	if err == nil && q.Stovepipe != nil {
-		p.queue.Stovepipe.Runner, err = newRunner(q.Stovepipe.Build, "stovepipe ")
+		p.queue.Stovepipe.Runner, err = newRunner(q.Stovepipe.Build, topickey.Stovepipe, "stovepipe ")
 	}
 	return err
 }
@@ -88,6 +90,10 @@ func (a assembler) assemble(q config.Queue, p *Parts) (err error) {
 // sharedClient opens one client for each credential, because services count their rate limits by credential.
 func sharedClient[Credential comparable, Client any](a assembler, credential Credential, open func() (Client, error)) (Client, error) {
 	if client, ok := a.clients[credential].(Client); ok {
+		return client, nil
+	}
+	if client, ok := a.earlierClients[credential].(Client); ok {
+		a.clients[credential] = client
 		return client, nil
 	}
 	client, err := open()

@@ -3,47 +3,62 @@ package host
 import (
 	"fmt"
 
-	"go.uber.org/fx"
-
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/conflict/all"
+	"github.com/submitqueue/submitqueue/submitqueue/extension/queueconfig"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/constant"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/scorer/heuristic"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
-	"github.com/submitqueue/submitqueue/submitqueue/sandbox"
 	"github.com/submitqueue/submitqueue/submitqueue/wiring"
 )
 
 // A describer turns the queues of the config file into the values that package wiring takes.
 type describer struct {
-	fx.In
-
-	Config  *config.Config
-	Running Running
-	DataDir DataDir
-	Held    *Resources
-	Sandbox sandbox.Policy
+	assembler
+	running Running
+	repos   *wiring.Repositories
 }
 
-func newQueues(d describer, shared wiring.Shared) (*wiring.Set, error) {
-	parts, err := Assemble(d.Config, d.DataDir, d.Sandbox)
-	if err != nil {
-		return nil, err
+// describe opens the repositories of cfg's queues, and makes their other parts and the hooks.
+func (q *Queues) describe(cfg *config.Config) (all description, err error) {
+	all = description{origins: map[string]origin{}, clients: map[any]any{}}
+	base := BaseSandbox(cfg, q.dbs.Storage)
+	base.HideMore, base.SkipCheck = q.hidden.list, !q.running.Orchestrator && !q.running.Stovepipe
+	d := describer{
+		assembler: assembler{config: cfg, dir: q.dir, sandbox: base, clients: all.clients, earlierClients: q.last.clients, slots: q.slots},
+		running:   q.running, repos: &q.repos,
 	}
-	queues := make([]wiring.Queue, len(parts))
-	for i, c := range d.Config.Queues {
-		if queues[i], err = d.describe(c, parts[i]); err != nil {
-			return nil, fmt.Errorf("queue %s: %w", c.Name, err)
+	for i, settings := range cfg.Settings() {
+		c := cfg.Queues[i]
+		if q.running.OnlyStovepipe && c.Stovepipe == nil {
+			continue // its secrets have not been read
 		}
+		described, err := d.describe(c, settings)
+		if err == nil {
+			all.origins[c.Name], err = originOf(cfg, c)
+		}
+		if err != nil {
+			return all, fmt.Errorf("queue %s: %w", c.Name, err)
+		}
+		all.Queues = append(all.Queues, described)
 	}
-	return wiring.New(shared, queues...)
+	all.Hooks, err = newReceivers(cfg)
+	return all, err
 }
 
 // describe opens a queue's repository, and adds to its parts all that needs the repository.
-func (d describer) describe(c config.Queue, p Parts) (q wiring.Queue, err error) {
+func (d describer) describe(c config.Queue, settings queueconfig.Queue) (q wiring.Queue, err error) {
+	var p Parts
+	if err := d.assemble(c, settings, &p); err != nil {
+		return q, err
+	}
 	q, git := p.queue, p.Git
+	if d.running.OnlyStovepipe && !buildrunner.CapabilitiesOf(q.Stovepipe.Runner).NeedsStandIn {
+		c.Committer.SigningKey = "" // stovepipe makes no other commit
+	}
 	if git.Committer, err = LoadCommitter(c.Committer); err != nil {
 		return q, err
 	}
@@ -54,7 +69,7 @@ func (d describer) describe(c config.Queue, p Parts) (q wiring.Queue, err error)
 		q.Changes = p.changes(q.Repo)
 	}
 	// Stovepipe needs only recent history, so it has a shallow cache of its own.
-	if s := c.Stovepipe; s != nil && s.Depth > 0 && d.Running.Stovepipe {
+	if s := c.Stovepipe; s != nil && s.Depth > 0 && d.running.Stovepipe {
 		git.Depth = s.Depth
 		q.Stovepipe.Repo, q.Stovepipe.Analyzer, err = d.open(c, git)
 	}
@@ -66,11 +81,10 @@ func (d describer) describe(c config.Queue, p Parts) (q wiring.Queue, err error)
 
 // open returns a repository, and the queue's analyzer on it.
 func (d describer) open(c config.Queue, git gitrepo.Config) (*gitrepo.Repo, conflict.Analyzer, error) {
-	repo, err := gitrepo.Open(git)
+	repo, err := d.repos.Open(git)
 	if err != nil {
 		return nil, nil, err
 	}
-	d.Held.add(repo.Close)
 	analyzer, err := d.analyzer(c, repo)
 	return repo, analyzer, err
 }

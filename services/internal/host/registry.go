@@ -71,24 +71,19 @@ func (a assembler) gitHub(q config.Queue, p *Parts) error {
 
 func (a assembler) gitHubClient(g *config.GitHub) (*github.Client, error) {
 	type credential struct {
-		url, token   string
-		installation int64
+		url, token, key   string
+		app, installation int64
 	}
-	key := credential{url: g.URL, token: g.Token}
+	c, used := github.Config{URL: g.URL, Token: g.Token}, credential{url: g.URL, token: g.Token}
 	if g.App != nil {
-		key.installation = g.App.Installation
-	}
-	account, err := sharedClient(a, key, func() (*github.Account, error) {
-		c := github.Config{URL: g.URL, Token: g.Token}
-		if g.App != nil {
-			key, err := readKey("github.app.key", g.App.KeyFile)
-			if err != nil {
-				return nil, err
-			}
-			c.App = &github.App{ID: g.App.ID, Installation: g.App.Installation, Key: key}
+		key, err := readKey("github.app.key", g.App.KeyFile)
+		if err != nil {
+			return nil, err
 		}
-		return github.NewAccount(c)
-	})
+		c.App = &github.App{ID: g.App.ID, Installation: g.App.Installation, Key: key}
+		used.key, used.app, used.installation = string(key), g.App.ID, g.App.Installation
+	}
+	account, err := sharedClient(a, used, func() (*github.Account, error) { return github.NewAccount(c) })
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +119,7 @@ func (a assembler) buildkite(_ config.Queue, b config.Build) (buildrunner.BuildR
 	client, err := sharedClient(a, access, func() (*api.Client, error) { return buildkite.NewClient(access) })
 	c := buildkite.Config{Client: client, Organization: b.Buildkite.Organization, Pipeline: b.Buildkite.Pipeline, Env: b.Env, Poll: b.Buildkite.Poll}
 	c.Secrets = a.config.SecretsOf(b)
-	return buildkite.New(c), c.Probe(), err
+	return buildkite.New(c), c.Probe(len(b.Reports) > 0), err
 }
 
 func (a assembler) gitHubChecks(q config.Queue, b config.Build) (buildrunner.BuildRunner, probe.Probe, error) {

@@ -22,12 +22,6 @@ import (
 // registryTimeout bounds the look at the other nodes before each build.
 const registryTimeout = 5 * time.Second
 
-func newSandbox(cfg *config.Config, dbs Databases, running Running) sandbox.Policy {
-	policy := BaseSandbox(cfg, dbs.Storage)
-	policy.SkipCheck = !running.Orchestrator && !running.Stovepipe
-	return policy
-}
-
 // BaseSandbox returns what the sandboxes of all the queues have in common. If registry is
 // not nil, it lists the other nodes.
 func BaseSandbox(cfg *config.Config, registry *database.DB) sandbox.Policy {
@@ -36,7 +30,7 @@ func BaseSandbox(cfg *config.Config, registry *database.DB) sandbox.Policy {
 		Hide:  append(cfg.OwnFiles(), DataDir(cfg.DataDir).Builds()),
 		Ports: func(context.Context) ([]uint16, error) { return ports, nil },
 	}
-	if registry != nil && len(cfg.Tokens) == 0 && cfg.Database != config.SQLite {
+	if registry != nil && cfg.AdmitsEverybody() && cfg.Database != config.SQLite {
 		policy.Ports = withNodePorts(ports, registry)
 	}
 	return policy
@@ -50,7 +44,7 @@ func SandboxOf(base sandbox.Policy, b config.Build) sandbox.Policy {
 
 // trustingPorts returns the ports in the config that admit any caller on this machine.
 func trustingPorts(cfg *config.Config) (ports []uint16) {
-	if len(cfg.Tokens) == 0 {
+	if cfg.AdmitsEverybody() {
 		ports = appendPort(ports, cfg.Listen)
 	}
 	for _, address := range []string{cfg.Database, cfg.QueueDatabase} {

@@ -13,9 +13,9 @@ import (
 
 // ExportStovepipe adds stovepipe's findings to /metrics. The gateway has them as
 // well as stovepipe, so that a red trunk does not vanish with stovepipe's process.
-func ExportStovepipe(cfg *config.Config, store *sqlstore.Store, exported *exporter.Exporter) {
+func ExportStovepipe(live *config.Live, store *sqlstore.Store, exported *exporter.Exporter) {
 	exported.Read(metrics.FromStovepipe, func(ctx context.Context) (samples []metrics.Sample, _ error) {
-		for _, q := range cfg.Queues {
+		for _, q := range live.Current().Queues {
 			if q.Stovepipe == nil {
 				continue
 			}

@@ -15,14 +15,14 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/services/internal/auth"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 )
 
 // A Page is a route that is not an RPC.
 type Page struct {
 	Pattern string
-	Role    config.Role
+	Rule    auth.Rule
 	serve   func(*Server, http.ResponseWriter, *http.Request)
 }
 
@@ -33,10 +33,10 @@ const webhookRoute = "POST /webhooks/{forge}"
 // Pages lists every such route.
 func Pages() []Page {
 	return []Page{
-		{"GET /healthz", auth.Anyone, (*Server).serveAlive},
-		{"GET /readyz", auth.Anyone, (*Server).serveReady},
-		{"GET /metrics", config.Read, (*Server).serveMetrics},
-		{webhookRoute, auth.Anyone, (*Server).serveWebhook},
+		{"GET /healthz", auth.Rule{Public: true}, (*Server).serveAlive},
+		{"GET /readyz", auth.Rule{Public: true}, (*Server).serveReady},
+		{"GET /metrics", auth.Rule{Role: access.Read, ByQueue: true}, (*Server).serveMetrics},
+		{webhookRoute, auth.Rule{Public: true}, (*Server).serveWebhook},
 	}
 }
 
@@ -77,11 +77,12 @@ func (s *Server) handler() http.Handler {
 	mux.HandleFunc("/v1/", s.serveJSON)
 	for _, page := range Pages() {
 		mux.HandleFunc(page.Pattern, func(w http.ResponseWriter, r *http.Request) {
-			if _, err := s.tokens.Admit(r.Header.Get("Authorization"), page.Role); err != nil {
+			who, err := s.admit(r.Context(), r.Header.Get("Authorization"), page.Rule)
+			if err != nil {
 				s.refuse(w, r, err)
 				return
 			}
-			page.serve(s, w, r)
+			page.serve(s, w, r.WithContext(auth.WithIdentity(r.Context(), who, page.Rule)))
 		})
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -99,14 +100,14 @@ func (s *Server) handler() http.Handler {
 
 // checkSite refuses requests that another site's page makes through its visitor's
 // browser. Such a request has that site's Origin or, after DNS rebinding, that site's
-// Host. The Host matters only without tokens, since the page has no token to send.
+// Host. The Host matters only if everybody is admitted, since the page has no token or cookie to send.
 func (s *Server) checkSite(r *http.Request) error {
 	if origin := r.Header.Get("Origin"); origin != "" {
 		if u, err := url.Parse(origin); err != nil || !strings.EqualFold(u.Host, r.Host) {
 			return status.Error(codes.PermissionDenied, "requests from other origins are refused")
 		}
 	}
-	if len(s.tokens) > 0 {
+	if !s.cfg.Auth.AdmitsEverybody() {
 		return nil
 	}
 	host := hostname(r.Host)

@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/services/internal/auth"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 	"github.com/submitqueue/submitqueue/submitqueue/metrics"
 )
 
@@ -28,15 +29,24 @@ func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.Una
 }
 
 // interceptStream ends each stream when the server stops, since it may never end by
-// itself. The client gets the code that tells it to reconnect.
+// itself. The client gets the code that tells it to reconnect. A stream also ends when its
+// caller's token, session or roles do.
 func (s *Server) interceptStream(impl any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	return s.guard(stream.Context(), info.FullMethod, func(ctx context.Context) error {
-		ctx, cancel := context.WithCancel(ctx)
+		var cancel context.CancelFunc
+		if auth.RuleFor(info.FullMethod).Public {
+			ctx, cancel = context.WithCancel(ctx)
+		} else {
+			ctx, cancel = s.cfg.Auth.While(ctx, header(ctx, "authorization"), auth.IdentityOf(ctx))
+		}
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
 		err := handler(impl, streamWithContext{stream, ctx})
 		if s.stopping.Err() != nil {
 			return status.Error(codes.Unavailable, errStopping.Error())
+		}
+		if cause := context.Cause(ctx); err != nil && status.Code(cause) != codes.OK && status.Code(cause) != codes.Unknown {
+			return cause
 		}
 		return err
 	})
@@ -49,7 +59,7 @@ type streamWithContext struct {
 
 func (s streamWithContext) Context() context.Context { return s.ctx }
 
-// guard runs the handler of any RPC. It checks the caller's token and that the server is
+// guard runs the handler of any RPC. It checks who is calling, and that the server is
 // accepting calls, turns a panic into an error, and counts the call.
 func (s *Server) guard(ctx context.Context, method string, handler func(context.Context) error) (err error) {
 	defer func() {
@@ -59,18 +69,22 @@ func (s *Server) guard(ctx context.Context, method string, handler func(context.
 		}
 		metrics.Calls.In(s.cfg.Scope, method, status.Code(err).String()).Inc(1)
 	}()
-	need, authorization := auth.RoleFor(method), strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ",")
+	rule, authorization := auth.RuleFor(method), header(ctx, "authorization")
 	// The gateway asks each node for its status with the key that the node registered, so
-	// that health works whatever tokens each node has.
-	if method == pb.Node_Status_FullMethodName && subtle.ConstantTimeCompare([]byte(authorization), []byte("Bearer "+s.nodeKey)) == 1 {
-		need = auth.Anyone
+	// that health works whatever tokens each node has. A reload is passed on in the same way.
+	betweenNodes := method == pb.Node_Status_FullMethodName || method == pb.Config_ReloadNode_FullMethodName
+	if betweenNodes && subtle.ConstantTimeCompare([]byte(authorization), []byte("Bearer "+s.nodeKey)) == 1 {
+		rule.Public = true
 	}
-	caller, err := s.tokens.Admit(authorization, need)
+	who, err := s.admit(ctx, authorization, rule)
 	if err != nil {
 		return err
 	}
+	if subtle.ConstantTimeCompare([]byte(header(ctx, consoleHeader)), []byte(s.consoleKey)) == 1 {
+		who.Via = access.Console
+	}
 	// The RPCs about health are answered even while the server starts or stops.
-	if need != auth.Anyone && method != pb.Node_Status_FullMethodName && method != pb.Gateway_Health_FullMethodName {
+	if !rule.Public && method != pb.Node_Status_FullMethodName && method != pb.Gateway_Health_FullMethodName {
 		if !s.inProgress.TryRLock() {
 			return status.Error(codes.Unavailable, errStopping.Error())
 		}
@@ -79,8 +93,21 @@ func (s *Server) guard(ctx context.Context, method string, handler func(context.
 			return status.Error(codes.Unavailable, err.Error())
 		}
 	}
-	if caller != "" {
-		ctx = s.cfg.WithCaller(ctx, caller)
+	return handler(auth.WithIdentity(ctx, who, rule))
+}
+
+// admit returns who is calling, if the rule admits them. Under a public rule that is nobody, with no role.
+func (s *Server) admit(ctx context.Context, authorization string, rule auth.Rule) (auth.Identity, error) {
+	if rule.Public {
+		return auth.Identity{}, nil
 	}
-	return handler(ctx)
+	who, err := s.cfg.Auth.Identify(ctx, authorization)
+	if err != nil {
+		return who, err
+	}
+	return who, rule.Admit(who.Caller)
+}
+
+func header(ctx context.Context, name string) string {
+	return strings.Join(metadata.ValueFromIncomingContext(ctx, name), ",")
 }

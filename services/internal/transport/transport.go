@@ -24,6 +24,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
 
@@ -41,13 +42,11 @@ const (
 	drainTimeout = 3 * time.Second
 )
 
-// Config is what a [Server] needs. Only TLS and Tokens may be left out.
+// Config is what a [Server] needs. Only TLS may be left out.
 type Config struct {
 	Address string
 	TLS     *config.TLS
-	Tokens  []config.Token
-	// WithCaller tells a handler the name of the caller's token.
-	WithCaller func(ctx context.Context, name string) context.Context
+	Auth    *auth.Authenticator
 	// Probe says why the process cannot work just now. Anyone may read the answer.
 	Probe   func(context.Context) error
 	Metrics http.Handler
@@ -57,10 +56,11 @@ type Config struct {
 
 // A Server is one port. Call Mount for each service, then Serve, then start Calls.
 type Server struct {
-	cfg         Config
-	tokens      auth.Tokens
-	nodeKey     string
-	certificate []byte
+	cfg     Config
+	nodeKey string
+	// consoleKey marks the calls that the console makes.
+	consoleKey   string
+	certificates certificates
 
 	listener net.Listener
 	http     *http.Server
@@ -79,13 +79,13 @@ type Server struct {
 
 // Listen opens the port, which stays open until Shutdown.
 func Listen(cfg Config) (*Server, error) {
-	s := &Server{cfg: cfg, tokens: auth.NewTokens(cfg.Tokens), nodeKey: rand.Text(), json: newJSONMux(), pipe: bufconn.Listen(pipeBytes)}
+	s := &Server{cfg: cfg, nodeKey: rand.Text(), consoleKey: rand.Text(), json: newJSONMux(), pipe: bufconn.Listen(pipeBytes)}
 	address, err := net.ResolveTCPAddr("tcp", cfg.Address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w", cfg.Address, err)
 	}
-	if !address.IP.IsLoopback() && len(s.tokens) == 0 {
-		return nil, fmt.Errorf("other machines can reach %s, so the config needs tokens; add some, or listen on 127.0.0.1", cfg.Address)
+	if !address.IP.IsLoopback() && cfg.Auth.AdmitsEverybody() {
+		return nil, fmt.Errorf("other machines can reach %s, so the config needs tokens or login; add one of them, or listen on 127.0.0.1", cfg.Address)
 	}
 	if s.http, err = s.newHTTPServer(); err != nil {
 		return nil, err
@@ -122,13 +122,11 @@ func (s *Server) newHTTPServer() (*http.Server, error) {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	if files := s.cfg.TLS; files != nil {
-		certificate, err := tls.LoadX509KeyPair(files.Cert, files.Key)
-		if err != nil {
-			return nil, fmt.Errorf("cannot use the TLS certificate and key: %w", err)
-		}
-		s.certificate = certificate.Certificate[0]
-		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	if s.certificates.first, err = LoadCertificate(s.cfg.TLS); err != nil {
+		return nil, err
+	}
+	if s.Present(s.certificates.first); s.cfg.TLS != nil {
+		server.TLSConfig = &tls.Config{GetCertificate: s.certificates.choose}
 	}
 	return server, nil
 }
@@ -142,9 +140,21 @@ func (s *Server) Mount(service *grpc.ServiceDesc, impl any, routes Routes) error
 	return routes(context.Background(), s.json, s.self)
 }
 
-// Conn reaches the mounted services from inside the process, through the same checks
-// as any other caller.
-func (s *Server) Conn() grpc.ClientConnInterface { return s.self }
+// ConsoleConn reaches the mounted services from inside the process, through the same checks
+// as any other caller. What is done through it is recorded as done in the console.
+func (s *Server) ConsoleConn() grpc.ClientConnInterface { return consoleConn{s.self, s.consoleKey} }
+
+// consoleHeader is the metadata that holds the console's key.
+const consoleHeader = "sq-console"
+
+type consoleConn struct {
+	grpc.ClientConnInterface
+	key string
+}
+
+func (c consoleConn) Invoke(ctx context.Context, method string, args, reply any, opts ...grpc.CallOption) error {
+	return c.ClientConnInterface.Invoke(metadata.AppendToOutgoingContext(ctx, consoleHeader, c.key), method, args, reply, opts...)
+}
 
 // Addr is the host and port that the server listens on.
 func (s *Server) Addr() string { return s.listener.Addr().String() }
@@ -201,11 +211,8 @@ func (c calls) Stop(ctx context.Context) error {
 	return nil
 }
 
-// NodeKey is a token that is good only for asking this process for its status.
+// NodeKey is a token that is good only for asking this process for its status, and to reload.
 func (s *Server) NodeKey() string { return s.nodeKey }
-
-// Certificate returns the one that the server presents, in DER, if it uses TLS.
-func (s *Server) Certificate() []byte { return s.certificate }
 
 // Shutdown ends the streams, gives other calls a moment to finish, and returns
 // once no handler runs. It is safe twice, and before Serve.

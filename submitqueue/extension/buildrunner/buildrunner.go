@@ -39,6 +39,10 @@ var ErrSpent = errors.New("cancelled from the CI side")
 // the reason has the error's text.
 var ErrKilled = errors.New("the build was ended from outside")
 
+// ErrDisplaced says that the runner stopped the build to make room for an urgent one. Run is
+// called again at once, with the whole timeout, and nothing counts against the build.
+var ErrDisplaced = errors.New("the build was stopped to make room for a hotfix")
+
 // MaxCancellations is how often a build is cancelled from outside before that
 // counts as its failure. Some CIs report a job that hangs as cancelled.
 const MaxCancellations = 3
@@ -68,6 +72,8 @@ type Spec struct {
 	Reports testreport.Patterns
 	// Quarantined lists the queue's quarantined tests, for that collector and for sq test.
 	Quarantined []entity.TestName
+	// Urgent is set if a hotfix waits for the build, which should then start before any other.
+	Urgent bool
 	// Resumed is set if Run may have been called for this build before, by any
 	// process. That call may have started something that the CI has yet to list.
 	Resumed bool

@@ -15,6 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/gitlabci"
+	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
@@ -114,6 +115,55 @@ func TestAPipelineThatGitLabDoesNotMakeFailsTheBuildOnlyIfTheCandidateIsAtFault(
 		l.server.Configure(func(c *gitlabtest.Settings) { c.CIConfig = "stages: []" })
 		want := buildrunner.Result{Summary: "GitLab made no pipeline: jobs config should contain at least one visible job"}
 		assert.Equal(t, want, start(t, l.newRunner(), l.spec(2)).verdict(t))
+	})
+}
+
+func TestABuildThatWouldLeaveOutJobsOfMergeRequestsFails(t *testing.T) {
+	onGitLab(t, func(t *testing.T, l lab) {
+		const (
+			forMergeRequests = "if: $CI_MERGE_REQUEST_ID"
+			forQueue         = `if: $CI_COMMIT_BRANCH =~ /^sq(-trunk)?\//`
+		)
+		l.server.Configure(func(c *gitlabtest.Settings) { c.CIConfig = "" })
+		build := func(rules ...string) *run {
+			spec, template := l.spec(1), ".rules: &r\n- "+strings.Join(rules, "\n- ")+"\n"
+			spec.Commit = l.Commit(branch(1), gittest.Commit{Message: "Change the rules", Files: gittest.Files{
+				".gitlab-ci.yml": template + "include: [{local: more.yml, rules: *r}]\ntest: {script: make, rules: *r}\nparent: {trigger: {include: child.yml}}",
+				"child.yml":      template + "slow: {script: make, rules: *r}",
+			}}).Head
+			return start(t, l.newRunner(), spec)
+		}
+		result := build(forMergeRequests).verdict(t)
+		assert.False(t, result.Passed)
+		assert.Contains(t, result.Summary, `the include of "more.yml", the job "slow", the job "test"`)
+		assert.Contains(t, result.Summary, forQueue)
+		assert.Empty(t, l.states(1), "no pipeline is started")
+
+		mended := build(forQueue, forMergeRequests)
+		l.set(1, "success")
+		assert.True(t, mended.verdict(t).Passed)
+	})
+}
+
+func TestConfigurationOutsideTheRepositoryIsReadOrNeedsARuleForTheQueue(t *testing.T) {
+	onGitLab(t, func(t *testing.T, l lab) {
+		build := func(rules string) *run {
+			l.server.Configure(func(c *gitlabtest.Settings) {
+				c.SharedCI = map[string]string{"ci/base.yml": "include: [{local: tests.yml, rules: " + rules + "}]"}
+				c.CIConfig = "make: {script: make}\ngenerated: {rules: " + rules + ", trigger: {strategy: depend, include: {artifact: made.yml, job: make}}}"
+			})
+			return start(t, l.newRunner(), l.spec(1))
+		}
+		result := build("[if: $CI_MERGE_REQUEST_ID]").verdict(t)
+		assert.False(t, result.Passed)
+		assert.Contains(t, result.Summary, `the include of "tests.yml"`)
+		assert.Contains(t, result.Summary, `cannot read the rules inside the pipeline of the job "generated"`)
+		assert.Contains(t, build("[when: always]").verdict(t).Summary, `the pipeline of the job "generated"`)
+		assert.Empty(t, l.states(1), "no pipeline is started")
+
+		mended := build(`[if: '$CI_COMMIT_BRANCH =~ /^sq(-trunk)?\//', if: $CI_MERGE_REQUEST_ID]`)
+		l.set(1, "success")
+		assert.True(t, mended.verdict(t).Passed)
 	})
 }
 

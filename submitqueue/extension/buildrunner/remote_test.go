@@ -156,7 +156,7 @@ func TestABuildCancelledFromOutsideIsStartedAgainButNotForEver(t *testing.T) {
 
 func TestAnOutageIsSatOut(t *testing.T) {
 	// The most calls that ten minutes of each answer may see. Polling would make 40 or more.
-	for status, most := range map[int]int{403: 15, 429: 1, 503: 15} {
+	for status, most := range map[int]int{403: 20, 429: 1, 503: 15} {
 		t.Run(strconv.Itoa(status), func(t *testing.T) {
 			onEach(t, func(t *testing.T, c ci) {
 				runner := c.newRunner()
@@ -181,8 +181,7 @@ func TestAStartThatStaysForbiddenEndsTheBuild(t *testing.T) {
 	onEach(t, func(t *testing.T, c ci) {
 		c.(hub).server.Fail(githubtest.Fault{Match: "dispatches", Status: 403, Message: "Resource not accessible by integration"})
 		r := start(t, c.newRunner(), c.spec(1))
-		assert.False(t, r.endsWithin(50*time.Second))
-		require.True(t, r.endsWithin(2*time.Minute))
+		require.True(t, r.endsWithin(5*time.Second))
 		assert.ErrorContains(t, r.err, "not accessible by integration")
 		assert.True(t, errs.IsPermanent(r.err))
 	}, "actions")

@@ -85,8 +85,8 @@ func (t *Target) undoMove(ctx context.Context, rules Rules, s Standing, move *en
 		if slices.ContainsFunc(s.Reviews, func(r Review) bool { return r.By == user }) {
 			continue
 		}
-		if !rules.DismissesStale || rules.DismissalAssumed {
-			unchanged = false // It may be a person who has dismissed it.
+		if !rules.DismissesStale {
+			unchanged = false // A person has dismissed it.
 			continue
 		}
 		access, err := t.Access(ctx, user)

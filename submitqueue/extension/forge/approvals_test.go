@@ -49,7 +49,6 @@ func TestOnlyWhatAMoveTookAwayIsGivenBack(t *testing.T) {
 		"the forge still shows the move":   {func(p *reviewedPull) { p.standing.Head = "landed" }, 1, forge.Met},
 		"the author has pushed":            {func(p *reviewedPull) { p.standing.Head = "newer" }, 0, forge.Unmet},
 		"a push dismisses nothing":         {func(p *reviewedPull) { p.rules.DismissesStale = false }, 0, forge.Unmet},
-		"a push may dismiss nothing":       {func(p *reviewedPull) { p.rules.DismissalAssumed = true }, 0, forge.Unmet},
 		"the approver may no longer write": {func(p *reviewedPull) { p.access = forge.ReadOnly }, 0, forge.Unmet},
 		"the approver asks for changes":    {func(p *reviewedPull) { p.standing.Reviews = []forge.Review{{By: "ravi", Writer: true}} }, 0, forge.Unmet},
 		"another asks for changes":         {func(p *reviewedPull) { p.standing.Reviews = []forge.Review{{By: "olga", Writer: true}} }, 1, forge.Unmet},

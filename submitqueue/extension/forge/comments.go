@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
@@ -37,13 +38,20 @@ func (c CommentCalls) Write(id int64) (int64, error) {
 	return id, err
 }
 
-// ReadCommand reports whether a comment is an order. It takes only a first line that is a command
-// and nothing else, so that neither a quotation nor "/land once this is fixed" is obeyed.
-func ReadCommand(body string) (cancel, isOrder bool) {
-	line, _, _ := strings.Cut(strings.TrimSpace(body), "\n")
-	line = strings.ToLower(strings.TrimSpace(line))
-	return line == "/cancel", line == "/cancel" || line == "/land"
+// ReadComment reports whether a comment is an order, and if so sets what o asks for. It takes only a
+// command that starts the first line, so that a quotation is not obeyed.
+func (o *Order) ReadComment(body string) (isOrder bool) {
+	line, _, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(body, "\ufeff")), "\n")
+	words := strings.Fields(strings.ToLower(line))
+	if len(words) == 0 || !slices.Contains([]string{"/land", "/try", "/cancel"}, words[0]) {
+		return false
+	}
+	o.Cancel, o.Try, o.Words = words[0] == "/cancel", words[0] == "/try", strings.Join(words[1:], " ")
+	return true
 }
+
+// IsOrder reports whether a comment is an order.
+func IsOrder(body string) bool { return new(Order).ReadComment(body) }
 
 // A StatusState is the state of the queue's commit status. GitHub and Gitea use these very words.
 type StatusState string

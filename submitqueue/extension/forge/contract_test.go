@@ -174,6 +174,19 @@ func (s subject) reviews() {
 		pull.ResolveThreads()
 		assert.Zero(t, s.standing(pull).OpenThreads)
 	}
+
+	// For a branch of the repository itself, a forge need know that only if the rules ask.
+	own := s.Open(forgetest.Proposal{Branch: "own"})
+	own.Approve(reviewer)
+	reviews, rules := s.standing(own).Reviews, s.trunkRules()
+	require.Len(t, reviews, 1)
+	if reviews[0].Head != "" || rules.FreshApprovals || rules.DismissesStale {
+		assert.Equal(t, own.State().Head, reviews[0].Head)
+	}
+	own.Push(gittest.Files{"more": "2"})
+	for _, review := range s.standing(own).Reviews {
+		assert.NotEqual(t, own.State().Head, review.Head)
+	}
 }
 
 func (s subject) checks() {
@@ -207,7 +220,7 @@ func (s subject) checks() {
 func (s subject) orders() {
 	t, began := s.t, time.Now().Add(-time.Minute)
 	type seen struct {
-		by             string
+		by, words      string
 		cancel, edited bool
 	}
 	ordersOn := func(pull forgetest.Pull) (found []seen) {
@@ -215,7 +228,7 @@ func (s subject) orders() {
 		require.NoError(t, err)
 		for _, order := range orders {
 			if order.Pull == pull.Number() {
-				found = append(found, seen{order.By, order.Cancel, order.Edited})
+				found = append(found, seen{order.By, order.Words, order.Cancel, order.Edited})
 			}
 		}
 		return found
@@ -224,11 +237,11 @@ func (s subject) orders() {
 	labelled.Label(author)
 	labelled.Unlabel(reviewer)
 	assert.Equal(t, []seen{{by: s.User(author)}, {by: s.User(reviewer), cancel: true}}, ordersOn(labelled))
-	for _, body := range []string{" /LAND \r\nThanks!", "/land once this is fixed", "> /land", "/cancel", "/land"} {
+	for _, body := range []string{" /LAND \r\nThanks!", "/land  Squash hotfix\r\nPlease.", "/landing", "> /land", "/cancel", "/land"} {
 		commented.Comment(outsider, body)
 	}
 	by := s.User(outsider)
-	assert.Equal(t, []seen{{by: by}, {by: by, cancel: true}, {by: by}}, ordersOn(commented))
+	assert.Equal(t, []seen{{by: by}, {by: by, words: "squash hotfix"}, {by: by, cancel: true}, {by: by}}, ordersOn(commented))
 }
 
 // A forge that fails must not look like one that has no rules, or no objection.

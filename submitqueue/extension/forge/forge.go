@@ -74,6 +74,9 @@ type Pull struct {
 	// MergedAs is set once the pull request has merged, to the last commit that this put on
 	// Base. Head is then the head that was merged.
 	MergedAs entity.SHA
+	// LaterHead is set if the pull request has merged, and its branch is no longer at Head. Only a
+	// forge that has [Merging].MarkMerged need tell.
+	LaterHead entity.SHA
 }
 
 // A Filter narrows a list of pull requests.
@@ -108,6 +111,10 @@ type Order struct {
 	At time.Time
 	// Cancel is set if the order is to cancel, and not to land.
 	Cancel bool
+	// Try is set if the order is to build the pull request on trunk, and not to land it.
+	Try bool
+	// Words is what follows the command on a comment's first line, in lower case.
+	Words string
 	// Overtaken is set if the pull request was force-pushed or given another base after the
 	// order. Comparing heads cannot show that, since the author can put the old head back.
 	Overtaken bool
@@ -125,6 +132,8 @@ type PullStatus struct {
 	Status  entity.Status
 	// Reason may hold anything that a user or a build wrote.
 	Reason string
+	// Refusal is why an order was refused after the request was made. It is like Reason.
+	Refusal string
 	// Position counts from 1 among the active requests, in order of arrival.
 	Position int
 	// Commit is the request's last commit on trunk. If Above is not 0, that commit is of a
@@ -134,11 +143,37 @@ type PullStatus struct {
 	Above    int
 	Build    int64
 	BuildURL string
+	// RequestURL is the request's page in the console, if its address is known.
+	RequestURL string
 	// CIEdits lists the CI definitions that a fork's pull request changes.
 	CIEdits string
+	Hotfix  bool
+	// Freeze describes the freeze that holds the request, if one does.
+	Freeze string
+	// Unlanded is the head of the pull request's branch, if that was pushed to while Head landed.
+	// StaysOpen is set with it, unless the pull request was merged or closed before that was seen.
+	Unlanded  entity.SHA
+	StaysOpen bool
+	// Try is the pull request's latest try, if it is to be shown. If that is all there is to show,
+	// Status is empty.
+	Try TryStatus
 	// Cleared is set when the queue is about to call [Merger.Merge]. The commit status must then
 	// be green, since the repository may require it. That status has no comment to link to.
 	Cleared bool
+}
+
+// A TryStatus is the state of a try. It goes in the comment, and never in the commit status.
+type TryStatus struct {
+	// Request is zero if there is only a Refusal.
+	Request entity.RequestID
+	Head    entity.SHA
+	Status  entity.Status
+	// Reason may hold anything that a user or a build wrote.
+	Reason   string
+	Build    int64
+	BuildURL string
+	// Refusal says why an order to try was refused, if one has been since Request was made.
+	Refusal string
 }
 
 // Config says which queue a [Target] is wanted for.

@@ -2,6 +2,7 @@ package forge
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
@@ -66,4 +67,18 @@ func (t *Target) OwnsBranch(ctx context.Context, pull Pull) (bool, error) {
 	}
 	protected, err := site.Protects(ctx, pull.Branch)
 	return err == nil && !protected, err
+}
+
+// EnsureBase retargets a pull request. Runway and the gateway may both do so at once, for the upper
+// part of a stack. A forge may then refuse the second call, which has nothing left to do.
+func (t *Target) EnsureBase(ctx context.Context, number int64, base string) error {
+	refusal := MergingOf(t.Forge).Retarget(ctx, number, base)
+	if !errors.As(refusal, new(*Refusal)) {
+		return refusal
+	}
+	pull, err := t.Forge.Pull(ctx, number)
+	if errors.Is(err, entity.ErrNotFound) || err == nil && pull.Base != base {
+		return refusal
+	}
+	return err
 }

@@ -21,7 +21,8 @@ type Merging struct {
 	Merger
 	// MarkMerged records that an open pull request landed as commit, which is on its base.
 	// The queue calls it after its own push, and only if the head is the one that landed. It
-	// gives a [*Refusal] if the repository does not allow it.
+	// gives a [*Refusal] if the repository does not allow it. A push may still come just before
+	// the call, so the queue reads the pull request again afterwards.
 	//
 	// It is nil for a forge that has no such call, and instead marks a pull request as merged
 	// when a push brings its head to its base. There the queue moves the head before it pushes.

@@ -69,6 +69,7 @@ func (n Names) Change(number int64, head entity.SHA) entity.Change {
 	return entity.Change{
 		URI:  fmt.Sprintf("%s/%d/%s", n.uriPrefix(), number, head),
 		Name: fmt.Sprint(cmp.Or(n.Sign, "#"), number), Ref: fmt.Sprintf("%s/%d/head", n.Refs, number), Head: head,
+		URL: n.Page(number),
 	}
 }
 

@@ -47,6 +47,14 @@ func lookUp(ctx context.Context, f Forge, name string) (Pull, error) {
 // it, since its commits cannot land without theirs.
 func (t *Target) Provider(others Resolver) Resolver { return provider{t, others} }
 
+type anyBranchKey struct{}
+
+// WithAnyBranch has a [Target.Provider] resolve a branch that has no pull request, even if the
+// rules call for one. It is for calls that land nothing.
+func WithAnyBranch(ctx context.Context) context.Context {
+	return context.WithValue(ctx, anyBranchKey{}, true)
+}
+
 type provider struct {
 	*Target
 	others Resolver
@@ -74,7 +82,7 @@ func (p provider) Resolve(ctx context.Context, names []string) ([]entity.Change,
 }
 
 func (p provider) resolve(ctx context.Context, name string) ([]entity.Change, error) {
-	pull, err := lookUp(ctx, p.Forge, name)
+	pull, err := lookUp(ctx, p.Target, name)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +113,9 @@ func (t *Target) throughPull(ctx context.Context, branch entity.Change) ([]entit
 		default:
 			return t.Stack(ctx, pull)
 		}
+	}
+	if ctx.Value(anyBranchKey{}) != nil {
+		return []entity.Change{branch}, nil
 	}
 	trunk, err := t.Branch(ctx)
 	if err != nil {

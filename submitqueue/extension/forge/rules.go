@@ -26,8 +26,7 @@ type Rules struct {
 	FreshApprovals bool
 	// DismissesStale is set if the forge dismisses approvals when a pull request into this branch
 	// is pushed to. A stacked pull request has another base, so its approvals must be fresh.
-	// DismissalAssumed is set with it if the forge does not tell.
-	DismissesStale, DismissalAssumed bool
+	DismissesStale bool
 	// RequestedReviews is set if every review that has been asked for must be given. Those that are
 	// missing are in [Standing.Awaits].
 	RequestedReviews bool

@@ -73,6 +73,7 @@ func (t *Target) Stack(ctx context.Context, top Pull) ([]entity.Change, error) {
 	for i, pull := range pulls {
 		changes[i] = t.Change(pull.Number, pull.Head)
 		changes[i].Message = squashMessage(pull, changes[i].Name)
+		changes[i].Title, changes[i].Branch = entity.Headline(pull.Title), pull.Branch
 	}
 	if queue != t.Own {
 		trunk, err := t.Branch(ctx)

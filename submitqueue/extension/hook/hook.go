@@ -3,6 +3,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -45,8 +46,11 @@ type Event struct {
 	Type Type      `json:"type"`
 	At   time.Time `json:"timestamp"`
 	// Source is the service that saw it happen.
-	Source  string   `json:"source"`
-	Queue   string   `json:"queue"`
+	Source string `json:"source"`
+	Queue  string `json:"queue"`
+	// URL is the console's page of the request, or else of the build or the queue. It is set
+	// on delivery, if the receiver has a Console.
+	URL     string   `json:"url,omitempty"`
 	Request *Request `json:"request,omitempty"`
 	Trunk   *Trunk   `json:"trunk,omitempty"`
 }
@@ -60,6 +64,13 @@ type Request struct {
 	Build     int64         `json:"build,omitempty"`
 	Submitter string        `json:"submitter,omitempty"`
 	Changes   []Change      `json:"changes"`
+	// Title is [entity.Request.Title].
+	Title string `json:"title,omitempty"`
+	// Commits has the newest of the CommitCount commits that it adds, oldest first, and Authors
+	// has the authors of them all. They are missing if it ended before it was checked.
+	Commits     []entity.Commit `json:"commits,omitempty"`
+	CommitCount int             `json:"commit_count,omitempty"`
+	Authors     []string        `json:"authors,omitempty"`
 	// FailedTests are the first of those that failed in the build of a rejected request.
 	FailedTests []FailedTest `json:"failed_tests,omitempty"`
 }
@@ -75,6 +86,9 @@ type Change struct {
 	URI  string     `json:"uri"`
 	Name string     `json:"name"`
 	Head entity.SHA `json:"head"`
+	// Title and URL are those of a pull request.
+	Title string `json:"title,omitempty"`
+	URL   string `json:"url,omitempty"`
 }
 
 // Trunk is the commit that was found red, green or to blame.
@@ -98,13 +112,15 @@ type Trunk struct {
 func Ended(r entity.Request) Event {
 	changes := make([]Change, len(r.Changes))
 	for i, c := range r.Changes {
-		changes[i] = Change{URI: c.URI, Name: c.Name, Head: c.Head}
+		changes[i] = Change{URI: c.URI, Name: c.Name, Head: c.Head, Title: c.Title, URL: c.URL}
 	}
+	commits := cmp.Or(r.Commits, &entity.CommitList{})
 	return Event{
 		Type: Type("request." + r.Status), At: r.UpdatedAt, Queue: r.ID.Queue,
 		Request: &Request{
 			ID: r.ID.String(), Status: r.Status, Reason: r.Reason, Commit: r.Commit,
 			Build: r.Build, Submitter: r.Submitter, Changes: changes,
+			Title: r.Title(), Commits: commits.Listed, CommitCount: commits.Count, Authors: commits.Authors,
 		},
 	}
 }
@@ -122,6 +138,8 @@ type Receiver struct {
 	Queues []string
 	// RetryFor is the age at which an event that keeps failing is given up on.
 	RetryFor time.Duration
+	// Console is what its events link to. It may be empty.
+	Console entity.ConsoleURL
 }
 
 // Wants reports whether the receiver is to hear of e.

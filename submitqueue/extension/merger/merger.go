@@ -4,6 +4,7 @@ package merger
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension"
@@ -48,6 +49,20 @@ type Lander interface {
 	Fence(ctx context.Context) error
 }
 
+// A TicketReader is a [Lander] that can say what a value of the ticket stands for.
+type TicketReader interface {
+	ReadTicket(ctx context.Context, id entity.SHA) (Ticket, error)
+}
+
+// A Ticket is what one value of the ticket says.
+type Ticket struct {
+	// Date is set on a ticket of the first release, which was a commit that said nothing else.
+	Date time.Time
+	// Highest is the highest number of a request or build that was known to have been used.
+	// It is 0 if no database recorded the ticket.
+	Highest int64
+}
+
 // A Publisher keeps the candidate branches, from which an outside CI fetches what it builds.
 type Publisher interface {
 	// Candidate returns the commit that a build of tip is to test: tip itself, or
@@ -80,6 +95,9 @@ type Recipe struct {
 	Base     entity.SHA
 	Requests []entity.Submission
 	Ledger   Ledger
+	// ListCommits, if it is above 0, asks for a description of each request's commits that
+	// lists up to that many. A combiner may leave it out.
+	ListCommits int
 }
 
 // A Ledger says what earlier pushes made of the commits that were submitted. It also has
@@ -102,6 +120,8 @@ type Applied struct {
 	// already, itself or as a copy. One that turned out to change nothing is tied
 	// to the commit that it would have followed.
 	Copies []entity.Copy
+	// Described has the same commits, if the recipe asked for that.
+	Described *entity.CommitList
 }
 
 // ErrStale says that trunk or the ticket was not where it had been observed.
@@ -123,6 +143,8 @@ type Obstacle struct {
 	entity.Fault
 	// Commits lists those of the request that the base lacks, if they are known.
 	Commits []entity.SHA
+	// Described has those of them that have not landed as copies, if the recipe asked for that.
+	Described *entity.CommitList
 }
 
 func (o *Obstacle) Error() string { return o.Reason }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/freeze"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 	"github.com/submitqueue/submitqueue/submitqueue/testreport"
 )
@@ -55,6 +56,13 @@ type Queue struct {
 	Recheck time.Duration
 	// Keep is how long finished requests, builds and logs stay. Zero is for ever.
 	Keep time.Duration
+	// Console is what comments on pull requests link to. It may be empty.
+	Console entity.ConsoleURL
+	// Freezes says when only hotfixes land.
+	Freezes freeze.Schedule
+	// Hotfixers are the logins of those who may order a hotfix or a raised priority on a pull
+	// request. With none, every person who may write may, and no bot.
+	Hotfixers []string
 	// Stovepipe is nil unless stovepipe watches the queue's trunk.
 	Stovepipe *Stovepipe
 	// WatchOnly is set if that is all: the queue has no build, and takes no request.

@@ -23,10 +23,15 @@ type PullRecord struct {
 	// Requests ends with the newest request that includes the pull request. Before that
 	// come any that were still active when it was accepted, as happens with stacks.
 	Requests []int64 `json:"requests,omitempty"`
-	// Refusal is the reason why an order to land was refused, if one has been since the
+	// Refusal is the reason why an order was refused, if one has been since the
 	// newest request was accepted. Withdrawn is set if an order has cancelled since then.
 	Refusal   string `json:"refusal,omitempty"`
 	Withdrawn bool   `json:"withdrawn,omitempty"`
+
+	// Try is the newest try whose last change is the pull request. TryRefusal is the reason why
+	// an order to try was refused, if one has been since.
+	Try        int64  `json:"try,omitempty"`
+	TryRefusal string `json:"try_refusal,omitempty"`
 
 	// LastOrderAt is the time of the last order that was handled, and LastOrders has the
 	// ids of the handled orders with exactly that time. Those and all earlier orders are
@@ -46,6 +51,8 @@ type Reported struct {
 	At      time.Time `json:"at,omitzero"`
 	// Waiting is set if the comment says that the request is waiting.
 	Waiting bool `json:"waiting,omitempty"`
+	// Notice is a digest of what the comment says of a freeze, a hotfix, a try and a refused order.
+	Notice string `json:"notice,omitempty"`
 	// CIEdits is what the comment says of the CI definitions that a fork edits.
 	CIEdits string `json:"ci_edits,omitempty"`
 	// Content is a digest of the comment, and Status is one of the commit status.
@@ -54,8 +61,6 @@ type Reported struct {
 	// Ending is a digest of the last ending or refusal after which the queue removed the
 	// label and, for a landing, closed the pull request.
 	Ending string `json:"ending,omitempty"`
-	// Ended is the last request for whose end all of those writes succeeded.
-	Ended int64 `json:"ended,omitempty"`
 }
 
 // A PollState says how far a queue has read its forge.

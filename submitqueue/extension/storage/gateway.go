@@ -12,6 +12,8 @@ import (
 type Gateway interface {
 	PullRecords
 	Quarantines
+	Actions
+	Sessions
 
 	// Lock holds the queue's log until the transaction ends.
 	Lock(ctx context.Context, queue string) (Log, error)
@@ -21,6 +23,8 @@ type Gateway interface {
 	// that is no newer than the last is ignored. Unless the request is unknown, it takes
 	// the queue's lock.
 	Record(ctx context.Context, id entity.RequestID, p entity.Progress) (moved bool, _ error)
+	// Reprioritize sets a request's priority, and whether it is a hotfix. It needs the queue's lock.
+	Reprioritize(ctx context.Context, id entity.RequestID, priority int32, hotfix bool) error
 	// PruneRequests removes the requests through that number, which have all ended,
 	// with their events and receipts. It needs no lock.
 	PruneRequests(ctx context.Context, queue string, through int64) error
@@ -33,12 +37,16 @@ type Gateway interface {
 	// ActiveWith lists the active requests that have the change, oldest first.
 	ActiveWith(ctx context.Context, queue string, change entity.Change) ([]entity.Request, error)
 
-	// Search lists the queue's requests that match, newest first.
+	// Search lists the queue's requests that match, newest first unless the query says otherwise.
 	Search(ctx context.Context, queue string, q Query) ([]entity.Request, error)
 	// JustEnded lists the requests that ended last, the latest first.
 	JustEnded(ctx context.Context, queue string, limit int) ([]entity.Request, error)
 	// Landings sums up the requests that landed in each period.
 	Landings(ctx context.Context, queue string, periods Periods) ([]Landings, error)
+	RequestStats(ctx context.Context, queue string, span Span) (RequestStats, error)
+	// PrunedUntil returns the time from which on every request and build of the queue is
+	// kept. It is zero if none has been pruned.
+	PrunedUntil(ctx context.Context, queue string) (time.Time, error)
 
 	// SaveReceipt keeps the answer to a call that had an idempotency key.
 	SaveReceipt(ctx context.Context, queue, key string, r Receipt) error

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/freeze"
 	"github.com/submitqueue/submitqueue/submitqueue/planner"
 )
 
@@ -27,6 +28,7 @@ type OrchestratorReader interface {
 	OutputEnd(ctx context.Context, id entity.BuildID, size int) ([]byte, error)
 	// BuildCounts sums up the builds that ended in each period.
 	BuildCounts(ctx context.Context, queue string, periods Periods) ([]BuildCount, error)
+	BuildStats(ctx context.Context, queue string, span Span) (BuildStats, error)
 	// Pushes lists the pushes that landed.
 	Pushes(ctx context.Context, queue string, page Page) ([]entity.Push, error)
 }
@@ -46,7 +48,7 @@ type Orchestrator interface {
 	Request(ctx context.Context, id entity.RequestID) (Request, error)
 	// ActiveRequests lists the requests that have not ended.
 	ActiveRequests(ctx context.Context, queue string, page Page) ([]Request, error)
-	// AddRequest stores a request for the first time.
+	// AddRequest stores a request for the first time. Below and Above never list a try.
 	AddRequest(ctx context.Context, r Request) error
 	SaveRequest(ctx context.Context, r Request) error
 	// PruneRequests removes the requests through that number, which have all ended.
@@ -78,6 +80,8 @@ type Queue struct {
 	NextConfig *Config `json:"next_config,omitempty"`
 	// Past has the queue's earlier destinations, oldest first.
 	Past []Period `json:"past,omitempty"`
+	// Restores has the times that the database was restored, oldest first.
+	Restores []Restore `json:"restores,omitempty"`
 
 	// Trunk is the commit that the plan will be based on once the planner has read
 	// PlannerEvents. Origin is the first trunk commit that the queue saw.
@@ -97,11 +101,20 @@ type Queue struct {
 	Pause     *Pause    `json:"pause,omitempty"`
 	// PauseOrder is the number of the last order to pause or resume.
 	PauseOrder int64 `json:"pause_order,omitempty"`
+	// Freezes has what people have done about freezes, and FreezeOrder is the number of
+	// the last such order.
+	Freezes     freeze.State `json:"freezes,omitzero"`
+	FreezeOrder int64        `json:"freeze_order,omitempty"`
+	// PlannedFrozen is set if the queue was frozen at the planner's last pass.
+	PlannedFrozen bool `json:"planned_frozen,omitempty"`
 	// Watched is set while a message on "watch" keeps polling the remote.
 	Watched bool `json:"watched,omitempty"`
 
 	// Waiting has the requests whose status is waiting, in the order in which polls ask about them.
 	Waiting []int64 `json:"waiting,omitempty"`
+
+	// Tries has the tries that are queued or being built, oldest first.
+	Tries []Try `json:"tries,omitempty"`
 
 	// BuildWaits has the live builds that wait for a machine.
 	BuildWaits entity.BuildWaits `json:"build_waits,omitempty"`
@@ -132,6 +145,12 @@ func (q Queue) SettledTrunk(found entity.SHA) entity.SHA {
 		return q.Push.Base
 	}
 	return found
+}
+
+// A Try is a request that is only to be built, with its live build or 0.
+type Try struct {
+	Request int64 `json:"request"`
+	Build   int64 `json:"build,omitempty"`
 }
 
 // A Mismatch is a merge by the forge that differed from what was built.
@@ -190,6 +209,8 @@ type Request struct {
 	Broken bool    `json:"broken,omitempty"`
 	// Tested is set if its own checks may stand in for its first build.
 	Tested *entity.Tested `json:"tested,omitempty"`
+	// Targets is what the build of a try is to verify.
+	Targets planner.Targets `json:"targets,omitempty"`
 	// CancelReason is the reason of a cancel that came during a push. It takes effect if the
 	// push fails after all.
 	CancelReason string `json:"cancel_reason,omitempty"`

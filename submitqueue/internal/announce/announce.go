@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -20,6 +21,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/pipeline"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/hook"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 const (
@@ -53,35 +55,44 @@ func Publish(ctx context.Context, p consumer.Publisher, topic consumer.TopicKey,
 	return p.Publish(ctx, messages...)
 }
 
-// Stage returns the stage that delivers what is published to topic.
+// Check refuses receivers that cannot be told apart or delivered to.
+func Check(receivers []hook.Receiver) error {
+	for i, r := range receivers {
+		if r.Name == "" || r.Hook == nil || indexOf(r.Name, receivers) < i {
+			return fmt.Errorf("receiver %q needs a Hook and a Name of its own", r.Name)
+		}
+		if err := entity.CheckLength("a receiver's name", r.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func indexOf(name string, receivers []hook.Receiver) int {
+	return slices.IndexFunc(receivers, func(r hook.Receiver) bool { return r.Name == name })
+}
+
+// Stage returns the stage that delivers what is published to topic. It calls receivers for each delivery.
 func Stage[D any](topic consumer.TopicKey, receivers func(D) []hook.Receiver) pipeline.Stage[D] {
 	return pipeline.Stage[D]{Key: topic, Concurrency: lanes, New: func(deps D) (consumer.Controller, error) {
-		byName := receiversByName{}
-		for _, r := range receivers(deps) {
-			if _, taken := byName[r.Name]; taken || r.Name == "" || r.Hook == nil {
-				return nil, fmt.Errorf("receiver %q needs a Hook and a Name of its own", r.Name)
-			}
-			if err := entity.CheckLength("a receiver's name", r.Name); err != nil {
-				return nil, err
-			}
-			byName[r.Name] = r
-		}
-		return byName, nil
+		return consumer.ControllerFunc(func(ctx context.Context, in consumer.Delivery) error {
+			return deliver(ctx, in, receivers(deps))
+		}), Check(receivers(deps))
 	}}
 }
 
-// receiversByName delivers each message to the receiver that is named by the key of its lane.
-type receiversByName map[string]hook.Receiver
-
-func (c receiversByName) Process(ctx context.Context, in consumer.Delivery) error {
-	r, ok := c[in.Key]
-	if !ok {
+// deliver gives a message to the receiver that is named by the key of its lane.
+func deliver(ctx context.Context, in consumer.Delivery, receivers []hook.Receiver) error {
+	i := indexOf(in.Key, receivers)
+	if i < 0 {
 		return errs.Permanent(fmt.Errorf("there is no hook named %q any more", in.Key))
 	}
+	r := receivers[i]
 	var e hook.Event
 	if err := json.Unmarshal(in.Payload, &e); err != nil {
 		return errs.Permanent(fmt.Errorf("read the event: %w", err))
 	}
+	e.URL = pageOf(e, r.Console)
 	err := r.Hook.Deliver(ctx, e)
 	if err == nil {
 		return nil
@@ -96,5 +107,20 @@ func (c receiversByName) Process(ctx context.Context, in consumer.Delivery) erro
 		return errors.New(err.Error()) // without its marks, so that it uses an attempt
 	default:
 		return errs.Outage(err)
+	}
+}
+
+// pageOf returns the link to the page that says most about an event.
+func pageOf(e hook.Event, console entity.ConsoleURL) string {
+	switch {
+	case e.Request != nil:
+		id, _ := entity.ParseRequestID(e.Request.ID) // the orchestrator wrote it
+		return console.Request(id)
+	case e.Trunk == nil || e.Trunk.Build == 0:
+		return console.Queue(e.Queue)
+	case e.Source == topickey.Stovepipe:
+		return console.TrunkBuild(entity.BuildID{Queue: e.Queue, Number: e.Trunk.Build})
+	default:
+		return console.Build(entity.BuildID{Queue: e.Queue, Number: e.Trunk.Build})
 	}
 }

@@ -28,7 +28,7 @@ func TestAServiceByItselfAnnouncesOnlyWhatCommitsAndIsWanted(t *testing.T) {
 	ctx, db := t.Context(), dbtest.SQLite(t)
 	require.NoError(t, db.Migrate(ctx, sqlqueue.Schema))
 	service, heard := pipeline.Runtime{Service: "other", Queues: sqlqueue.New(db)}, make(inbox, 10)
-	receivers := []hook.Receiver{{Name: "inbox", Hook: heard, Queues: []string{"main"}, Types: []hook.Type{hook.TrunkRed, hook.TrunkGreen}}}
+	receivers := []hook.Receiver{{Name: "inbox", Hook: heard, Console: "https://sq.example.com", Queues: []string{"main"}, Types: []hook.Type{hook.TrunkRed, hook.TrunkGreen}}}
 	publish := func(ctx context.Context, to []hook.Receiver, queue string, kind hook.Type) {
 		e := hook.Event{Type: kind, Queue: queue, At: time.Now()}
 		require.NoError(t, announce.Publish(ctx, pipeline.NewPublisher(service), "news", to, e))
@@ -52,6 +52,8 @@ func TestAServiceByItselfAnnouncesOnlyWhatCommitsAndIsWanted(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, running.Start(ctx))
 	publish(ctx, receivers, "main", hook.TrunkGreen)
-	assert.Equal(t, hook.TrunkGreen, (<-heard).Type)
+	e := <-heard
+	assert.Equal(t, hook.TrunkGreen, e.Type)
+	assert.Equal(t, "https://sq.example.com/queues/main", e.URL)
 	assert.NoError(t, running.Stop(ctx))
 }

@@ -35,12 +35,20 @@ func Run(
 		return buildrunner.Result{}, err
 	}
 	log := openLog(ctx, store, spec.ID)
-	clock := startClock(ctx, timeout)
-	spec.Waiting = clock.follow(spec.Waiting, spec.Resumed)
-	result, how, err := supervise(clock, store, runner, spec, timeout, log)
+	runOnce := func(spec buildrunner.Spec, again bool) (buildrunner.Result, error) {
+		clock := startClock(ctx, timeout)
+		spec.Waiting = clock.follow(spec.Waiting, again)
+		result, how, err := supervise(clock, store, runner, spec, timeout, log)
+		metrics.Builds.In(rt.Scope, rt.Service, spec.ID.Queue, string(how)).Record(timeout - clock.left())
+		return result, err
+	}
+	result, err := runOnce(spec, spec.Resumed)
+	for errors.Is(err, buildrunner.ErrDisplaced) {
+		_, _ = io.WriteString(log, "\nThe build was stopped to make room for a hotfix. It starts again when a slot is free.\n")
+		result, err = runOnce(spec, true)
+	}
 	result.Summary = summarize(result)
 	logProblem(log, result.Tests)
-	metrics.Builds.In(rt.Scope, rt.Service, spec.ID.Queue, string(how)).Record(timeout - clock.left())
 	if err := log.close(ctx); err != nil && ctx.Err() == nil {
 		logger.Warnw("cannot store the end of a build's output", "build", spec.ID.Number, "error", err)
 	}
@@ -86,6 +94,8 @@ func supervise(
 		return result, "passed", nil
 	case err == nil && cause == nil:
 		return result, "failed", nil
+	case cause == nil && errors.Is(err, buildrunner.ErrDisplaced):
+		return result, "interrupted", err
 	case cause == nil || errs.IsOutage(err):
 		return result, "error", err
 	case ctx.ranOut():

@@ -71,3 +71,24 @@ func TestPersistEndsWithItsContext(t *testing.T) {
 		assert.ErrorIs(t, buildrun.Persist(ctx, func() error { return errAway }), context.DeadlineExceeded)
 	})
 }
+
+// A displacedOnce takes 40 minutes for each run, and is displaced at the end of its first.
+type displacedOnce struct{ runs int }
+
+func (r *displacedOnce) Run(ctx context.Context, _ buildrunner.Spec, _ io.Writer) (buildrunner.Result, error) {
+	time.Sleep(40 * time.Minute)
+	if r.runs++; r.runs == 1 {
+		return buildrunner.Result{}, buildrunner.ErrDisplaced
+	}
+	return buildrunner.Result{Passed: true}, ctx.Err()
+}
+
+func TestADisplacedBuildStartsAgainWithItsWholeTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &shakyStore{}
+		result, err := buildrun.Run(t.Context(), pipeline.Runtime{}, zap.NewNop().Sugar(), store, &displacedOnce{}, buildrunner.Spec{}, time.Hour)
+		require.NoError(t, err)
+		assert.True(t, result.Passed)
+		assert.Contains(t, store.output, "to make room for a hotfix")
+	})
+}

@@ -42,7 +42,16 @@ func (cr *Combiner) Has(commit entity.SHA) bool { return cr.repo.Has(commit) }
 //
 // It works through the whole recipe and asks the ledger every time. The repo
 // remembers each merge, so a prefix that was combined before starts no process.
-func (cr *Combiner) Combine(ctx context.Context, recipe merger.Recipe) ([]merger.Applied, error) {
+func (cr *Combiner) Combine(ctx context.Context, recipe merger.Recipe) (applied []merger.Applied, _ error) {
+	err := cr.combine(ctx, recipe, func(c *combination) (err error) {
+		applied, err = c.applyAll(ctx)
+		return err
+	})
+	return applied, err
+}
+
+// combine calls work with a combination that has loaded the recipe.
+func (cr *Combiner) combine(ctx context.Context, recipe merger.Recipe, work func(*combination) error) error {
 	c := &combination{
 		repo:     cr.repo,
 		recipe:   recipe,
@@ -53,20 +62,19 @@ func (cr *Combiner) Combine(ctx context.Context, recipe merger.Recipe) ([]merger
 		addedBy:  map[entity.SHA]int64{},
 	}
 	if err := c.load(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	trunk := cr.trunk.Load()
 	keep, err := trunk.cover(ctx, recipe.Base, c.forks())
-	var applied []merger.Applied
 	if err == nil {
 		c.history = &history{repo: cr.repo, base: recipe.Base, trunk: trunk.index, recent: newIndex(cr.repo)}
-		applied, err = c.applyAll(ctx)
+		err = work(c)
 	}
 	// The cause of a failure may be a commit in the index that the cache has lost.
 	if _, obstacle := errors.AsType[*merger.Obstacle](err); ctx.Err() == nil && (!keep || err != nil && !obstacle) {
 		cr.trunk.CompareAndSwap(trunk, newTrunkIndex(cr.repo))
 	}
-	return applied, err
+	return err
 }
 
 func (c *combination) applyAll(ctx context.Context) ([]merger.Applied, error) {
@@ -76,6 +84,9 @@ func (c *combination) applyAll(ctx context.Context) ([]merger.Applied, error) {
 		applied[i], err = c.apply(ctx, request)
 		if obstacle, ok := errors.AsType[*merger.Obstacle](err); ok {
 			obstacle.Commits = c.commitsOf(request)
+			obstacle.Described = c.describe(ctx, request)
+		} else if err == nil {
+			applied[i].Described = c.describe(ctx, request)
 		}
 		if err != nil {
 			return nil, err
@@ -150,7 +161,7 @@ func (c *combination) load(ctx context.Context) error {
 		}
 		c.ranges[head] = commits
 		for _, commit := range commits {
-			sources = append(sources, commit.ID)
+			sources = append(sources, commit.ID, authorKey(commit))
 		}
 	}
 	if err := c.checkReverts(); err != nil {
@@ -159,7 +170,13 @@ func (c *combination) load(ctx context.Context) error {
 	if c.tip, err = c.repo.Read(ctx, c.recipe.Base); err != nil {
 		return err
 	}
-	return c.loadFromLedger(ctx, append(sources, c.forks()...))
+	err = c.loadFromLedger(ctx, append(sources, c.forks()...))
+	for _, head := range wanted[1:] {
+		if err == nil {
+			err = c.recoverCopies(ctx, c.ranges[head])
+		}
+	}
+	return err
 }
 
 // loadFromLedger reads the ledger's entries for those commits that have not been looked up yet.

@@ -100,7 +100,7 @@ func (c *combination) requestOf(ctx context.Context, commit entity.SHA) (int64, 
 	}
 	copies, err := c.recipe.Ledger.CopiesIn(ctx, []entity.SHA{commit})
 	// Later requests that changed nothing are tied to the same commit.
-	if copies = slices.DeleteFunc(copies, func(cp entity.Copy) bool { return !mayBeAdded(cp) }); len(copies) == 0 {
+	if copies = slices.DeleteFunc(copies, func(cp entity.Copy) bool { return !mayBeAdded(cp) || cp.Request == 0 }); len(copies) == 0 {
 		return 0, err
 	}
 	return slices.MinFunc(copies, func(a, b entity.Copy) int { return cmp.Compare(a.Request, b.Request) }).Request, err

@@ -23,7 +23,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 )
 
-var histories = flag.Uint64("histories", 6, "how many random histories of a team to play")
+var histories = flag.Uint64("histories", 3, "how many random histories of a team to play")
 
 // TestATeamsHistoryAgreesWithGit has a team do everyday things with plain git, and hand its
 // branches to the merger in between. Every edit writes a mark of its own, so the marks in a

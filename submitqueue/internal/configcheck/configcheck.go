@@ -13,6 +13,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/consumer"
@@ -45,7 +46,16 @@ const RolloutLimit = 24 * time.Hour
 // UnknownQueue is the result that makes a message wait, without using an attempt, until
 // a process of the service has the queue.
 func UnknownQueue(service, queue string) error {
-	return errs.Outage(fmt.Errorf("the config of the %s has no queue %q that lands changes; restart it with the gateway's config", service, queue))
+	return errs.Outage(fmt.Errorf("the config of the %s has no queue %q that lands changes; reload or restart it with the gateway's config", service, queue))
+}
+
+// TakenUp returns when a process took up its config of a queue: at its start, or when it
+// last changed the queue. changedAt may be nil.
+func TakenUp(queue string, started time.Time, changedAt func(queue string) time.Time) time.Time {
+	if changedAt == nil {
+		return started
+	}
+	return slices.MaxFunc([]time.Time{started, changedAt(queue)}, time.Time.Compare)
 }
 
 // Own is one process's config of a queue.

@@ -59,6 +59,7 @@ func (l Learner) Learn(ctx context.Context, b *entity.Build) error {
 		return err
 	}
 	u.countReruns()
+	u.noteHarmlessFailures()
 	u.extendStreaks(quarantined)
 	if b.Status == entity.BuildPassed {
 		b.Tests = nil
@@ -136,7 +137,7 @@ func Quarantined(ctx context.Context, store storage.Quarantines, queue string) (
 }
 
 // NeverFlaky returns, by name, the tests that made a build fail and that have never been
-// quarantined or suspected of flaking.
+// quarantined, suspected of flaking, or listed as failed by a build that passed.
 func NeverFlaky(ctx context.Context, store storage.TestRecords, b entity.Build) (names []entity.TestName, _ error) {
 	if b.Tests == nil || b.Tests.Blocking == 0 {
 		return nil, nil

@@ -94,7 +94,8 @@ func TestATestIsChargedOnceForEachFailureOfContentThatThenPassed(t *testing.T) {
 	}, q.tallies())
 
 	q.quarantine("listed")
-	q.build("13", entity.BuildFailed, outcomes{"sound": testreport.Failed, "a": testreport.Failed, "listed": testreport.Failed})
+	q.build("4", entity.BuildPassed, outcomes{"committed": testreport.Failed})
+	q.build("13", entity.BuildFailed, outcomes{"sound": testreport.Failed, "a": testreport.Failed, "listed": testreport.Failed, "committed": testreport.Failed})
 	names, err := flakes.NeverFlaky(t.Context(), q.store.Orchestrator(), q.last)
 	require.NoError(t, err)
 	assert.Equal(t, []entity.TestName{"sound"}, names)

@@ -107,6 +107,17 @@ func (u *update) countReruns() {
 	}
 }
 
+// noteHarmlessFailures keeps a record of each test that a passing build lists as failed, so that
+// [NeverFlaky] does not take its failure as a sign of a bad change. It may be from a job that is
+// allowed to fail, or from a committed report that an outside CI uploads every time.
+func (u *update) noteHarmlessFailures() {
+	for _, test := range u.build.Tests.Failed {
+		if u.build.Status == entity.BuildPassed && test.Blocking() {
+			u.edit(test.Name, func(*entity.TestRecord) {})
+		}
+	}
+}
+
 // extendStreaks counts the build towards the streak of each quarantined test that ran.
 func (u *update) extendStreaks(quarantined []entity.Quarantine) {
 	for _, q := range quarantined {

@@ -33,7 +33,7 @@ func Requests(ctx context.Context, ledger Ledger, queue string, line []sourcecon
 	for i, commit := range line {
 		var claims []int64
 		for _, c := range carried[commit.ID] {
-			if c.Added || commit.ByQueue || c.Source == c.Landed {
+			if c.Request != 0 && (c.Added || commit.ByQueue || c.Source == c.Landed) {
 				claims = append(claims, c.Request)
 			}
 		}

@@ -7,18 +7,30 @@ import (
 )
 
 // stopMoot stops the running builds that no longer fit the sequence, unless they are worth
-// keeping as isolated builds.
+// keeping as isolated builds. A change that has overrun keeps only the newest of those.
 func (q *queue) stopMoot() {
-	for _, b := range q.builds {
+	for _, b := range slices.Backward(q.builds) {
 		switch {
-		case b.Outcome != planner.Running || b.fitsSequence:
+		case b.Outcome != planner.Running:
+		case b.delaysUrgent():
+			q.stop(b)
+		case b.fitsSequence:
 		case q.worthFinishing(b):
 			for _, c := range b.scope {
 				c.isolated = true
 			}
 		default:
-			q.out.Stop = append(q.out.Stop, b.ID)
-			q.free++
+			q.stop(b)
+		}
+	}
+}
+
+func (q *queue) stop(b *build) {
+	q.out.Stop = append(q.out.Stop, b.ID)
+	q.free++
+	for _, c := range b.scope {
+		if c.sequenceBuild == b {
+			c.sequenceBuild = nil
 		}
 	}
 }
@@ -29,13 +41,14 @@ func (q *queue) worthFinishing(b *build) bool {
 	if b.Trial {
 		return true
 	}
-	if b.LostChange && !b.Current() {
+	if (b.LostChange && !b.Current()) || slices.ContainsFunc(b.scope, func(c *change) bool { return c.hasOverrun() && c.isolated }) {
 		return false
 	}
 	tested := q.lookUp(q.state.Tested(b.Build))
 	assumed := where(tested, func(c *change) bool { return !slices.Contains(b.scope, c) })
 	// No change waits for a build that another change may have hung or may cut short.
-	if (b.Overran && len(b.scope) > 1) || slices.ContainsFunc(assumed, (*change).hasOverrun) || slices.ContainsFunc(tested, (*change).Suspected) {
+	shared := len(b.scope) > 1 || !every(assumed, func(c *change) bool { return c.HasPassed })
+	if (b.Overran && shared) || slices.ContainsFunc(assumed, (*change).hasOverrun) || slices.ContainsFunc(tested, (*change).Suspected) {
 		return false
 	}
 	return chanceAllGood(assumed) > minMootChance &&
@@ -43,13 +56,13 @@ func (q *queue) worthFinishing(b *build) bool {
 }
 
 // worthIsolating reports whether an isolated build of c could tell anything new. That is so
-// if c has never passed, has overrun, or is a suspect in a failure where no other pending
-// change was applied before it. A change that awaits a trial is left to the rule.
+// if c has never passed, has overrun and has no pass by itself, or is a suspect in a failure where
+// no other pending change was applied before it. A change that awaits a trial is left to the rule.
 func (c *change) worthIsolating() bool {
 	if c.Suspected() {
 		return false
 	}
-	return !c.HasPassed || c.hasOverrun() || slices.ContainsFunc(c.failures, func(k *failure) bool { return k.Tested[0] == c.ID })
+	return !c.HasPassed || (c.hasOverrun() && !c.passedAlone) || slices.ContainsFunc(c.failures, func(k *failure) bool { return k.Tested[0] == c.ID })
 }
 
 // holdRetries decides which of the changes that have failed alone are not built for now.

@@ -11,7 +11,7 @@ func (q *queue) landFromSequence() []planner.ChangeID {
 		if !q.isFirst(c) {
 			continue
 		}
-		if set, verified := q.landingSet(c, planner.Passed); verified {
+		if set, verified := q.landingSet(c, planner.Passed); verified && !q.state.MustGiveWay(q.in, idsOf(set)) {
 			if _, err := q.state.MayLand(q.in.Config, idsOf(set)); err == nil {
 				return idsOf(set)
 			}
@@ -62,7 +62,7 @@ func (q *queue) landingSet(c *change, outcomes ...planner.Outcome) (set []*chang
 // sequence, if there is one.
 func (q *queue) landIsolated() []planner.ChangeID {
 	for _, b := range q.builds {
-		if b.Outcome != planner.Passed || !b.Current() || len(b.scope) < len(b.applied) || !q.worthOvertaking(b.applied) {
+		if b.Outcome != planner.Passed || !b.Current() || len(b.scope) < len(b.applied) || q.state.MustGiveWay(q.in, b.Applied) || !q.worthOvertaking(b.applied) {
 			continue
 		}
 		if _, err := q.state.MayLand(q.in.Config, b.Applied); err == nil {
@@ -95,7 +95,7 @@ func (q *queue) worthOvertaking(changes []*change) bool {
 		if c.sequenceBuild == nil || slices.Contains(changes, c) || q.outranks(changes[0], c) {
 			continue
 		}
-		if q.overdue(c) || c.priority > changes[0].priority {
+		if c.Urgent || q.overdue(c) || c.priority > changes[0].priority {
 			return false
 		}
 		loss += c.restartCost()

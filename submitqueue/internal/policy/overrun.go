@@ -22,31 +22,31 @@ func (q *queue) overrunsLast(changes []*change) {
 		if q.overdue(c) || !q.mayLoseItsTurn(c) {
 			return 0
 		}
-		return c.Overruns
+		return c.OwnOverruns()
 	}
 	slices.SortStableFunc(changes, func(a, b *change) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
-// preempt stops a build if every worker has one that has overrun, and a change that has overrun
-// less often could use the worker.
-func (q *queue) preempt() {
-	hung := func(b planner.Build) bool { return b.Outcome != planner.Running || b.Overran }
-	if q.free != 0 || len(q.out.Start) > 0 || !every(q.state.Builds, hung) {
+// proposePastHangs proposes one build if every worker has one that has overrun. It is of a change
+// that has overrun less often, so the rule stops one of those builds for it.
+func (q *queue) proposePastHangs() {
+	if q.free > 0 || len(q.out.Start) > 0 {
 		return
 	}
-	stoppable := where(q.builds, func(b *build) bool {
-		return b.Outcome == planner.Running && len(b.scope) == 1 && q.mayLoseItsTurn(b.scope[0]) && !b.Trial && !b.fitsSequence && !slices.Contains(q.out.Stop, b.ID)
-	})
-	if len(stoppable) == 0 {
-		return
+	worst := 0
+	for _, b := range q.state.Builds {
+		if b.Outcome != planner.Running || slices.Contains(q.out.Stop, b.ID) {
+			continue
+		}
+		if !b.Overran {
+			return
+		}
+		for _, c := range where(q.lookUp(b.Scope), func(c *change) bool { return !c.Urgent }) {
+			worst = max(worst, c.OwnOverruns())
+		}
 	}
-	worst := slices.MaxFunc(stoppable, func(a, b *build) int { return cmp.Compare(a.scope[0].Overruns, b.scope[0].Overruns) })
-	for _, c := range q.changes {
-		// This keeps the worker from going to a change that is as likely to hang.
-		c.isolated = c.isolated || (c.hasOverrun() && c.Overruns >= worst.scope[0].Overruns)
-	}
-	q.free = 1
-	if q.assignWorkers(); len(q.out.Start) > 0 {
-		q.out.Stop = append(q.out.Stop, worst.ID)
+	if worst > 0 {
+		q.free = 1
+		q.assignAmong(func(c *change) bool { return c.OwnOverruns() < worst })
 	}
 }

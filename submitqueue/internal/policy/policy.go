@@ -22,6 +22,9 @@
 // A build has overrun when it has run far past its usual time. Its changes are isolated one
 // by one, and give way to others when workers are scarce (overrun.go).
 //
+// An urgent change is a hotfix, or one that a hotfix is stacked on. It is ahead of all others in
+// the sequence, and shares no batch with them (hotfix.go).
+//
 // A build is moot when its result can no longer let a change land.
 package policy
 
@@ -30,11 +33,16 @@ import "github.com/submitqueue/submitqueue/submitqueue/planner"
 // Policy is a [planner.Policy]. All that it remembers is in the [planner.State].
 type Policy struct{}
 
-// Land picks changes at the front of the sequence whose builds have passed. If there are
-// none, it picks an isolated build that has passed, provided that landing it saves more
+// Land picks urgent changes that have passed, and then those at the front of the sequence. If there
+// are none, it picks an isolated build that has passed, provided that landing it saves more
 // time than restarting the builds in the sequence would cost.
 func (Policy) Land(s *planner.State, in planner.Input) []planner.ChangeID {
 	q := newQueue(s, in)
+	// Schedule is about to do the same, but no event may follow that for a long time.
+	q.keepInSequence(func(c *change) bool { return !c.hasOverrun() || c.passedInSequence() })
+	if ids := q.landUrgent(); ids != nil {
+		return ids
+	}
 	if ids := q.landFromSequence(); ids != nil {
 		return ids
 	}
@@ -49,8 +57,9 @@ func (Policy) Schedule(s *planner.State, in planner.Input) planner.Schedule {
 	q.holdRetries()
 	q.repairSequence()
 	q.stopMoot()
+	q.assignToUrgent()
 	q.assignWorkers()
-	q.preempt()
+	q.proposePastHangs()
 	q.out.Sequence = idsOf(q.sequence)
 	return q.out
 }

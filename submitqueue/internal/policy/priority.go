@@ -32,7 +32,7 @@ func (q *queue) byDue(a, b *change) int {
 	if q.in.FIFO {
 		return cmp.Compare(a.index, b.index)
 	}
-	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.index, b.index))
+	return cmp.Or(planner.UrgentFirst(a.Change, b.Change), a.due.Compare(b.due), cmp.Compare(a.index, b.index))
 }
 
 // likeliestFirst takes changes in order of due time. If there are too few workers for all of
@@ -67,7 +67,7 @@ func (q *queue) likeliestFirst(changes []*change) {
 
 // outranks reports whether b must give up its place to a, if they conflict.
 func (q *queue) outranks(a, b *change) bool {
-	return q.byDue(a, b) < 0 && (q.in.FIFO || a.priority > b.priority)
+	return q.byDue(a, b) < 0 && (q.in.FIFO || a.Urgent != b.Urgent || a.priority > b.priority)
 }
 
 // goesFirst reports whether a must join the sequence before b may.
@@ -75,9 +75,15 @@ func (q *queue) goesFirst(a, b *change) bool {
 	return q.outranks(a, b) || (q.overdue(a) && q.byDue(a, b) < 0)
 }
 
-// overdue reports whether c has waited so long that it is no longer overtaken.
+// overdue reports whether c has waited so long that it is no longer overtaken. A change that has
+// overrun waits afresh after each turn, and twice as long whenever its builds are given twice as
+// long. So a hung change gets only a small share of a busy worker's time.
 func (q *queue) overdue(c *change) bool {
-	return q.in.Now.Sub(c.Arrived) > overdueAfter*max(c.duration, q.state.History.TypicalBuild())
+	since, overruns := c.Arrived, c.OwnOverruns()
+	if overruns > 0 {
+		since = c.LastTurn
+	}
+	return q.in.Now.Sub(since) > planner.Doubled(overdueAfter*max(c.duration, q.state.History.TypicalBuild()), overruns)
 }
 
 // mayNotJoin reports whether c has to stay out of the sequence for now, even if the
@@ -90,7 +96,7 @@ func (q *queue) mayNotJoin(c *change, after ...*change) bool {
 // it joined now, later changes in the quick lane would wait behind it for the slow
 // lane. It can join later and land just as soon.
 func (q *queue) tooEarlyToJoin(c *change) bool {
-	if q.in.FIFO || q.overdue(c) {
+	if q.in.FIFO || c.Urgent || q.overdue(c) {
 		return false
 	}
 	soonest, latest := time.Duration(math.MaxInt64), time.Duration(0)

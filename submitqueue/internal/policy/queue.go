@@ -63,6 +63,8 @@ type change struct {
 	needsOwnBuild bool
 	// isolated means that a build outside the sequence is testing it.
 	isolated bool
+	// passedAlone means that it has passed by itself on today's trunk.
+	passedAlone bool
 
 	lanes []*lane // nil until lanesOf is asked
 	place int     // in the sequence, from 1; 0 if it is not there
@@ -122,6 +124,9 @@ func newQueue(s *planner.State, in planner.Input) *queue {
 func (q *queue) newBuild(from *planner.Build) *build {
 	b := &build{Build: from, applied: q.lookUp(from.Applied), remaining: q.state.Remaining(from, q.in.Now)}
 	b.scope = b.applied[len(b.applied)-len(from.Scope):]
+	if from.Outcome == planner.Passed && from.Current() && len(b.applied) == 1 && len(b.scope) == 1 {
+		b.scope[0].passedAlone = true
+	}
 	for _, c := range b.applied {
 		q.lanesOf(c)
 	}

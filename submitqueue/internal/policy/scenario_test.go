@@ -22,15 +22,15 @@ import (
 //
 //	queue [workers=N] [retries=N|auto] [max-batch=N] [fifo] [trust-trunk]
 //	max-batch N
-//	add NAME... [targets=(T,U)] [score=P] [estimate=D] [priority=N] [on=NAME]
+//	add NAME... [targets=(T,U)] [score=P] [estimate=D] [priority=N] [on=NAME] [hotfix]
 //	pass|reuse|abort|cut|crash BUILD...
 //	fail BUILD... [steady=TEST]
 //	overrun BUILD...
 //	conflict BUILD at=NAME
-//	cancel|explain NAME...
+//	cancel|explain|hotfix NAME...
 //	wait DURATION
 //	push [targets=(T,U)] [link=(ON,BY)]
-//	recheck|pause|resume
+//	recheck|pause|resume|freeze|unfreeze
 //
 // Pushes succeed at once, and the state goes through JSON after every pass.
 func TestScenarios(t *testing.T) {
@@ -78,7 +78,7 @@ func (s *story) do(t *testing.T, d *datadriven.TestData) {
 		require.NoError(t, err)
 		s.in.MaxBatch = n
 	case "add":
-		for _, name := range words {
+		for _, name := range slices.DeleteFunc(words, func(word string) bool { return word == "hotfix" }) {
 			s.add(t, d, name)
 		}
 	case "pass", "reuse", "fail", "abort", "cut", "crash", "conflict":
@@ -101,6 +101,10 @@ func (s *story) do(t *testing.T, d *datadriven.TestData) {
 		s.state.Apply(planner.Event{Trunk: planner.Recheck})
 	case "pause", "resume":
 		s.in.Paused = d.Cmd == "pause"
+	case "freeze", "unfreeze":
+		s.in.Frozen = d.Cmd == "freeze"
+	case "hotfix":
+		s.state.Apply(planner.Event{Reprioritized: &planner.Reprioritization{Change: s.id(words[0]), Hotfix: true}})
 	case "wait":
 		span, err := time.ParseDuration(words[0])
 		require.NoError(t, err)
@@ -119,7 +123,7 @@ func (s *story) do(t *testing.T, d *datadriven.TestData) {
 
 func (s *story) add(t *testing.T, d *datadriven.TestData, name string) {
 	s.names = append(s.names, name)
-	c := planner.Change{ID: s.id(name), Arrived: s.in.Now, Targets: planner.NewTargets(targetsOf(t, d, "targets")...)}
+	c := planner.Change{ID: s.id(name), Hotfix: d.HasArg("hotfix"), Arrived: s.in.Now, Targets: planner.NewTargets(targetsOf(t, d, "targets")...)}
 	var below string
 	d.MaybeScanArgs(t, "score", &c.Score)
 	d.MaybeScanArgs(t, "estimate", &c.Estimate)

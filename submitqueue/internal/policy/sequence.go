@@ -19,6 +19,7 @@ func (q *queue) repairSequence() {
 // arrange makes one round of those removals and additions.
 func (q *queue) arrange() {
 	q.keepInSequence(func(c *change) bool { return !c.excluded })
+	q.clearWayForUrgent()
 	q.keepInSequence(func(c *change) bool { return !q.waitsForOthers(c) })
 	if q.in.FIFO {
 		q.restoreQueueOrder()
@@ -83,6 +84,9 @@ func (q *queue) excludeRisky() {
 		// changes that are joining.
 		newcomer := !c.inSequence() && len(c.StackedOn) == 0 && (!c.HasPassed || len(c.failures) > 0)
 		c.suspect = c.risk > maxRisk || (newcomer && c.risk*followers(c)*delay > 1-c.risk)
+		if c.Urgent && len(c.failures) == 0 {
+			c.suspect = false // a poor score is no reason to let others land first
+		}
 		c.excluded = c.held || c.hasOverrun() || c.Suspected() || (c.suspect && c.worthIsolating()) || q.stackedOnExcluded(c)
 	}
 }
@@ -112,12 +116,13 @@ func (q *queue) stackedOnExcluded(c *change) bool {
 // alone and has failed on top of them.
 //
 // Under FIFO, c waits only for changes that are earlier in the queue. A later one may be
-// waiting for c, and then neither would ever land.
+// waiting for c, and then neither would ever land. An urgent change waits only for urgent ones.
 func (q *queue) waitsForOthers(c *change) bool {
-	if slices.ContainsFunc(c.collidesWith, func(beneath []*change) bool { return every(beneath, (*change).inSequence) }) {
+	awaited := func(other *change) bool { return other.inSequence() && (other.Urgent || !c.Urgent) }
+	if slices.ContainsFunc(c.collidesWith, func(beneath []*change) bool { return every(beneath, awaited) }) {
 		return true
 	}
-	landsFirst := func(other *change) bool { return other.inSequence() && (!q.in.FIFO || other.index < c.index) }
+	landsFirst := func(other *change) bool { return awaited(other) && (!q.in.FIFO || other.index < c.index) }
 	return c.suspect && !c.worthIsolating() && slices.ContainsFunc(c.failures, func(k *failure) bool {
 		return slices.ContainsFunc(q.lookUp(k.Beneath(c.ID)), landsFirst)
 	})
@@ -189,9 +194,10 @@ func (q *queue) adopt(b *build) {
 
 // cannotLandTogether reports whether the rule would refuse the landing set of c.
 // Overlapping batches can add up to more than MaxBatch changes, and under FIFO one
-// member may have to wait for a suspect that is earlier in the queue.
+// member may have to wait for a suspect that is earlier in the queue. A freeze
+// lets an urgent change land only with other urgent ones.
 func (q *queue) cannotLandTogether(c *change) bool {
-	if set, _ := q.landingSet(c, planner.Passed, planner.Running); len(set) == 1 || len(set) > q.in.MaxBatch {
+	if set, _ := q.landingSet(c, planner.Passed, planner.Running); len(set) == 1 || len(set) > q.in.MaxBatch || (c.Urgent && !every(set, (*change).urgent)) {
 		return len(set) > 1
 	}
 	set, verified := q.landingSet(c, planner.Passed)

@@ -12,14 +12,20 @@ import (
 // that are left get builds in the sequence whose base is less likely to pass, and then
 // hedges.
 func (q *queue) assignWorkers() {
+	q.assignAmong(func(c *change) bool { return !c.Urgent })
+	q.hedge()
+}
+
+// assignAmong makes the first two of those rounds, for the changes that are chosen.
+func (q *queue) assignAmong(chosen func(*change) bool) {
 	if q.free <= 0 {
 		return
 	}
-	outside := where(q.changes, func(c *change) bool { return !c.inSequence() && !c.held })
+	outside := where(q.changes, func(c *change) bool { return chosen(c) && !c.inSequence() && !c.held })
 	slices.SortFunc(outside, q.byDue)
 	q.likeliestFirst(outside)
 	q.overrunsLast(outside)
-	needBuild := append(where(q.sequence, func(c *change) bool { return c.sequenceBuild == nil }), outside...)
+	needBuild := append(where(q.sequence, func(c *change) bool { return chosen(c) && c.sequenceBuild == nil }), outside...)
 	others := func(i int) []*change { return needBuild[i+1 : min(i+1+batchWindow, len(needBuild))] }
 
 	// Batches are just large enough to share the demand among the workers.
@@ -42,7 +48,6 @@ func (q *queue) assignWorkers() {
 	for i := 0; i < len(needBuild) && q.free > reserve; i++ {
 		q.buildInSequence(needBuild[i], others(i), size(), minIdleChance)
 	}
-	q.hedge()
 }
 
 // buildInSequence starts a build in the sequence of c and up to size-1 of others, if the

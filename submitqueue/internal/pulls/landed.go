@@ -17,33 +17,55 @@ import (
 const mergeGrace = 2 * time.Minute
 
 // concludeLanded has a landed pull request show as merged, or else closes it, and then clears
-// its branch away. One that has been pushed to has commits that did not land, so it is left alone.
-func (q queueHandler) concludeLanded(ctx context.Context, u update) error {
-	pull, err := q.forge.Forge.Pull(ctx, u.pull)
+// its branch away. One that has been pushed to has commits that did not land, so it is left
+// alone, and its comment says so.
+func (q queueHandler) concludeLanded(ctx context.Context, u update, comment int64) error {
+	pull, submitted, err := q.readLanded(ctx, u.pull)
 	if err != nil {
 		return err
 	}
-	if pull.Open && pull.Branch != "" && q.forge.CanMerge() {
-		// Git shows a push before the forge does.
-		heads, err := q.forge.Repo.Heads(ctx, pull.Branch)
+	if pull.Open && submitted == u.Head {
+		merged, err := q.showMerged(ctx, u, pull)
+		if err == nil && !merged {
+			err = q.forge.Close(ctx, u.pull)
+		}
 		if err != nil {
 			return err
 		}
-		pull.Head = cmp.Or(heads.Of[pull.Branch], pull.Head)
-	}
-	if submitted, err := q.forge.SubmittedHead(ctx, pull); err != nil || submitted != u.Head {
-		return err
-	}
-	if pull.Open {
-		if merged, err := q.showMerged(ctx, u, pull); err != nil {
+		// Neither call can name the head, so a push may have come just before it.
+		if pull, submitted, err = q.readLanded(ctx, u.pull); err != nil {
 			return err
-		} else if !merged {
-			if err := q.forge.Close(ctx, u.pull); err != nil {
-				return err
-			}
 		}
 	}
+	// A forge that merges by itself may have rebased the branch first.
+	byForge := pull.MergedAs != "" && forge.MergingOf(q.forge.Forge).MarkMerged == nil
+	if u.Unlanded, u.StaysOpen = cmp.Or(pull.LaterHead, submitted), pull.Open; u.Unlanded != u.Head && !byForge {
+		if _, err := q.forge.Comment(ctx, u.pull, comment, u.PullStatus); err != nil {
+			return err
+		}
+	}
+	if submitted != u.Head {
+		return nil
+	}
 	return q.retireBranch(ctx, pull)
+}
+
+// readLanded returns a pull request as it is now, and the head that its author gave it.
+func (q queueHandler) readLanded(ctx context.Context, number int64) (_ forge.Pull, submitted entity.SHA, _ error) {
+	pull, err := q.forge.Forge.Pull(ctx, number)
+	if err != nil {
+		return pull, "", err
+	}
+	if pull.MergedAs == "" && pull.Branch != "" && q.forge.CanMerge() {
+		// Git shows a push before the forge does.
+		heads, err := q.forge.Repo.Heads(ctx, pull.Branch)
+		if err != nil {
+			return pull, "", err
+		}
+		pull.Head = cmp.Or(heads.Of[pull.Branch], pull.Head)
+	}
+	submitted, err = q.forge.SubmittedHead(ctx, pull)
+	return pull, submitted, err
 }
 
 // showMerged marks an open pull request as merged, if the forge has a call for that. It holds the
@@ -101,7 +123,6 @@ func (q queueHandler) retireBranch(ctx context.Context, landed forge.Pull) error
 	if landed.Branch == "" || !q.forge.CanMerge() {
 		return nil
 	}
-	site := forge.MergingOf(q.forge.Forge)
 	var above []int64
 	for pull, err := range q.forge.Forge.Pulls(ctx, forge.Filter{OpenOnly: true, Base: landed.Branch}) {
 		if err != nil {
@@ -110,7 +131,7 @@ func (q queueHandler) retireBranch(ctx context.Context, landed forge.Pull) error
 			above = append(above, pull.Number)
 		}
 	}
-	deletes, err := site.DeletesBranch(ctx, landed.Number)
+	deletes, err := forge.MergingOf(q.forge.Forge).DeletesBranch(ctx, landed.Number)
 	if err != nil || !deletes && len(above) == 0 {
 		return err
 	}
@@ -122,7 +143,7 @@ func (q queueHandler) retireBranch(ctx context.Context, landed forge.Pull) error
 		return err
 	}
 	for _, number := range above {
-		err := site.Retarget(ctx, number, trunk)
+		err := q.forge.EnsureBase(ctx, number, trunk)
 		if refusal, refused := errors.AsType[*forge.Refusal](err); refused && !refusal.Temporary {
 			deletes = false // It still needs the branch.
 		} else if err != nil {

@@ -1,6 +1,7 @@
 package pulls
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,8 +42,8 @@ func (q queueHandler) handleOrder(ctx context.Context, order forge.Order, follow
 		return err
 	}
 	var d decision
-	if order.Cancel {
-		d.withdrawn, err = q.cancelAll(ctx, order, record)
+	if cancels(order) {
+		d, err = q.cancelAll(ctx, order, record)
 	} else {
 		d, err = q.checkOrder(ctx, order, following, seen)
 	}
@@ -54,7 +55,7 @@ func (q queueHandler) handleOrder(ctx context.Context, order forge.Order, follow
 	return q.Storage.InTx(ctx, func(ctx context.Context) error {
 		d := d
 		if d.changes != nil {
-			if err := q.submitOrder(ctx, order, d.changes); errors.Is(err, entity.ErrLimit) {
+			if err := q.submitOrder(ctx, order, d); errors.Is(err, entity.ErrLimit) || errors.Is(err, ErrOptions) {
 				d.refusal = err.Error()
 			} else if err != nil {
 				return err
@@ -65,29 +66,39 @@ func (q queueHandler) handleOrder(ctx context.Context, order forge.Order, follow
 				record.LastOrderAt, record.LastOrders = order.At, nil
 			}
 			record.LastOrders, record.Withdrawn = append(record.LastOrders, order.ID), record.Withdrawn || d.withdrawn
-			// Anyone can comment /land. Refusing them must not overwrite the comment that
-			// says how a request ended.
-			if d.refusal == "" || d.unauthorized && len(record.Requests) > 0 {
-				return nil
+			if order.Try {
+				return q.answerTry(ctx, order, d, record)
 			}
-			// While a request is active, the comment is about that request and shows no
-			// refusal.
-			if active, err := q.activeOf(ctx, q.cfg.Name, *record); err != nil || len(active) > 0 {
-				return err
-			}
-			record.Refusal = wire.Text(d.refusal)
-			return q.askForReports(ctx, q.cfg.Name, order.Pull)
+			return q.answer(ctx, order, d, record)
 		})
 	})
 }
 
-// submitOrder makes a request for an order to land.
+// cancels reports whether an order is to cancel. "/cancel if it fails" is not, and is refused.
+func cancels(order forge.Order) bool { return order.Cancel && order.Words == "" }
+
+// answer has the comment say why an order was refused. An order to land that is accepted takes
+// an earlier refusal away.
+func (q queueHandler) answer(ctx context.Context, order forge.Order, d decision, record *storage.PullRecord) error {
+	if d.refusal == "" && (d.changes == nil || record.Refusal == "") {
+		return nil
+	}
+	if order.Cancel {
+		if active, err := q.activeOf(ctx, q.cfg.Name, *record); err != nil || len(active) == 0 {
+			return err // There is nothing to cancel.
+		}
+	}
+	record.Refusal = wire.Text(d.refusal)
+	return q.askForReports(ctx, q.cfg.Name, order.Pull)
+}
+
+// submitOrder makes a request for an order to land or to try.
 //
-// It makes none if the order was given while a request for the same head was active,
+// It makes none if an order to land was given while a request for the same head was active,
 // even if that request has ended by now. The order was then a duplicate, and must not
 // revive a request that was rejected. The exception is an order that follows a cancel,
 // which always asks for a new request.
-func (q queueHandler) submitOrder(ctx context.Context, order forge.Order, changes []entity.Change) error {
+func (q queueHandler) submitOrder(ctx context.Context, order forge.Order, d decision) error {
 	if _, err := q.Requests.Lock(ctx, q.cfg.Name); err != nil {
 		return err
 	}
@@ -98,13 +109,19 @@ func (q queueHandler) submitOrder(ctx context.Context, order forge.Order, change
 	earlier, err := q.requestsOf(ctx, q.cfg.Name, record)
 	endedAfterOrder := func(r entity.Request) bool {
 		// The forge's times are cut to the second.
-		return r.Status.Terminal() && r.UpdatedAt.Sub(order.At) > time.Second && r.Changes[len(r.Changes)-1].URI == changes[len(changes)-1].URI
+		return r.Status.Terminal() && r.UpdatedAt.Sub(order.At) > time.Second && r.Changes[len(r.Changes)-1].URI == d.changes[len(d.changes)-1].URI
 	}
-	if err != nil || !record.Withdrawn && slices.ContainsFunc(earlier, endedAfterOrder) {
+	if err != nil || !order.Try && !record.Withdrawn && slices.ContainsFunc(earlier, endedAfterOrder) {
 		return err
 	}
-	submission := entity.Submission{ID: entity.RequestID{Queue: q.cfg.Name}, Changes: changes, Strategy: q.cfg.Strategy, Submitter: order.By}
-	return q.Submit(ctx, submission)
+	submission := entity.Submission{
+		ID: entity.RequestID{Queue: q.cfg.Name}, Changes: d.changes, Submitter: order.By,
+		Strategy: cmp.Or(d.options.Strategy, q.cfg.Strategy), Hotfix: d.options.Hotfix, Try: order.Try,
+	}
+	if d.options.Priority != nil {
+		submission.Priority = *d.options.Priority
+	}
+	return q.Submit(ctx, submission, d.options)
 }
 
 // A decision says what to do about an order. It is empty if this queue should ignore
@@ -112,15 +129,14 @@ func (q queueHandler) submitOrder(ctx context.Context, order forge.Order, change
 type decision struct {
 	// changes is what to submit, if the order to land is accepted.
 	changes []entity.Change
-	// refusal is the reason, if the order to land is refused.
+	options Options
+	// refusal is the reason, if the order is refused.
 	refusal string
-	// unauthorized is set if the reason is that the user may not write.
-	unauthorized bool
 	// withdrawn is set if the order was to cancel, and was carried out.
 	withdrawn bool
 }
 
-// checkOrder decides whether to accept, refuse or ignore an order to land.
+// checkOrder decides whether to accept, refuse or ignore an order to land or to try.
 func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, following []forge.Order, seen storage.SeenHead) (decision, error) {
 	pull, err := q.forge.Pull(ctx, order.Pull)
 	if errors.Is(err, entity.ErrNotFound) {
@@ -132,13 +148,21 @@ func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, followi
 		return decision{}, err
 	}
 	if access, err := q.forge.Access(ctx, order.By); err != nil || access != forge.Write {
-		return decision{refusal: order.By + " may not write to this repository's trunk, and so may not land on it; if it is a bot, add it to the queue's bots", unauthorized: true}, err
+		what := "land on it"
+		if order.Try {
+			what = "have a change built with its secrets"
+		}
+		return decision{refusal: order.By + " may not write to this repository's trunk, and so may not " + what + "; if it is a bot, add it to the queue's bots"}, err
 	}
 	if order.Edited {
 		return decision{refusal: "the comment by " + order.By + " was edited before the queue read it, and anyone who may write can edit one; write a new comment"}, nil
 	}
+	options, notAllowed := q.checkOptions(order)
+	if notAllowed != nil {
+		return decision{refusal: notAllowed.Error()}, nil //nolint:nilerr // the user is told
+	}
 	for _, next := range following {
-		if !next.Cancel || next.Pull != order.Pull {
+		if !cancels(next) || next.Pull != order.Pull {
 			continue
 		}
 		// The order has been cancelled already. If it were submitted, it might land before
@@ -161,32 +185,39 @@ func (q queueHandler) checkOrder(ctx context.Context, order forge.Order, followi
 	if errors.Is(err, entity.ErrInvalid) || errors.Is(err, entity.ErrNotFound) {
 		return decision{refusal: err.Error()}, nil
 	}
-	return decision{changes: changes}, err
+	return decision{changes: changes, options: options}, err
 }
 
-// cancelAll cancels the active requests that include a pull request, if the user may
-// write. It fails while a cancel is still pending, so that later orders wait.
+// cancelAll cancels the active requests that include a pull request, and its try, if the user
+// may write. It fails while a cancel is still pending, so that later orders wait.
 // Otherwise a later order to land would be taken for a duplicate of the request that
 // is about to end.
-func (q queueHandler) cancelAll(ctx context.Context, order forge.Order, record storage.PullRecord) (allowed bool, _ error) {
-	if len(record.Requests) == 0 {
-		return false, nil
+func (q queueHandler) cancelAll(ctx context.Context, order forge.Order, record storage.PullRecord) (decision, error) {
+	if len(record.Requests) == 0 && record.Try == 0 {
+		return decision{}, nil
 	}
-	if access, err := q.forge.Access(ctx, order.By); err != nil || access != forge.Write {
-		return false, err
+	access, err := q.forge.Access(ctx, order.By)
+	if err != nil {
+		return decision{}, err
+	}
+	if record.Try != 0 {
+		record.Requests = append(record.Requests, record.Try)
 	}
 	active, err := q.activeOf(ctx, q.cfg.Name, record)
 	if err != nil {
-		return false, err
+		return decision{}, err
 	}
 	for _, r := range active {
+		if access != forge.Write {
+			return decision{refusal: order.By + " may not write to this repository's trunk, and so may not cancel"}, nil
+		}
 		pending, err := q.Cancel(ctx, r.ID, order.By)
 		if err != nil {
-			return false, err
+			return decision{}, err
 		}
 		if pending {
-			return false, fmt.Errorf("the orchestrator has yet to cancel %s", r.ID)
+			return decision{}, fmt.Errorf("the orchestrator has yet to cancel %s", r.ID)
 		}
 	}
-	return true, nil
+	return decision{withdrawn: access == forge.Write}, nil
 }

@@ -1,6 +1,6 @@
 // Package pulls lands pull requests for the gateway. It decides, once for every
 // forge, what an order means and what the pull request is shown in return. An order
-// is a label or comment that asks to land or to cancel.
+// is a label or comment that asks to land, to try or to cancel.
 //
 // The work is done in two of the gateway's stages:
 //
@@ -34,9 +34,9 @@ type Handler struct {
 	Forges    forge.Factory
 	Publisher consumer.Publisher
 
-	// Submit makes a request, unless an active one has the same changes. It joins the
-	// transaction in its context.
-	Submit func(context.Context, entity.Submission) error
+	// Submit makes a request, unless an active one has the same changes. That one is then given
+	// the options, or the error is [ErrOptions]. Submit joins the transaction in its context.
+	Submit func(context.Context, entity.Submission, Options) error
 	// Cancel cancels a request on behalf of a user. It reports pending if the
 	// orchestrator has not yet said whether the cancel was in time.
 	Cancel func(ctx context.Context, id entity.RequestID, by string) (pending bool, err error)

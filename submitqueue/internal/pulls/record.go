@@ -50,11 +50,14 @@ func (h Handler) activeOf(ctx context.Context, queue string, record storage.Pull
 	return slices.DeleteFunc(requests, func(r entity.Request) bool { return r.Status.Terminal() }), err
 }
 
-// pullsOf returns the numbers of the pull requests in a request.
+// pullsOf returns the numbers of the pull requests that show a request. A try shows only on its last.
 func (h Handler) pullsOf(r entity.Request) (pulls []int64, _ error) {
 	target, err := h.forgeOf(r.ID.Queue)
 	if target == nil {
 		return nil, err
+	}
+	if r.Try {
+		r.Changes = r.Changes[len(r.Changes)-1:]
 	}
 	for _, c := range r.Changes {
 		if number := target.NumberOf(c); number != 0 {
@@ -71,8 +74,18 @@ func (h Handler) AddRequest(ctx context.Context, r entity.Request) error {
 	if err != nil {
 		return err
 	}
+	if r.Try && len(pulls) > 0 {
+		return h.addTry(ctx, r, pulls[0])
+	}
 	for _, pull := range pulls {
 		err := h.editRecord(ctx, r.ID.Queue, pull, func(ctx context.Context, record *storage.PullRecord) error {
+			try, err := h.tryOf(ctx, r.ID.Queue, *record)
+			if err != nil {
+				return err
+			}
+			if record.TryRefusal = ""; try.Status.Terminal() {
+				record.Try = 0 // The comment goes on to the landing.
+			}
 			active, err := h.activeOf(ctx, r.ID.Queue, *record)
 			record.Requests, record.Refusal, record.Withdrawn = nil, "", false
 			for _, r := range append(active, r) {
@@ -88,10 +101,10 @@ func (h Handler) AddRequest(ctx context.Context, r entity.Request) error {
 }
 
 // ReportProgress has the pull requests of a request updated at once, if the request has
-// ended or is waiting.
+// ended, is waiting, or is a try.
 func (h Handler) ReportProgress(ctx context.Context, r entity.Request) error {
 	pulls, err := h.pullsOf(r)
-	if err != nil || !r.Status.Terminal() && r.Status != entity.Waiting {
+	if err != nil || !r.Try && !r.Status.Terminal() && r.Status != entity.Waiting {
 		return err
 	}
 	return h.askForReports(ctx, r.ID.Queue, pulls...)

@@ -14,6 +14,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/wire"
 )
 
 const (
@@ -36,7 +37,10 @@ func (h Handler) Report(ctx context.Context, in consumer.Delivery) error {
 			return err
 		}
 		u, err := q.nextUpdate(ctx, pull, record)
-		if err != nil || u.Status == "" {
+		if u.pull = pull; err == nil {
+			err = q.addTryStatus(ctx, &u, record)
+		}
+		if err != nil || u.PullStatus == (forge.PullStatus{}) {
 			return err
 		}
 		reported := record.LastReported
@@ -46,9 +50,6 @@ func (h Handler) Report(ctx context.Context, in consumer.Delivery) error {
 			if err := q.editRecord(ctx, q.cfg.Name, pull, save); err != nil {
 				return err
 			}
-		}
-		if err == nil && record.Refusal != "" && u.Request.Number != 0 {
-			return consumer.Hold(q.cfg.Poll) // The ending is written, so the next run writes the refusal.
 		}
 		if _, held := consumer.HoldDelay(err); held || err == nil || ctx.Err() != nil {
 			return err
@@ -64,22 +65,25 @@ func (h Handler) Report(ctx context.Context, in consumer.Delivery) error {
 type update struct {
 	forge.PullStatus
 	pull int64
-	// at is when the request last changed, or when the refused order was given.
+	// at is when the request last changed, or when a refused order was given, if that is later.
 	at time.Time
 	// interval is the least time between two edits of the comment while the request is
 	// active.
 	interval time.Duration
 }
 
-// nextUpdate returns what to write next. A pull request has only one comment, so the
-// refusal of a new order waits until the end of the previous request has been
-// reported.
+// nextUpdate returns what to write next. A pull request has only one comment, and anyone can
+// give an order, so a refusal is added to what the comment says of a request, and never replaces it.
 func (q queueHandler) nextUpdate(ctx context.Context, pull int64, record storage.PullRecord) (update, error) {
 	u, err := q.requestUpdate(ctx, pull, record)
-	if err != nil || record.Refusal == "" || u.Status != "" && u.Request.Number != record.LastReported.Ended {
-		return u, err
+	switch {
+	case err != nil || record.Refusal == "":
+	case u.Status == "":
+		u = update{PullStatus: forge.PullStatus{Status: entity.Rejected, Reason: record.Refusal}, pull: pull, at: record.LastOrderAt}
+	default:
+		u.Refusal, u.at = record.Refusal, later(u.at, record.LastOrderAt)
 	}
-	return update{PullStatus: forge.PullStatus{Status: entity.Rejected, Reason: record.Refusal}, pull: pull, at: record.LastOrderAt}, nil
+	return u, err
 }
 
 // requestUpdate describes the request for the pull request's latest submitted head.
@@ -100,20 +104,22 @@ func (q queueHandler) requestUpdate(ctx context.Context, pull int64, record stor
 	i = slices.IndexFunc(r.Changes, current)
 	u := update{pull: pull, at: r.UpdatedAt, PullStatus: forge.PullStatus{
 		Request: r.ID, Head: r.Changes[i].Head, Status: r.Status, Reason: r.Reason, Commit: r.Commit, Above: len(r.Changes) - 1 - i, Build: r.Build,
+		RequestURL: q.cfg.Console.Request(r.ID),
 	}}
-	if r.Build != 0 {
-		b, err := q.Storage.Orchestrator().Build(ctx, entity.BuildID{Queue: q.cfg.Name, Number: r.Build})
-		if err != nil && !errors.Is(err, entity.ErrNotFound) {
-			return u, err
-		}
-		u.BuildURL = b.URL
-	}
-	if r.Status.Terminal() {
-		return u, nil
+	if u.BuildURL, err = q.buildURL(ctx, r.Build); err != nil || r.Status.Terminal() {
+		return u, err
 	}
 	if r.Status == entity.Accepted || r.Status == entity.Checking {
 		u.Reason = "" // It would be out of date long before the next update.
 	}
+	state, err := q.Storage.Orchestrator().Queue(ctx, q.cfg.Name)
+	if err != nil {
+		return u, err
+	}
+	if f := state.Freezes.At(q.cfg.Freezes, time.Now()); f != nil && !r.Hotfix && r.Status != entity.Landing {
+		u.Freeze = wire.Text("the queue is " + f.String())
+	}
+	u.Hotfix = r.Hotfix
 	var active int
 	u.Position, active, err = q.Requests.Position(ctx, r.ID)
 	if r.Status == entity.Waiting {
@@ -121,6 +127,18 @@ func (q queueHandler) requestUpdate(ctx context.Context, pull int64, record stor
 	}
 	u.interval = max(q.cfg.Poll, time.Duration(active-1)*intervalPerRequest)
 	return u, err
+}
+
+// buildURL returns the page of a build, or "" if it has none, has been pruned, or is 0.
+func (q queueHandler) buildURL(ctx context.Context, number int64) (string, error) {
+	if number == 0 {
+		return "", nil
+	}
+	b, err := q.Storage.Orchestrator().Build(ctx, entity.BuildID{Queue: q.cfg.Name, Number: number})
+	if errors.Is(err, entity.ErrNotFound) {
+		return "", nil
+	}
+	return b.URL, err
 }
 
 // requestToReport picks the oldest request that has landed or still may, or else the
@@ -144,15 +162,21 @@ func requestToReport(requests []entity.Request) entity.Request {
 func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *storage.Reported) error {
 	ended := u.Status.Terminal()
 	waiting := u.Status == entity.Waiting
-	due := ended || reported.Request != u.Request.Number || reported.Waiting != waiting || time.Since(reported.At).Abs() >= u.interval
+	notice := digest(u.Freeze, u.Hotfix, u.Refusal, u.Try)
+	due := ended || reported.Request != u.Request.Number || reported.Waiting != waiting || reported.Notice != notice ||
+		time.Since(reported.At).Abs() >= u.interval
 	if content := digest(u.PullStatus); due && reported.Content != content {
 		comment, err := q.comment(ctx, u, reported)
 		if err != nil {
 			return err
 		}
 		reported.Comment, reported.Content, reported.Request, reported.At = comment, content, u.Request.Number, time.Now().UTC()
-		reported.Waiting = waiting
+		reported.Waiting, reported.Notice = waiting, notice
 	}
+	if u.Status == "" {
+		return nil // There is only a try.
+	}
+	u.Try = forge.TryStatus{}
 
 	// A forge keeps every status that is set, so the queue sets one only at a request's
 	// start and end. A refusal sets none, since anyone can cause a refusal.
@@ -175,20 +199,17 @@ func (q queueHandler) writeUpdate(ctx context.Context, u update, reported *stora
 		return cmp.Or(statusErr, consumer.Hold(wait))
 	}
 	if ending := digest(u.PullStatus, u.at.Unix()); reported.Ending != ending {
-		if err := q.finishPull(ctx, u); err != nil {
+		if err := q.finishPull(ctx, u, reported.Comment); err != nil {
 			return cmp.Or(statusErr, err)
 		}
 		reported.Ending = ending
-	}
-	if statusErr == nil && u.Request.Number != 0 {
-		reported.Ended = u.Request.Number
 	}
 	return statusErr
 }
 
 // comment writes the comment. Until its request ends, a fork's names the CI definitions that it edits.
 func (q queueHandler) comment(ctx context.Context, u update, reported *storage.Reported) (int64, error) {
-	if u.Status.Terminal() {
+	if u.Status.Terminal() || u.Status == "" {
 		reported.CIEdits = ""
 	} else if reported.Request != u.Request.Number {
 		pull, err := q.forge.Pull(ctx, u.pull)
@@ -205,9 +226,9 @@ func (q queueHandler) comment(ctx context.Context, u update, reported *storage.R
 
 // finishPull concludes the pull request if it has landed. It then removes the label, so
 // that a user can add it again.
-func (q queueHandler) finishPull(ctx context.Context, u update) error {
+func (q queueHandler) finishPull(ctx context.Context, u update, comment int64) error {
 	if u.Status == entity.Landed {
-		if err := q.concludeLanded(ctx, u); err != nil {
+		if err := q.concludeLanded(ctx, u, comment); err != nil {
 			return err
 		}
 	}

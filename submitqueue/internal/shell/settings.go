@@ -59,6 +59,9 @@ func (s Settings) Command(ctx context.Context, line string, space Workspace, que
 		Hide:  append([]string{filepath.Dir(space.Name()), workingDir}, s.Sandbox.Hide...),
 		Home:  s.serverHome(), Trace: s.Sandbox.OnDenial != nil, SharedMemory: sharedMemory,
 	}
+	if s.Sandbox.HideMore != nil {
+		rules.Hide = append(rules.Hide, s.Sandbox.HideMore()...)
+	}
 	c.Env = append(c.Env, confine.ToolchainVariables(env, rules.Home)...)
 	for name, dir := range map[string]string{"HOME": home, "TMPDIR": temp} {
 		if !s.allowsWriting(environ.Lookup(s.Env, name)) {

@@ -15,6 +15,7 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 	"github.com/submitqueue/submitqueue/submitqueue/message"
+	"github.com/submitqueue/submitqueue/submitqueue/topickey"
 )
 
 // A Handler is a method of the dependencies D that takes the message P.
@@ -112,6 +113,16 @@ type Message struct {
 	// those that have the same key.
 	Key  string
 	Body proto.Message
+}
+
+// RenewalKey is the key of the sweep that renews the ticket instead of removing branches.
+const RenewalKey = "ticket"
+
+// TicketRenewal has runway give a queue's ticket a new value, so that any earlier copy of the
+// database is seen to be behind the remote. It follows what such a copy must not miss and git
+// would not show: a restore, a cancel, or a merge by the forge. No landing waits for it.
+func TicketRenewal() Message {
+	return Message{Topic: topickey.Sweep, Key: RenewalKey, Body: &pb.SweepOrder{}}
 }
 
 // Send publishes messages in a queue's partition, within ctx's transaction.

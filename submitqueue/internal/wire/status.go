@@ -24,6 +24,8 @@ func AsStatus(err *error) {
 		code = codes.NotFound
 	case errors.Is(*err, entity.ErrLimit):
 		code = codes.ResourceExhausted
+	case errors.Is(*err, entity.ErrDenied):
+		code = codes.PermissionDenied
 	case errs.IsOutage(*err):
 		code = codes.Unavailable
 	case errors.Is(*err, context.Canceled), errors.Is(*err, context.DeadlineExceeded):

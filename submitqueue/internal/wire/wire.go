@@ -46,18 +46,26 @@ func Strings[B, A ~string](list []A) []B { return Map(list, func(a A) B { return
 
 // Request returns the message for r.
 func Request(r entity.Request) *pb.Request {
+	listed, count, authors := Commits(r.Commits)
 	return &pb.Request{
+		Title: r.Title(), Commits: listed, CommitCount: count, Authors: authors, Try: r.Try,
+
 		Id:    r.ID.String(),
 		Queue: r.ID.Queue,
 		Changes: Map(r.Changes, func(c entity.Change) *pb.Change {
-			return &pb.Change{Uri: c.URI, Name: c.Name, Ref: c.Ref, Head: string(c.Head), Recipe: c.Recipe, Message: c.Message}
+			return &pb.Change{
+				Uri: c.URI, Name: c.Name, Ref: c.Ref, Head: string(c.Head), Recipe: c.Recipe, Message: c.Message,
+				Title: c.Title, Url: c.URL, Branch: c.Branch,
+			}
 		}),
 		Repository: r.Destination.Repository,
 		Branch:     r.Destination.Branch,
 		Strategy:   string(r.Strategy),
 		Priority:   r.Priority,
+		Hotfix:     r.Hotfix,
 		Message:    r.Message,
 		Submitter:  r.Submitter,
+		Owner:      r.Owner,
 		AcceptedAt: Time(r.AcceptedAt),
 		RetryOf:    r.RetryOf,
 		Version:    r.Version,
@@ -67,6 +75,8 @@ func Request(r entity.Request) *pb.Request {
 		Build:      r.Build,
 		TooLate:    r.TooLate,
 		UpdatedAt:  Time(r.UpdatedAt),
+
+		ReviewSeconds: r.ReviewWait.Seconds(),
 	}
 }
 
@@ -80,14 +90,20 @@ func ParseRequest(m *pb.Request) (entity.Request, error) {
 		Submission: entity.Submission{
 			ID: id, Destination: DestinationOf(m),
 			Changes: Map(m.Changes, func(c *pb.Change) entity.Change {
-				return entity.Change{URI: c.Uri, Name: c.Name, Ref: c.Ref, Head: entity.SHA(c.Head), Recipe: c.Recipe, Message: c.Message}
+				return entity.Change{
+					URI: c.Uri, Name: c.Name, Ref: c.Ref, Head: entity.SHA(c.Head), Recipe: c.Recipe, Message: c.Message,
+					Title: c.Title, URL: c.Url, Branch: c.Branch,
+				}
 			}),
 			Strategy:   entity.Strategy(m.Strategy),
 			Priority:   m.Priority,
+			Hotfix:     m.Hotfix,
 			Message:    m.Message,
 			Submitter:  m.Submitter,
+			Owner:      m.Owner,
 			AcceptedAt: m.AcceptedAt.AsTime(),
 			RetryOf:    m.RetryOf,
+			Try:        m.Try,
 		},
 		Progress: entity.Progress{
 			Version:   m.Version,
@@ -95,10 +111,36 @@ func ParseRequest(m *pb.Request) (entity.Request, error) {
 			Reason:    m.Reason,
 			Commit:    entity.SHA(m.Commit),
 			Build:     m.Build,
+			Commits:   ParseCommits(m.Commits, m.CommitCount, m.Authors),
 			TooLate:   m.TooLate,
 			UpdatedAt: m.UpdatedAt.AsTime(),
+
+			ReviewWait: time.Duration(m.ReviewSeconds * float64(time.Second)).Round(time.Microsecond),
 		},
 	}, nil
+}
+
+// Commits returns the three fields in which a message holds a list of commits, which may be nil.
+func Commits(list *entity.CommitList) (listed []*pb.RequestCommit, count *int32, authors []string) {
+	if list == nil {
+		return nil, nil, nil
+	}
+	listed = Map(list.Listed, func(c entity.Commit) *pb.RequestCommit {
+		return &pb.RequestCommit{Id: string(c.ID), Subject: c.Subject, Author: c.Author}
+	})
+	return listed, new(int32(list.Count)), list.Authors
+}
+
+// ParseCommits undoes [Commits].
+func ParseCommits(listed []*pb.RequestCommit, count *int32, authors []string) *entity.CommitList {
+	if count == nil {
+		return nil
+	}
+	list := &entity.CommitList{Count: int(*count), Authors: authors}
+	for _, c := range listed {
+		list.Listed = append(list.Listed, entity.Commit{ID: entity.SHA(c.Id), Subject: c.Subject, Author: c.Author})
+	}
+	return list
 }
 
 // DestinationOf returns where a request is to land.
@@ -144,6 +186,7 @@ func Build(b entity.Build) *pb.Build {
 		Url:       Text(b.URL),
 		SameAs:    b.SameAs,
 		Flaky:     b.Flaky,
+		Try:       b.Try,
 		StartedAt: Time(b.StartedAt),
 		EndedAt:   Time(b.EndedAt),
 	}

@@ -44,7 +44,7 @@ func TestCancelAndRetry(t *testing.T) {
 	w.Write("slow", gittest.Files{"build.sh": "sleep 600"})
 	w.open("/")
 	w.sq("land", "slow")
-	w.sees("#plan", `(?s)#1.*slow.*build 1`)
+	w.sees("#plan", `(?s)1.*slow.*build 1`)
 	w.click("#building a")
 	w.sees("h1", "slow")
 	w.sees("#pulse", "Live")
@@ -54,6 +54,24 @@ func TestCancelAndRetry(t *testing.T) {
 	})
 	w.click("#retry button")
 	w.sees(".crumb", "request 2")
+}
+
+func TestTryAndThenLandAndFindItUnderMyRequests(t *testing.T) {
+	w := newWorld(t, "")
+	w.Write("good", gittest.Files{"a": "1"})
+	w.open("/")
+	w.fill("#changes", "good")
+	w.click("#land [name=try]")
+	w.sees("#status", "Passed")
+	w.click("#land button")
+	w.sees("#status", "Landed")
+
+	w.click("#mine")
+	w.fill("#whose input", "console"+kb.Enter)
+	w.sees("#done", "(?s)landed.*passed")
+	w.open("/")
+	w.click("#mine")
+	w.sees(".crumb", "written by console")
 }
 
 // hostile would add elements to the page if any part of it were taken for markup.
@@ -143,7 +161,7 @@ tokens: [{name: somebody-with-a-very-long-name, role: admin, token: token-on-a-p
 	w.do(chromedp.EmulateViewport(360, 700), chromedp.Navigate(w.url))
 	w.fill("#token", "token-on-a-phone"+kb.Enter)
 	w.sees("#pulse", "Live")
-	for _, path := range []string{"/queues/" + queue, "/search/" + queue, "/trunk/main", "/flakes/main", "/operations", "/nodes", "/stages", "/health"} {
+	for _, path := range []string{"/queues/" + queue, "/search/" + queue, "/trunk/main", "/flakes/main", "/stats/main", "/mine", "/operations", "/activity", "/nodes", "/stages", "/health"} {
 		w.open(path)
 		w.click("#queues summary")
 		w.value(`document.querySelector(".bar").offsetHeight < 100`, "true")

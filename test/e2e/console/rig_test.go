@@ -39,6 +39,8 @@ type world struct {
 	binary   string
 	dir, url string
 	server   *exec.Cmd
+	// env is added to the server's environment.
+	env []string
 }
 
 // browser is shared by the tests, since starting one costs more than any of them.
@@ -98,7 +100,7 @@ var readyLine = regexp.MustCompile(`ready on (http://[\d.:]+)`)
 
 func (w *world) start(address string) {
 	w.server = exec.Command(w.binary, "serve", "--config", filepath.Join(w.dir, "sq.yaml"), "--listen", address)
-	w.server.Env = gittest.Env()
+	w.server.Env = append(gittest.Env(), w.env...)
 	stderr, err := w.server.StderrPipe()
 	require.NoError(w.t, err)
 	require.NoError(w.t, w.server.Start())

@@ -2,7 +2,6 @@ package rig
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -36,23 +35,24 @@ func (n *Node) DataDir() string { return filepath.Join(n.Dir, "data") }
 // Log is the file that holds the output of every run.
 func (n *Node) Log() string { return filepath.Join(n.Dir, "log") }
 
-var readyLine = regexp.MustCompile(`ready on http://([\d.]+:\d+)\s`)
+var readyLine = regexp.MustCompile(`ready on http://[\d.]+:\d+\s`)
 
 // Start returns once the node is serving. ctx bounds only that wait.
 func (n *Node) Start(ctx context.Context) error {
 	if err := os.MkdirAll(n.Dir, 0o755); err != nil {
 		return err
 	}
-	args := []string{"serve", "--config", n.Config, "--data-dir", n.DataDir(), "--listen", cmp.Or(n.Addr, "127.0.0.1:0")}
+	if n.Addr == "" {
+		addr, err := lastingAddr()
+		if err != nil {
+			return err
+		}
+		n.Addr = addr.String()
+	}
+	args := []string{"serve", "--config", n.Config, "--data-dir", n.DataDir(), "--listen", n.Addr}
 	cmd := exec.Command(n.Binary, append(args, n.Services...)...)
 	cmd.Env = slices.Concat(Env(), n.Env)
-	return n.launch(ctx, cmd, n.Log(), func(output []byte) bool {
-		match := readyLine.FindSubmatch(output)
-		if match != nil {
-			n.Addr = string(match[1])
-		}
-		return match != nil
-	})
+	return n.launch(ctx, cmd, n.Log(), readyLine.Match)
 }
 
 // Metrics reads /metrics, and returns each name's sum over its labels.

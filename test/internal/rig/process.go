@@ -1,5 +1,5 @@
 // Package rig sets up the real things that the benchmark and the chaos run drive:
-// sq servers, a MariaDB server and a git remote. It needs no testing.T.
+// sq servers, a database server and a git remote. It needs no testing.T.
 package rig
 
 import (

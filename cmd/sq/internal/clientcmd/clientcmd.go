@@ -21,17 +21,16 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
 	"github.com/submitqueue/submitqueue/platform/safetext"
-	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 // RequestCommands returns the commands for someone with a change to land.
 func RequestCommands() []*cobra.Command {
-	return withClientFlags(land(), status(), list(), watch(), logs(), explain(), cancel(), retry(), revert())
+	return withClientFlags(land(), try(), status(), list(), watch(), logs(), explain(), cancel(), retry(), revert())
 }
 
 // QueueCommands returns the commands for someone who looks after a queue.
 func QueueCommands() []*cobra.Command {
-	return withClientFlags(health(), queues(), builds(), flakes(), quarantine(), audit(), trunk(), green(), pause(), resume(), gate(), dlq())
+	return withClientFlags(health(), queues(), builds(), stats(), flakes(), quarantine(), audit(), trunk(), green(), freeze(), unfreeze(), pause(), resume(), gate(), dlq(), reload())
 }
 
 func withClientFlags(commands ...*cobra.Command) []*cobra.Command {
@@ -43,24 +42,54 @@ func withClientFlags(commands ...*cobra.Command) []*cobra.Command {
 	return commands
 }
 
+// picksQueue marks the --queue of a command that works on one queue.
+const picksQueue = "picks"
+
 func withQueueFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringP("queue", "q", "", "the queue, if the server has several")
+	cmd.Flags().StringP("queue", "q", "", "the queue (default $SQ_QUEUE, or the one for this clone's remote)")
+	_ = cmd.Flags().SetAnnotation("queue", picksQueue, nil) // it fails only for a flag that does not exist
 	return cmd
 }
 
 // A call holds what one run of a command needs.
 type call struct {
 	gateway *client.Client
-	view    view.View
-	stderr  io.Writer
-	json    bool
-	queue   string
-	args    []string
+	// server is how gateway was reached.
+	server client.Config
+	view   view.View
+	stderr io.Writer
+	json   bool
+	// queue is empty if it is left to the server. queueFlag is set if it comes from --queue.
+	queue     string
+	queueFlag bool
+	args      []string
 }
 
-// run turns do into a cobra handler. It reads the common flags, connects to the gateway,
-// and gives any error its exit code.
+// run turns do into a cobra handler, as [withCall] does, and picks the queue first. A command that
+// is given requests leaves that to [call.id], since an id names its own queue.
 func run(do func(context.Context, *call) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return withCall(func(ctx context.Context, c *call) error {
+			if worksOnQueue(cmd) && (len(args) == 0 || !takesRequests(cmd)) {
+				if err := c.pickQueue(ctx); err != nil {
+					return err
+				}
+			}
+			return do(ctx, c)
+		})(cmd, args)
+	}
+}
+
+func worksOnQueue(cmd *cobra.Command) (marked bool) {
+	if flag := cmd.Flags().Lookup("queue"); flag != nil {
+		_, marked = flag.Annotations[picksQueue]
+	}
+	return marked
+}
+
+// withCall turns do into a cobra handler. It reads the common flags, connects to the gateway,
+// and gives any error its exit code.
+func withCall(do func(context.Context, *call) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		flags := map[string]string{}
 		valid := utf8.ValidString(strings.Join(args, " "))
@@ -71,14 +100,15 @@ func run(do func(context.Context, *call) error) func(*cobra.Command, []string) e
 		if !valid {
 			return errors.New("an argument is not valid UTF-8")
 		}
-		if err := checkQueue(cmd, args, flags["queue"]); err != nil {
-			return err
+		queue := flags["queue"]
+		if worksOnQueue(cmd) {
+			queue = cmp.Or(queue, strings.TrimSpace(os.Getenv("SQ_QUEUE")))
 		}
-		gateway, err := client.New(client.Config{
-			Server: cmp.Or(flags["server"], os.Getenv("SQ_SERVER"), client.DefaultServer),
-			Token:  os.Getenv("SQ_TOKEN"),
-			CACert: os.Getenv("SQ_CA_CERT"),
-		})
+		if !utf8.ValidString(queue) {
+			return errors.New("SQ_QUEUE is not valid UTF-8")
+		}
+		server := client.Config{Server: cmp.Or(flags["server"], os.Getenv("SQ_SERVER"), client.DefaultServer), CACert: os.Getenv("SQ_CA_CERT")}
+		gateway, err := connect(server)
 		if err != nil {
 			return err
 		}
@@ -86,12 +116,14 @@ func run(do func(context.Context, *call) error) func(*cobra.Command, []string) e
 
 		out := screen.New(cmd.OutOrStdout())
 		err = do(cmd.Context(), &call{
-			gateway: gateway,
-			view:    view.View{Screen: out},
-			stderr:  cmd.ErrOrStderr(),
-			json:    flags["json"] == "true",
-			queue:   flags["queue"],
-			args:    args,
+			gateway:   gateway,
+			server:    server,
+			view:      view.View{Screen: out},
+			stderr:    cmd.ErrOrStderr(),
+			json:      flags["json"] == "true",
+			queue:     queue,
+			queueFlag: flags["queue"] != "",
+			args:      args,
 		})
 		switch {
 		case out.Err() != nil:
@@ -102,26 +134,6 @@ func run(do func(context.Context, *call) error) func(*cobra.Command, []string) e
 			return gateway.Translate(err)
 		}
 	}
-}
-
-// checkQueue refuses a --queue that contradicts the request's id, for a command whose
-// first argument is one.
-func checkQueue(cmd *cobra.Command, args []string, queue string) error {
-	if queue == "" || len(args) == 0 || argumentForm(cmd) != "ID" {
-		return nil
-	}
-	if id, err := entity.ParseRequestID(args[0]); err == nil && id.Queue != "" && id.Queue != queue {
-		return fmt.Errorf("%s is a request of queue %s, but --queue says %s; leave one of them out", id, id.Queue, queue)
-	}
-	return nil
-}
-
-// id returns the request that the first argument names.
-func (c *call) id() string {
-	if c.queue != "" && !strings.Contains(c.args[0], "/") {
-		return c.queue + "/" + c.args[0]
-	}
-	return c.args[0]
 }
 
 // show prints m as JSON if that was asked for, and otherwise calls asText.

@@ -2,6 +2,7 @@ package clientcmd
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ func addCompletions(cmd *cobra.Command) {
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		switch form := argumentForm(cmd); {
-		case len(args) == 0 && form == "ID" && cmd.Name() != "retry": // which wants one that has ended
+		case cmd.Name() == "cancel" || len(args) == 0 && form == "ID": // retry and revert want one that has ended
 			return fromServer(activeRequests)(cmd, args, prefix)
 		case len(args) == 0 && form == "GROUP":
 			return offer(prefix, wiring.Groups())
@@ -45,12 +46,15 @@ func argumentForm(cmd *cobra.Command) string {
 	return strings.Trim(form, "[]")
 }
 
+// takesRequests reports whether a command's arguments may name requests.
+func takesRequests(cmd *cobra.Command) bool { return strings.HasPrefix(argumentForm(cmd), "ID") }
+
 // fromServer offers nothing if the server cannot be asked: a shell has nowhere to
 // show an error.
 func fromServer(ask func(context.Context, *call) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		var words []string
-		_ = run(func(ctx context.Context, c *call) error {
+		_ = withCall(func(ctx context.Context, c *call) error {
 			ctx, cancel := context.WithTimeout(ctx, completeWithin)
 			defer cancel()
 			words = ask(ctx, c)
@@ -85,7 +89,9 @@ func activeRequests(ctx context.Context, c *call) (ids []string) {
 	for _, queue := range queues {
 		page, _ := c.gateway.List(ctx, &pb.ListRequest{Queue: queue})
 		for _, r := range page.GetRequests() {
-			ids = append(ids, r.GetId())
+			if !slices.Contains(c.args, r.GetId()) {
+				ids = append(ids, r.GetId())
+			}
 		}
 	}
 	return ids

@@ -37,7 +37,7 @@ func dlqReplay() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%q is not a dead letter's id; sq dlq list shows them", arg)
 			}
-			replays[i] = &pb.ReplayDeadLetterRequest{Id: id}
+			replays[i] = &pb.ReplayDeadLetterRequest{Id: id, Actor: actor()}
 		}
 		for _, replay := range replays {
 			if _, err := c.gateway.ReplayDeadLetter(ctx, replay); err != nil {

@@ -2,6 +2,7 @@ package clientcmd
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -36,22 +37,33 @@ func quarantineAdd() *cobra.Command {
 		}
 		c.show(q, func() {
 			c.view.Printf("%s is in quarantine. It still runs, and sq test excuses its failures in builds that start from now on.", safetext.Line(q.GetTest()))
+			warnOfUnknownTest(ctx, c, q.GetTest())
 		})
 		return nil
 	})
 	return withQueueFlag(cmd)
 }
 
+// warnOfUnknownTest says if a name is not that of a flaky test, since it may be misspelled. The
+// queue keeps no list of all tests, so it cannot refuse the name.
+func warnOfUnknownTest(ctx context.Context, c *call, name string) {
+	answer, err := c.gateway.ListFlakes(ctx, &pb.ListFlakesRequest{Queue: c.queue})
+	if err != nil || slices.ContainsFunc(answer.GetTests(), func(t *pb.FlakyTest) bool { return t.GetTest() == name }) {
+		return
+	}
+	c.view.Print("No test of that name has been seen to flake. Check that it is exactly as sq explain shows it, letter case included.")
+}
+
 func quarantineRemove() *cobra.Command {
 	cmd := &cobra.Command{Use: "remove TEST", Short: "End a test's quarantine", Args: takes(1, 1)}
-	reason := cmd.Flags().String("reason", "", "why, for the server's log")
+	reason := cmd.Flags().String("reason", "", "why, for the record")
 	cmd.RunE = run(func(ctx context.Context, c *call) error {
 		q, err := c.gateway.RemoveQuarantine(ctx, &pb.RemoveQuarantineRequest{Queue: c.queue, Test: c.args[0], Reason: *reason, Actor: actor()})
 		if err != nil {
 			return err
 		}
 		c.show(q, func() {
-			c.view.Printf("%s is out of quarantine, and its failures count again.", safetext.Line(q.GetTest()))
+			c.view.Printf("%s is out of quarantine, and its failures count again. Pending requests that have passed are built again.", safetext.Line(q.GetTest()))
 		})
 		return nil
 	})

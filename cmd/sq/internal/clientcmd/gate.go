@@ -38,7 +38,7 @@ func gateClose() *cobra.Command {
 func gateOpen() *cobra.Command {
 	cmd := &cobra.Command{Use: "open GROUP", Short: "Start a consumer group again", Args: takes(1, 1)}
 	partition := partitionFlag(cmd)
-	reason := cmd.Flags().String("reason", "", "why, for the server's log")
+	reason := cmd.Flags().String("reason", "", "why, for the record")
 	cmd.RunE = run(func(ctx context.Context, c *call) error {
 		answer, err := c.gateway.OpenGate(ctx, &pb.OpenGateRequest{Group: c.args[0], Partition: *partition, Reason: *reason, Actor: actor()})
 		if err != nil {

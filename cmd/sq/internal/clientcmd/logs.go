@@ -28,7 +28,10 @@ func logs() *cobra.Command {
 		if cmd.Flags().Changed("build") && request.Build < 1 {
 			return errors.New("--build takes a build's number, from 1; sq builds lists them")
 		}
-		request.Id = c.id()
+		var err error
+		if request.Id, err = c.id(ctx, c.args[0]); err != nil {
+			return err
+		}
 		log, err := c.gateway.OpenLog(ctx, request)
 		if err != nil {
 			return err

@@ -69,11 +69,15 @@ func pause() *cobra.Command {
 func resume() *cobra.Command {
 	cmd := &cobra.Command{Use: "resume", Short: "Let a paused queue land again", Args: takes(0, 0)}
 	cmd.RunE = run(func(ctx context.Context, c *call) error {
-		answer, err := c.gateway.Resume(ctx, &pb.ResumeRequest{Queue: c.queue})
+		answer, err := c.gateway.Resume(ctx, &pb.ResumeRequest{Queue: c.queue, Actor: actor()})
 		if err != nil {
 			return err
 		}
-		c.showPause(answer, "resume", "is running")
+		state := "is running"
+		if answer.GetQueue().GetFreeze() != nil {
+			state = "is not paused, but it is still frozen"
+		}
+		c.showPause(answer, "resume", state)
 		return nil
 	})
 	return withQueueFlag(cmd)

@@ -3,12 +3,15 @@ package clientcmd
 import (
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
 	"github.com/submitqueue/submitqueue/platform/safetext"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 )
 
 func green() *cobra.Command {
@@ -68,18 +71,44 @@ func trunk() *cobra.Command {
 
 func revert() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "revert COMMIT", Short: "Submit the revert of a trunk commit", Args: takes(1, 1),
-		Long: `Submit the revert of a trunk commit, at high priority. It is built like any other
-request. A merge is reverted against its first parent. If a request landed the
-commit, everything that it landed is reverted.`,
+		Use: "revert ID|COMMIT", Short: "Submit the revert of a request or a trunk commit", Args: takes(1, 1),
+		Long: `Submit the revert of a landed request or of a trunk commit, at high priority. It is
+built like any other request. A merge is reverted against its first parent. If a
+request landed the commit, everything that it landed is reverted. Seven or more
+hexadecimal digits are taken for a commit.`,
 	}
+	hotfix := cmd.Flags().Bool("hotfix", false, "make the revert a hotfix, so that it passes a freeze")
 	wait := waitFlag(cmd)
 	cmd.RunE = run(func(ctx context.Context, c *call) error {
-		r, err := c.gateway.Revert(ctx, &pb.RevertRequest{Queue: c.queue, Commit: c.args[0], Actor: actor()})
+		request := &pb.RevertRequest{Hotfix: *hotfix, Actor: actor()}
+		if err := c.nameReverted(ctx, request); err != nil {
+			return err
+		}
+		r, err := c.gateway.Revert(ctx, request)
 		if err != nil {
 			return err
 		}
-		return c.submitted(ctx, r, *wait)
+		return c.submitted(ctx, wait, r)
 	})
 	return withQueueFlag(cmd)
+}
+
+var commitID = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
+
+// nameReverted sets the commit or the request that the argument names, and its queue.
+func (c *call) nameReverted(ctx context.Context, request *pb.RevertRequest) error {
+	if commitID.MatchString(c.args[0]) {
+		err := c.pickQueue(ctx)
+		request.Queue, request.Commit = c.queue, c.args[0]
+		return err
+	}
+	r, err := c.request(ctx, c.args[0])
+	if err = c.gateway.Translate(err); err != nil && exit.Code(err) == exit.Usage {
+		return fmt.Errorf("%w; to name a commit, give 7 to 40 of its hexadecimal digits", err)
+	} else if err != nil {
+		return err
+	}
+	id, err := entity.ParseRequestID(r.GetId())
+	request.Queue, request.Request = id.Queue, id.Number
+	return err
 }

@@ -35,7 +35,8 @@ func TestCommand() *cobra.Command {
 		Short: "Run a build's tests, and excuse the failures of quarantined ones",
 		Long: `Runs the command, and exits 0 if it passed, or if the JUnit reports that it wrote
 show only failures of tests in quarantine. Otherwise it exits as the command did.
-A report that is missing, cut short or older than the command excuses nothing.
+A report that is missing, cut short or older than the command excuses nothing,
+and each pattern must match a report.
 
 Wrap only the step that runs the tests, and have it run all of them.
 

@@ -23,7 +23,10 @@ func watch() *cobra.Command {
 		}
 		id, tracker := "", c.view.Tracker()
 		if len(c.args) > 0 {
-			id = c.id()
+			var err error
+			if id, err = c.id(ctx, c.args[0]); err != nil {
+				return err
+			}
 		}
 		var last *pb.Request
 		err := c.follow(ctx, id, tracker, tracker.Table, func(r *pb.Request) bool {
@@ -63,7 +66,11 @@ func (c *call) follow(ctx context.Context, id string, tracker *view.Tracker, fra
 			warned = true
 		}
 	}
-	for r, err := range c.gateway.Follow(ctx, c.queue, id, connected) {
+	queue := c.queue
+	if id != "" {
+		queue = "" // The id has it.
+	}
+	for r, err := range c.gateway.Follow(ctx, queue, id, connected) {
 		if err != nil {
 			return err
 		}

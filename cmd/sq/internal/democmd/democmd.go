@@ -76,8 +76,8 @@ func Command() *cobra.Command {
 		Long: `Makes a small project, starts the server on it, and submits good changes, a
 stack, a broken change, a text conflict, and two changes that pass alone and
 fail together. Stovepipe then catches a change that slips through, and has it
-reverted, and a flaky test is caught. The demo keeps serving, for you to open the
-console and try the other commands.`,
+reverted. Last, the queue finds a flaky test. The demo keeps serving, for you to open
+the console and try the other commands.`,
 		Args: cobra.NoArgs,
 	}
 	var opts options
@@ -161,7 +161,7 @@ func run(ctx context.Context, v view.View, opts options) (err error) {
 		d.suggestNow(requests)
 		return gateway.Translate(d.keepServing(ctx))
 	case opts.dir != "":
-		d.suggestLater(tip{"sq serve --config " + quote(configFile), "serve this project again"})
+		d.suggestLater(tip{"sq serve --config " + view.ShellWord(configFile), "serve this project again"})
 	default:
 		d.suggestLater(tip{"sq demo", "run it again, and keep the server up to try things"})
 	}

@@ -4,14 +4,13 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
 	"github.com/submitqueue/submitqueue/cmd/sq/client"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
+	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
 	"github.com/submitqueue/submitqueue/platform/safetext"
 )
 
@@ -21,7 +20,7 @@ func (d demo) suggestNow(requests []*pb.Request) {
 	d.view.Print("  Watch it at "+d.console(), "  Sample changes keep coming for a quarter of an hour.")
 	d.heading("In another terminal, try")
 	if self, err := os.Executable(); err == nil && !installed(self) {
-		d.view.Print("  " + safetext.Line("alias sq="+quote(quote(self))))
+		d.view.Print("  " + safetext.Line("alias sq="+view.ShellWord(view.ShellWord(self))))
 	}
 	if d.server != client.DefaultServer || os.Getenv("SQ_SERVER") != "" {
 		d.view.Print("  export SQ_SERVER=" + d.server)
@@ -33,7 +32,7 @@ func (d demo) suggestNow(requests []*pb.Request) {
 			tip{"sq logs " + requests[i].GetId(), "read its build's output"})
 	}
 	d.suggest(append(tips, tip{"sq builds", "see what was built on top of what"}, tip{"sq quarantine add till.printer_status", "stop that test from failing builds"}, tip{"sq green", "print the commit to deploy"})...)
-	d.suggest(tip{"git clone " + quote(string(d.repo)), "then push a branch of your own"}) // too long to align
+	d.suggest(tip{"git clone " + view.ShellWord(string(d.repo)), "then push a branch of your own"}) // too long to align
 	d.view.Print("")
 }
 
@@ -86,14 +85,4 @@ func installed(self string) bool {
 	onPath, errOnPath := os.Stat(path)
 	running, errRunning := os.Stat(self)
 	return errOnPath == nil && errRunning == nil && os.SameFile(onPath, running)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@%+=-]+$`)
-
-// quote makes text one word for a shell.
-func quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

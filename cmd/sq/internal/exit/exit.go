@@ -14,6 +14,8 @@ const (
 	Usage = 2
 	// Unreachable means that the server, or something it needs, is out of reach.
 	Unreachable = 3
+	// TimedOut means that --timeout ran out. It is the code that timeout(1) gives.
+	TimedOut = 124
 	// Interrupted is what shells report for a command ended by Ctrl-C.
 	Interrupted = 130
 )

@@ -13,22 +13,26 @@ import (
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/view"
 	"github.com/submitqueue/submitqueue/platform/safetext"
 	"github.com/submitqueue/submitqueue/services"
+	"github.com/submitqueue/submitqueue/services/config"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 )
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "doctor",
+		Use:   "doctor [SERVICE...]",
 		Short: "Check the config, the database, git access, the forge and the CI",
 		Long: `Checks that the config will work, and says how to mend what will not. It exits
 1 if a check fails. It pushes an empty branch under sq/ and deletes it again, and
 changes nothing else.
 
 With --build it also runs each queue's command on trunk, as a build would, and lists
-what the sandbox denied. The command's output goes to standard error.`,
-		Args: cobra.NoArgs,
+what the sandbox denied. The command's output goes to standard error.
+
+On a machine that has only some services' secrets, name those services.`,
+		Args:      cobra.OnlyValidArgs,
+		ValidArgs: services.Names(),
 	}
-	load := configLoader(cmd)
+	load := loaderWith(cmd, func(path string) (*config.Config, error) { return config.LoadFor(path, cmd.Flags().Args()) })
 	asJSON := cmd.Flags().Bool("json", false, "print the findings as one JSON array")
 	build := cmd.Flags().Bool("build", false, "also run each local build command on trunk")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

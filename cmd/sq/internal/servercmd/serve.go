@@ -6,16 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
-	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/services"
 	"github.com/submitqueue/submitqueue/services/config"
+	"github.com/submitqueue/submitqueue/submitqueue/access"
 )
 
 // stopTimeout is within the 30 s that orchestration systems tend to allow.
@@ -26,11 +28,12 @@ func serveCommand() *cobra.Command {
 		Use:   "serve [SERVICE...]",
 		Short: "Run the queue's services",
 		Long: `Runs gateway, orchestrator, runway and stovepipe, or those named, until SIGINT or
-SIGTERM. Services in separate processes need a MySQL or MariaDB database.`,
+SIGTERM. SIGHUP reloads the config. Services in separate processes need a MySQL or
+MariaDB database.`,
 		ValidArgs: services.Names(),
 	}
 	var opts services.Options
-	load := configLoader(cmd)
+	load := loaderWith(cmd, func(path string) (*config.Config, error) { return config.LoadFor(path, opts.Services) })
 	listen := cmd.Flags().String("listen", "", "the `address` to listen on, instead of the config's")
 	advertise := cmd.Flags().String("advertise", "", "the `address` at which a gateway can reach this process, instead of the config's")
 	level := cmd.Flags().String("log-level", "info", "debug, info, warn or error")
@@ -42,32 +45,47 @@ SIGTERM. Services in separate processes need a MySQL or MariaDB database.`,
 		if opts.Log.Level, err = zapcore.ParseLevel(*level); err != nil {
 			return fmt.Errorf("--log-level must be debug, info, warn or error, not %q", *level)
 		}
-		if opts.Config, err = load(); err != nil {
-			return err
-		}
 		if *listen != "" {
 			if err := config.CheckListen(*listen); err != nil {
 				return err
 			}
-			opts.Config.Listen = *listen
 		}
 		if err := config.CheckAdvertise(*advertise); err != nil {
 			return err
 		}
-		opts.Config.Advertise = cmp.Or(*advertise, opts.Config.Advertise)
+		opts.Load = func() (*config.Config, error) {
+			cfg, err := load()
+			if err == nil {
+				cfg.Listen, cfg.Advertise = cmp.Or(*listen, cfg.Listen), cmp.Or(*advertise, cfg.Advertise)
+			}
+			return cfg, err
+		}
 		return serve(cmd.Context(), opts)
 	}
 	return cmd
 }
 
-func serve(ctx context.Context, opts services.Options) error {
+func serve(ctx context.Context, opts services.Options) (err error) {
+	// A SIGHUP that comes during the start waits for it, and does not end the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	if opts.Config, err = opts.Load(); err != nil {
+		return err
+	}
 	server, err := services.Start(ctx, opts)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	<-ctx.Done()
+	for ctx.Err() == nil {
+		select {
+		case <-hangups:
+			_ = server.Reload(access.WithCaller(ctx, access.Trusted("", access.Signal), access.Admin)) // it logs a refusal
+		case <-ctx.Done():
+		}
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	if err := server.Stop(ctx); err != nil {
@@ -76,36 +94,13 @@ func serve(ctx context.Context, opts services.Options) error {
 	return nil
 }
 
-func migrateCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "migrate",
-		Short: "Bring the database's schema up to date",
-		Long:  "Brings the schema up to date, as sq serve does unless it is given --no-migrate.",
-		Args:  cobra.NoArgs,
-	}
-	load := configLoader(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := load()
-		if err != nil {
-			return err
-		}
-		if err := services.Migrate(cmd.Context(), cfg); errs.IsOutage(err) {
-			return exit.Error{Code: exit.Unreachable, Err: err}
-		} else if err != nil {
-			return err
-		}
-		fmt.Fprintln(cmd.OutOrStdout(), "The schema is up to date.")
-		return nil
-	}
-	return cmd
-}
-
-// configLoader adds the flags that say where a server's config and data are.
-func configLoader(cmd *cobra.Command) func() (*config.Config, error) {
+// loaderWith adds the flags that say where a server's config and data are. load reads the
+// part of the config that the command needs.
+func loaderWith(cmd *cobra.Command, load func(path string) (*config.Config, error)) func() (*config.Config, error) {
 	path := configFlag(cmd)
 	dataDir := cmd.Flags().String("data-dir", "", "the data `directory`, instead of the config's")
 	return func() (*config.Config, error) {
-		cfg, err := config.Load(*path)
+		cfg, err := load(*path)
 		if err != nil {
 			return nil, err
 		}

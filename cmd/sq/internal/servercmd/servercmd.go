@@ -1,5 +1,5 @@
 // Package servercmd has the commands of sq that work from a config file and
-// not through a server: init, setup, doctor, serve and migrate.
+// not through a server: init, setup, doctor, serve, migrate, backup and restore.
 package servercmd
 
 import (
@@ -11,7 +11,7 @@ import (
 
 // Commands returns the commands, in the order that they are first needed.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{initCommand(), setupCommand(), doctorCommand(), serveCommand(), migrateCommand()}
+	return []*cobra.Command{initCommand(), setupCommand(), doctorCommand(), serveCommand(), migrateCommand(), backupCommand(), restoreCommand()}
 }
 
 func configFlag(cmd *cobra.Command) *string {

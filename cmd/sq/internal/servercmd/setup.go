@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/submitqueue/submitqueue/cmd/sq/internal/browser"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/exit"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/githubsetup"
 	"github.com/submitqueue/submitqueue/services/config"
@@ -56,7 +55,7 @@ If it is interrupted, run it again: it goes on where it stopped.`,
 			return err
 		}
 		if o.Config, o.In, o.Out = *path, cmd.InOrStdin(), cmd.OutOrStdout(); !*noBrowser {
-			o.Open = openInBrowser
+			o.Open = browser.Open
 		}
 		err := githubsetup.Run(cmd.Context(), o)
 		if err != nil && cmd.Context().Err() != nil {
@@ -88,25 +87,4 @@ func (d draft) writeIfAbsent(cmd *cobra.Command, path string) error {
 	}
 	d.report(cmd.OutOrStdout(), path)
 	return nil
-}
-
-// openInBrowser fails where a browser would not be in front of the user.
-func openInBrowser(address string) error {
-	opener := os.Getenv("BROWSER")
-	switch {
-	case opener != "":
-	case os.Getenv("SSH_CONNECTION") != "":
-		return errors.New("this is a remote session")
-	case runtime.GOOS == "darwin":
-		opener = "open"
-	case os.Getenv("DISPLAY") == "" && os.Getenv("WAYLAND_DISPLAY") == "":
-		return errors.New("there is no display")
-	default:
-		opener = "xdg-open"
-	}
-	browser := exec.Command(opener, address)
-	if err := browser.Start(); err != nil {
-		return err
-	}
-	return browser.Process.Release()
 }

@@ -50,14 +50,17 @@ func buildTime(b *pb.Build) string {
 }
 
 func remarks(b *pb.Build) string {
-	var flaky, same string
+	var try, flaky, same string
+	if b.GetTry() {
+		try = "a try"
+	}
 	if b.GetFlaky() {
 		flaky = "flaky"
 	}
 	if b.GetSameAs() != 0 {
 		same = fmt.Sprint("same commits as build ", b.GetSameAs())
 	}
-	return joined("; ", b.GetSummary(), flaky, same, b.GetUrl())
+	return joined("; ", try, b.GetSummary(), flaky, same, b.GetUrl())
 }
 
 // Excerpt shows lines quoted from a log.
@@ -72,6 +75,9 @@ func (v View) Audit(a *pb.AuditResponse) {
 	for _, note := range a.GetOutside() {
 		v.Print(joined("  ", "outside", Short(note.GetCommit()), note.GetText()))
 	}
+	for _, note := range a.GetGaps() {
+		v.Print(joined("  ", "gap    ", Short(note.GetCommit()), note.GetText()))
+	}
 	for _, note := range a.GetExemptions() {
 		v.Print(joined("  ", "exempt ", Short(note.GetCommit()), note.GetText()))
 	}
@@ -85,6 +91,9 @@ func (v View) Audit(a *pb.AuditResponse) {
 	findings := english.Plural(int(a.GetVerified()), "landing", "") + " verified"
 	if n := len(a.GetOutside()); n > 0 {
 		findings += ", " + english.Plural(n, "commit", "") + " from outside the queue"
+	}
+	if len(a.GetGaps()) > 0 {
+		findings += ", with a gap from a restore"
 	}
 	v.Printf("%s: %s (%s).", verdict, findings, joined(" at ", a.GetQueue(), Short(a.GetTrunk())))
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -24,12 +25,12 @@ func (v View) Health(h *pb.HealthResponse) {
 
 	for _, n := range h.GetNodes() {
 		heartbeat := Span(h.GetAt().AsTime().Sub(n.GetHeartbeatAt().AsTime())) + " ago"
-		row := cells(n.GetId(), strings.Join(n.GetServices(), ","), n.GetVersion(), n.GetPhase(), figure(n.Leases), figure(n.InFlight), heartbeat)
+		row := cells(n.GetId(), strings.Join(n.GetServices(), ","), n.GetVersion(), cmp.Or(n.GetConfig(), "-"), n.GetPhase(), figure(n.Leases), figure(n.InFlight), heartbeat)
 		nodes = append(nodes, append(row, v.Word(n.GetVerdict()), safetext.Line(n.GetReason())))
 	}
 	if len(nodes) > 0 {
 		v.Print("")
-		v.Print(v.Table([]string{"NODE", "SERVICES", "VERSION", "PHASE", "LEASES", "IN FLIGHT", "HEARTBEAT", "VERDICT", "REASON"}, nodes)...)
+		v.Print(v.Table([]string{"NODE", "SERVICES", "VERSION", "CONFIG", "PHASE", "LEASES", "IN FLIGHT", "HEARTBEAT", "VERDICT", "REASON"}, nodes)...)
 	}
 	v.Print("")
 	v.totals(h.GetTotals())

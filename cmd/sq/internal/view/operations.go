@@ -3,23 +3,65 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/submitqueue/submitqueue/api/submitqueue/v1"
+	"github.com/submitqueue/submitqueue/cmd/sq/client"
 	"github.com/submitqueue/submitqueue/cmd/sq/internal/screen"
 	"github.com/submitqueue/submitqueue/platform/safetext"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
+	"github.com/submitqueue/submitqueue/submitqueue/freeze"
 )
 
 // Queues shows a table of queues.
 func (v View) Queues(queues []*pb.Queue) {
 	rows := make([][]string, len(queues))
 	for i, q := range queues {
-		state := "running"
-		if p := q.GetPause(); p != nil {
-			state = v.Paint(screen.Yellow, "paused") + " " + joined(": ", joined(" by ", ago(p.GetAt()), p.GetBy()), p.GetReason())
-		}
-		rows[i] = []string{safetext.Line(q.GetName()), cmp.Or(Short(q.GetTrunk()), "-"), v.Word(q.GetTrunkHealth()), fmt.Sprint(q.GetFlakes()), state}
+		rows[i] = []string{safetext.Line(q.GetName()), cmp.Or(Short(q.GetTrunk()), "-"), v.Word(q.GetTrunkHealth()), fmt.Sprint(q.GetFlakes()), v.queueState(q)}
 	}
 	v.Print(v.Table([]string{"QUEUE", "TRUNK", "HEALTH", "FLAKES", "STATE"}, rows)...)
+}
+
+func (v View) queueState(q *pb.Queue) string {
+	var states []string
+	if p := q.GetPause(); p != nil {
+		states = append(states, v.Paint(screen.Yellow, "paused")+" "+joined(": ", joined(" by ", ago(p.GetAt()), p.GetBy()), p.GetReason()))
+	}
+	if f := q.GetFreeze(); f != nil {
+		how := joined(" by ", ago(f.GetAt()), f.GetBy())
+		if f.GetScheduled() {
+			how = "by schedule"
+		}
+		states = append(states, v.Paint(screen.Yellow, "frozen")+" "+joined(": ", joined(" until ", how, FreezeTime(f.GetUntil())), f.GetReason()))
+	}
+	state := cmp.Or(strings.Join(states, "; "), "running")
+	if next := q.GetNextFreeze(); next != nil && q.GetFreeze() == nil {
+		state += "; freezes " + joined(": ", FreezeTime(next.GetAt()), next.GetReason())
+	}
+	return state
+}
+
+// Held says so if a pause or a freeze of a request's queue keeps it from landing.
+func (v View) Held(r *pb.Request, queues []*pb.Queue) {
+	id, err := entity.ParseRequestID(r.GetId())
+	if err != nil || r.GetTry() || client.Ended(r) || entity.Status(r.GetStatus()) == entity.Landing {
+		return
+	}
+	for _, q := range queues {
+		if q.GetName() == id.Queue && (q.GetPause() != nil || q.GetFreeze() != nil && !r.GetHotfix()) {
+			v.Print("  it cannot land yet; the queue was " + v.queueState(q))
+		}
+	}
+}
+
+// FreezeTime returns when a freeze begins or ends, on the user's clock, or "" for nil.
+func FreezeTime(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return ""
+	}
+	return freeze.Format(t.AsTime().Local())
 }
 
 // Gates shows the closed gates, and the deliveries that they hold.

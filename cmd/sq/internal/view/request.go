@@ -13,24 +13,29 @@ import (
 	"github.com/submitqueue/submitqueue/platform/safetext"
 )
 
-// nameWidth keeps one long name from pushing every reason off a terminal.
-const nameWidth = 32
+// These keep one long name or title from pushing every reason off a terminal.
+const nameWidth, titleWidth = 24, 36
 
 // Request shows where r stands and why.
 func (v View) Request(r *pb.Request) { v.Print(v.summary(r, false)...) }
 
 func (v View) summary(r *pb.Request, live bool) []string {
 	line := fmt.Sprintf("%s  %s  %s", v.Paint(screen.Bold, safetext.Line(r.GetId())), v.Status(r.GetStatus(), live), Name(r))
+	line += mark(r)
 	if r.GetCommit() != "" {
 		line += " as " + Short(r.GetCommit())
 	}
 	if live || client.Ended(r) {
 		line += "  " + v.Paint(screen.Faint, Elapsed(r))
 	}
-	if r.GetReason() == "" {
-		return []string{line}
+	if r.GetTitle() != "" {
+		line += "  " + safetext.Line(r.GetTitle())
 	}
-	return append([]string{line}, v.Wrap("  ", safetext.Line(r.GetReason()))...)
+	lines := v.Fit([]string{line})
+	if r.GetReason() == "" {
+		return lines
+	}
+	return append(lines, v.Wrap("  ", safetext.Line(r.GetReason()))...)
 }
 
 // Details shows what was asked for in r, and by whom.
@@ -42,7 +47,7 @@ func (v View) Details(r *pb.Request) {
 		}
 	}
 	for _, c := range r.GetChanges() {
-		row("change", joined(" at ", c.GetName(), Short(c.GetHead())))
+		row("change", joined("  ", joined(" at ", c.GetName(), Short(c.GetHead())), c.GetUrl()))
 	}
 	row("submitted", joined(" by ", ago(r.GetAcceptedAt()), r.GetSubmitter()))
 	row("strategy", r.GetStrategy())
@@ -55,6 +60,10 @@ func (v View) Details(r *pb.Request) {
 	}
 	v.Print("")
 	v.Print(screen.Indent("  ", screen.Columns(rows))...)
+	if text := extent(r); text != "" {
+		v.Print("", "  "+text)
+		v.commits(r)
+	}
 }
 
 // Explanation shows why a request waits or ended, and where to look next.
@@ -81,20 +90,20 @@ func (v View) Requests(requests []*pb.Request) { v.Print(v.Fit(v.requestTable(re
 func (v View) requestTable(requests []*pb.Request, live bool) []string {
 	rows := make([][]string, len(requests))
 	for i, r := range requests {
-		name := Name(r)
+		name, title := Name(r), safetext.Line(r.GetTitle())
 		if v.Terminal() {
-			name = ansi.Truncate(name, nameWidth, "…")
+			name, title = ansi.Truncate(name, nameWidth, "…"), ansi.Truncate(title, titleWidth, "…")
 		}
-		rows[i] = []string{safetext.Line(r.GetId()), v.Status(r.GetStatus(), live), name, Elapsed(r), detail(r)}
+		rows[i] = []string{safetext.Line(r.GetId()), v.Status(r.GetStatus(), live), name + mark(r), title, Elapsed(r), detail(r)}
 	}
 	// The padding keeps the columns of a live table still as its cells change.
-	return v.Table([]string{"ID", "STATUS     ", "CHANGE", "TIME ", "DETAIL"}, rows)
+	return v.Table([]string{"ID", "STATUS     ", "CHANGE", "TITLE", "TIME ", "DETAIL"}, rows)
 }
 
 // step is the line that a pipe gets for one event.
 func step(r *pb.Request) string {
 	return fmt.Sprintf("%s  %s  %-9s  %s", r.GetUpdatedAt().AsTime().Local().Format(time.TimeOnly),
-		safetext.Line(r.GetId()), safetext.Line(r.GetStatus()), joined("  ", Name(r), detail(r)))
+		safetext.Line(r.GetId()), safetext.Line(r.GetStatus()), joined("  ", Name(r)+mark(r), detail(r)))
 }
 
 // Name returns the names of a request's changes.
@@ -107,6 +116,18 @@ func Name(r *pb.Request) string {
 		names = []string{names[0], fmt.Sprintf("%d more", len(names)-1)}
 	}
 	return joined(" + ", names...)
+}
+
+// mark follows the name of a request that is not an ordinary one.
+func mark(r *pb.Request) string {
+	switch {
+	case r.GetTry():
+		return " (try)"
+	case r.GetHotfix():
+		return " (hotfix)"
+	default:
+		return ""
+	}
 }
 
 // Elapsed returns how long a request took, or has taken so far.

@@ -72,6 +72,7 @@ func (t *Tracker) Summaries(int) []string {
 	lines := t.notice()
 	for _, id := range t.order {
 		lines = append(lines, t.view.summary(t.requests[id], true)...)
+		lines = append(lines, t.view.extentLines(t.requests[id])...)
 	}
 	return lines
 }

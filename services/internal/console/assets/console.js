@@ -182,10 +182,10 @@ function toast(text, failed) {
   toastTimer = setTimeout(() => byId("toast").replaceChildren(), failed ? 15_000 : 5000);
 }
 
-async function act(form) {
+async function act(form, button) {
   form.ariaBusy = "true";
   try {
-    const body = new URLSearchParams(new FormData(form));
+    const body = new URLSearchParams(new FormData(form, button));
     const response = await fetch(form.action, { method: "POST", body, headers: { Accept: "application/json" } });
     const outcome = await response.json();
     if (response.ok) form.reset();
@@ -201,7 +201,7 @@ async function act(form) {
 document.addEventListener("submit", (event) => {
   if (!event.target.matches('[action^="/actions/"]')) return;
   event.preventDefault();
-  if (!event.target.ariaBusy) act(event.target);
+  if (!event.target.ariaBusy) act(event.target, event.submitter);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -220,6 +220,13 @@ document.addEventListener("click", ({ target }) => {
 });
 document.addEventListener("scroll", ({ target }) => target.matches?.(".log") && noteScroll(target), true);
 document.addEventListener("toggle", followLogs, true);
+
+// Where nobody signs in, the browser remembers the name that was last given for My requests.
+if (byId("mine") && !document.querySelector(".viewer")) {
+  const given = location.pathname === "/mine" && new URLSearchParams(location.search).get("name");
+  if (given) localStorage.name = given;
+  if (localStorage.name) byId("mine").search = new URLSearchParams({ name: localStorage.name });
+}
 
 wordTimes(document);
 setInterval(() => document.hidden || wordTimes(document), 1000);

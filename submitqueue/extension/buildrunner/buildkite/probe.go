@@ -11,10 +11,15 @@ import (
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 )
 
-// Probe returns sq doctor's check of the token, its scopes and the pipeline.
-func (c Config) Probe() probe.Probe { return probe.Probe{Name: "buildkite", Run: pipeline{c}.probe} }
+// Probe returns sq doctor's check of the token, its scopes and the pipeline. readsReports says
+// whether the queue is to read test reports, which takes one more scope.
+func (c Config) Probe(readsReports bool) probe.Probe {
+	return probe.Probe{Name: "buildkite", Run: func(ctx context.Context, _ probe.Trunk) probe.Finding {
+		return pipeline{c}.probe(ctx, readsReports)
+	}}
+}
 
-func (p pipeline) probe(ctx context.Context, _ probe.Trunk) probe.Finding {
+func (p pipeline) probe(ctx context.Context, readsReports bool) probe.Finding {
 	token, _, err := p.Client.AccessTokens.Get(ctx)
 	if Status(err) == http.StatusUnauthorized {
 		return probe.Fail(err.Error(), "set token to an API access token that has not expired; an agent token will not do")
@@ -25,6 +30,9 @@ func (p pipeline) probe(ctx context.Context, _ probe.Trunk) probe.Finding {
 		if !slices.Contains(token.Scopes, scope) {
 			return probe.Fail("the token lacks the scope "+scope, "give it read_builds and write_builds")
 		}
+	}
+	if readsReports && !slices.Contains(token.Scopes, "read_artifacts") {
+		return probe.Fail("the token lacks the scope read_artifacts, so no test report can be read", "give it that scope, or remove reports from the config")
 	}
 	name := p.Organization + "/" + p.Pipeline
 	one := &api.BuildsListOptions{ExcludeJobs: true, ExcludePipeline: true, ListOptions: api.ListOptions{PerPage: 1}}

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	sdk "code.gitea.io/sdk/gitea"
@@ -54,8 +53,7 @@ func (r *Runner) Check() error {
 
 // Capabilities returns the runner's [buildrunner.Capabilities].
 func (r *Runner) Capabilities() buildrunner.Capabilities {
-	settings := append([]string{"gitea_checks"}, slices.Sorted(slices.Values(r.config.Required))...)
-	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsStandIn: true}
+	return namedchecks.Capabilities("gitea_checks", r.config.Required, nil)
 }
 
 // Run implements [buildrunner.BuildRunner].
@@ -83,23 +81,13 @@ func (r *Runner) Probe() probe.Probe {
 func (r *Runner) list(ctx context.Context, commit entity.SHA) (checks []namedchecks.Check, _ error) {
 	statuses, err := r.config.Forge.Statuses(ctx, commit)
 	for _, status := range statuses {
-		if !namedchecks.IsOurs(status.Context) {
-			checks = append(checks, namedchecks.Check{Name: status.Context, Result: resultOf(status), URL: status.TargetURL})
+		check := namedchecks.Check{Name: status.Context, URL: status.TargetURL}
+		if status.State != sdk.StatusPending {
+			check.Result = string(status.State)
+		}
+		if !namedchecks.IsOurs(check.Name) {
+			checks = append(checks, check)
 		}
 	}
 	return checks, err
-}
-
-// resultOf reads the description too. The server's own Actions report a job that was skipped as
-// a success, and one that was cancelled as a failure.
-func resultOf(status *sdk.Status) string {
-	switch {
-	case status.State == sdk.StatusPending:
-		return ""
-	case status.Description == "Has been skipped":
-		return "skipped"
-	case status.Description == "Has been cancelled":
-		return "cancelled"
-	}
-	return string(status.State)
 }

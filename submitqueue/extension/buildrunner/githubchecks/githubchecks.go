@@ -16,7 +16,6 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/platform/upstream"
-	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/namedchecks"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
@@ -54,8 +53,7 @@ func (r *Runner) Check() error {
 
 // Capabilities returns the runner's [buildrunner.Capabilities].
 func (r *Runner) Capabilities() buildrunner.Capabilities {
-	settings := append([]string{"github_checks"}, slices.Sorted(slices.Values(r.config.Required))...)
-	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsStandIn: true, Cancel: r.Cancel}
+	return namedchecks.Capabilities("github_checks", r.config.Required, r.Cancel)
 }
 
 // TriggeredByPush implements [buildrunner.PushTriggered].

@@ -103,21 +103,36 @@ var (
 )
 
 func (p pipelines) Start(ctx context.Context, spec buildrunner.Spec) (remote.Build, error) {
-	options := &gl.CreatePipelineOptions{Ref: new(remote.Branch(spec))}
+	branch := remote.Branch(spec)
+	check := configCheck{Client: p.Client, commit: spec.Commit, ref: branch, buildBranch: branch}
+	flaw, advice, err := check.flaw(ctx)
+	if words, ok := errors.AsType[unreadableError](err); ok {
+		return refused(string(words))
+	} else if err != nil {
+		return remote.Build{}, err
+	} else if flaw != "" {
+		return remote.Build{State: remote.Failed, Summary: flaw + "; " + advice}, nil
+	}
+	options := &gl.CreatePipelineOptions{Ref: &branch}
 	if p.setsVariables() {
 		options.Variables = new(p.variables(spec))
 	}
 	pipeline, _, err := p.Client.Pipelines.CreatePipeline(p.Client.Project, options, gl.WithContext(ctx))
 	switch {
 	case err == nil && pipeline.SHA != string(spec.Commit):
-		wrong := fmt.Errorf("the branch %s is at %.10s on GitLab, and not at the build's commit", *options.Ref, pipeline.SHA)
+		wrong := fmt.Errorf("the branch %s is at %.10s on GitLab, and not at the build's commit", branch, pipeline.SHA)
 		return remote.Build{}, errors.Join(wrong, p.Cancel(ctx, pipeline.ID))
 	case err == nil:
 		return describe(pipeline.ID, pipeline.Status, pipeline.WebURL), nil
 	case gitlab.Status(err) != http.StatusBadRequest:
 		return remote.Build{}, err
 	}
-	switch words := gitlab.Words(err); {
+	return refused(gitlab.Words(err))
+}
+
+// refused returns what it means for a build that GitLab makes no pipeline, by the reason for that.
+func refused(words string) (remote.Build, error) {
+	switch {
 	case overLimit.MatchString(words):
 		return remote.Build{}, errs.Outage(fmt.Errorf("GitLab cannot make the pipeline yet: %s", words))
 	case misconfigured.MatchString(words):

@@ -2,18 +2,22 @@ package gitlabci
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	gl "gitlab.com/gitlab-org/api/client-go/v3"
 
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/probe"
 	"github.com/submitqueue/submitqueue/submitqueue/gitlab"
 )
 
-// Probe returns sq doctor's check that the project has pipelines, and that the queue may start them.
-func (c Config) Probe() probe.Probe {
-	return probe.Probe{Name: "gitlab_ci", Needs: []string{gitlab.CredentialsProbe, probe.GitRead}, Run: pipelines{c}.probe}
+// Probe returns sq doctor's check that the project has pipelines, that the queue may start them,
+// and that they run what those of merge requests do.
+func (c Config) Probe(queue string) probe.Probe {
+	run := func(ctx context.Context, trunk probe.Trunk) probe.Finding {
+		return pipelines{c}.probe(ctx, queue, trunk)
+	}
+	return probe.Probe{Name: "gitlab_ci", Needs: []string{gitlab.CredentialsProbe, probe.GitRead}, Run: run}
 }
 
 // variableRoles has the least role that each value of the project's setting lets set variables.
@@ -21,10 +25,7 @@ var variableRoles = map[string]gl.AccessLevelValue{
 	"maintainer": gl.MaintainerPermissions, "owner": gl.OwnerPermissions, "no_one_allowed": gl.AdminPermissions,
 }
 
-// namesQueueBranch finds "sq/" in a rule, also where that is written as a regular expression.
-var namesQueueBranch = regexp.MustCompile(`\bsq[/\\(]`)
-
-func (p pipelines) probe(ctx context.Context, trunk probe.Trunk) probe.Finding {
+func (p pipelines) probe(ctx context.Context, queue string, trunk probe.Trunk) probe.Finding {
 	project, _, err := p.Client.Projects.GetProject(p.Client.Project, nil, gl.WithContext(ctx))
 	switch {
 	case err != nil:
@@ -41,10 +42,12 @@ func (p pipelines) probe(ctx context.Context, trunk probe.Trunk) probe.Finding {
 		return probe.Warn("cannot have GitLab check the CI configuration: "+gitlab.Words(err), "see that "+trunk.Branch+" has a valid .gitlab-ci.yml")
 	case !lint.Valid:
 		return probe.Fail("the CI configuration of "+trunk.Branch+" is missing or invalid: "+strings.Join(lint.Errors, "; "), "mend .gitlab-ci.yml")
-	case strings.Contains(lint.MergedYaml, "merge_request") && !namesQueueBranch.MatchString(lint.MergedYaml):
-		// GitLab can simulate a pipeline only for a branch that exists.
-		return probe.Warn("the CI configuration has rules for merge requests and none for the queue's branches, so a build may leave out jobs",
-			"give those jobs the rule that docs/gitlab.md shows")
+	}
+	check := configCheck{Client: p.Client, commit: trunk.Head, ref: trunk.Branch, buildBranch: entity.BuildID{Queue: queue, Number: 1}.Branch()}
+	if flaw, advice, err := check.flaw(ctx); err != nil {
+		return probe.Fail("cannot read the rules of the CI configuration: "+gitlab.Words(err), gitlab.TryAgain)
+	} else if flaw != "" {
+		return probe.Fail(flaw, advice)
 	}
 	return probe.OK("%s has a valid CI configuration, and the queue may start its pipelines", trunk.Branch)
 }

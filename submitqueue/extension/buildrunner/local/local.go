@@ -96,7 +96,7 @@ func (r *Runner) Check() error {
 
 // Run implements [buildrunner.BuildRunner]. If ctx ends first, the error is its cause.
 func (r *Runner) Run(ctx context.Context, spec buildrunner.Spec, log io.Writer) (buildrunner.Result, error) {
-	release, err := r.takeSlots(ctx, spec)
+	ctx, release, err := r.takeSlots(ctx, spec)
 	if err != nil {
 		return buildrunner.Result{}, err
 	}

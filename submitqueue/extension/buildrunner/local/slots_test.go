@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -22,7 +23,7 @@ func TestQueuesShareSlotsFairly(t *testing.T) {
 				ctx, end := context.WithCancel(t.Context())
 				ends[name] = end
 				go func() {
-					if release, err := runners[queue].takeSlots(ctx, buildrunner.Spec{ID: entity.BuildID{Queue: queue, Number: number}}); err == nil {
+					if _, release, err := runners[queue].takeSlots(ctx, buildrunner.Spec{ID: entity.BuildID{Queue: queue, Number: number}}); err == nil {
 						started <- name
 						<-ctx.Done()
 						release()
@@ -52,5 +53,37 @@ func TestQueuesShareSlotsFairly(t *testing.T) {
 		assert.Equal(t, []string{"b3"}, after("b1"))
 		assert.Equal(t, []string{"a4", "a5", "a6"}, after("a3", "b3", "a4", "a5"), "c is at its own limit")
 		assert.Equal(t, []string{"c2"}, after("c1"))
+	})
+}
+
+func TestAnUrgentBuildDisplacesOneOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		runner, events := New(Share(NewSlots(3))), make(chan string, 10)
+		// order starts a build, and returns what happens because of that.
+		order := func(queue string, number int64, urgent bool) (happened []string) {
+			go func() {
+				ctx, release, err := runner.takeSlots(t.Context(), buildrunner.Spec{ID: entity.BuildID{Queue: queue, Number: number}, Urgent: urgent})
+				if err != nil {
+					return
+				}
+				defer release()
+				events <- fmt.Sprint("start ", queue, number)
+				if <-ctx.Done(); errors.Is(context.Cause(ctx), buildrunner.ErrDisplaced) {
+					events <- fmt.Sprint("stop ", queue, number)
+				}
+			}()
+			for synctest.Wait(); len(events) > 0; {
+				happened = append(happened, <-events)
+			}
+			return happened
+		}
+		order("a", 1, false)
+		order("a", 2, false)
+		order("b", 1, false)
+		assert.Empty(t, order("c", 1, false))
+		assert.Equal(t, []string{"stop a2", "start a3"}, order("a", 3, true), "its own queue gives way first")
+		assert.Equal(t, []string{"stop b1", "start d1"}, order("d", 1, true))
+		assert.Equal(t, []string{"stop a1", "start d2"}, order("d", 2, true))
+		assert.Empty(t, order("d", 3, true), "an urgent build is never stopped")
 	})
 }

@@ -28,9 +28,12 @@ func (p *Provider) Capabilities() changeprovider.Capabilities {
 	return changeprovider.Capabilities{Validators: validator.All{samehead.New(p.repo)}, ChecksHeads: true}
 }
 
-// reviewName matches the number of a pull request or a revision.
+// These match the names that a forge or Phabricator would have taken, if the queue had one.
 // A branch may have such a name too, so it is looked for first.
-var reviewName = regexp.MustCompile(`^[#D]?\d+$`)
+var (
+	pullName     = regexp.MustCompile(`^#?[1-9]\d{0,8}$`)
+	revisionName = regexp.MustCompile(`^D[1-9]\d{0,8}$`)
+)
 
 // Resolve implements [changeprovider.Provider]. It asks the remote once, or not
 // at all if every name is pinned.
@@ -61,8 +64,10 @@ func (p *Provider) Resolve(ctx context.Context, names []string) ([]entity.Change
 		switch {
 		case c.Ref == p.repo.KnownTrunkRef():
 			return nil, entity.Errorf(entity.ErrInvalid, "%q is the branch that this queue lands on; push the change to a branch of its own", c.Name)
-		case c.Head == "" && reviewName.MatchString(names[i]):
-			return nil, notABranch(names[i])
+		case c.Head == "" && pullName.MatchString(names[i]):
+			return nil, notABranch(names[i], "this queue takes no pull requests; name a branch, or give the queue a github, gitea or gitlab block")
+		case c.Head == "" && revisionName.MatchString(names[i]):
+			return nil, notABranch(names[i], "this queue takes no revisions; name a branch, or give the queue a phabricator block")
 		case c.Head == "":
 			return nil, entity.Errorf(entity.ErrNotFound, "branch %q is not on the remote; push it first", c.Name)
 		}
@@ -79,7 +84,7 @@ func (p *Provider) parse(name string) (c entity.Change, err error) {
 			return c, err
 		}
 	} else if strings.Contains(name, "://") {
-		return c, notABranch(name)
+		return c, notABranch(name, "this queue takes no change from that address; a pull request or a revision needs the block for its site in the queue's config")
 	}
 	if strings.HasPrefix(branch, "refs/") && !strings.HasPrefix(branch, gitrepo.Heads) {
 		return c, entity.Errorf(entity.ErrInvalid, "%.300q is not a branch; push the change to one", branch)
@@ -94,7 +99,6 @@ func (p *Provider) parse(name string) (c entity.Change, err error) {
 	return c, nil
 }
 
-func notABranch(name string) error {
-	return entity.Errorf(entity.ErrInvalid,
-		"%.300q is not a branch on the remote, and this queue takes only branches; name one, or set the queue up for github or phabricator", name)
+func notABranch(name, why string) error {
+	return entity.Errorf(entity.ErrInvalid, "%.300q is not a branch on the remote, and %s", name, why)
 }

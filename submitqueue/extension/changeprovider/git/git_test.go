@@ -77,13 +77,18 @@ func TestRefusals(t *testing.T) {
 		"git:///a/abc123":                     "40 hexadecimal digits",
 		"git://a":                             "malformed",
 		"git:///%zz/" + sha:                   "malformed",
-		"#12":                                 "takes only branches",
+		"#12":                                 "takes no pull requests",
 		"D123":                                "phabricator",
-		"https://example.com/org/app/pull/12": "takes only branches",
+		"https://example.com/org/app/pull/12": "takes no change from that address",
 	} {
 		_, err := provider.Resolve(t.Context(), []string{name})
 		require.ErrorIs(t, err, entity.ErrInvalid, name)
 		require.ErrorContains(t, err, want)
+	}
+
+	for _, name := range []string{"0", "#007", "D0"} { // no forge has such a number, so none would help
+		_, err := provider.Resolve(t.Context(), []string{name})
+		require.ErrorContains(t, err, "is not on the remote; push it first", name)
 	}
 
 	require.NoError(t, os.RemoveAll(remote.Dir))

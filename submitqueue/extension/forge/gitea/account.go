@@ -8,6 +8,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -50,7 +51,10 @@ func NewAccount(c AccountConfig) (*Account, error) {
 	a := &Account{site: site, token: c.Token}
 	// The server is often a small machine, and it starts git processes for most calls.
 	const callsAtOnce = 4
-	transport := upstream.New(upstream.Config{Service: "Gitea", Root: site, Token: a.Token, Network: c.Transport, Concurrency: callsAtOnce})
+	transport := upstream.New(upstream.Config{
+		Service: "Gitea", Root: site, Token: a.Token, Network: c.Transport, Concurrency: callsAtOnce,
+		Repository: regexp.MustCompile("^" + regexp.QuoteMeta(site.EscapedPath()) + "/api/v1/repos/([^/]+/[^/]+)"),
+	})
 	a.http = &http.Client{Transport: failOnStatus{transport}}
 	return a, nil
 }

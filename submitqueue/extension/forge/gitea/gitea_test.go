@@ -42,6 +42,20 @@ func standingOf(t *testing.T, f forge.Forge, p forgetest.Pull) forge.Standing {
 	return standings[p.Number()]
 }
 
+func TestARepositoryThatTheQueueCanNoLongerSeeIsAnOutage(t *testing.T) {
+	giteatest.Each(t, func(t *testing.T, d *giteatest.Driver) {
+		f, pull := d.Forge(), open(d, forgetest.Proposal{Branch: "pull"})
+		head := read(t, f, pull).Head
+		d.RemoveQueue()
+		_, pullErr := f.Pull(t.Context(), pull.Number())
+		mergeErr := forge.MergingOf(f).Merge(t.Context(), forge.Merge{Number: pull.Number(), Head: head, Strategy: entity.Merge})
+		for _, err := range []error{pullErr, mergeErr} {
+			assert.ErrorContains(t, err, "cannot see")
+			assert.True(t, errs.IsOutage(err))
+		}
+	})
+}
+
 func TestNamesOnAServerBelowAPath(t *testing.T) {
 	const head = "abcdef7890123456789012345678901234567890"
 	account, err := gitea.NewAccount(gitea.AccountConfig{URL: "https://Example.invalid:3000/git/", Token: "unused"}) // Parsing makes no call.
@@ -210,6 +224,17 @@ func TestStandingHasTheLastOfEachStatusAndTheOpenDependencies(t *testing.T) {
 		require.Error(t, f.Close(t.Context(), pull.Number()))
 		other.Close()
 		assert.Empty(t, standingOf(t, f, pull).Awaits)
+	})
+}
+
+func TestAJobThatActionsSkippedHasNotPassed(t *testing.T) {
+	giteatest.Each(t, func(t *testing.T, d *giteatest.Driver) {
+		d.Protect(forgetest.Protection{Checks: []string{"test"}})
+		pull := open(d, forgetest.Proposal{Branch: "topic"})
+		skipped := sdk.CreateStatusOption{Context: "test", State: sdk.StatusSuccess, Description: "Has been skipped"}
+		_, _, err := d.As(forgetest.Owner).CreateStatus(d.Owner, d.Name, string(pull.State().Head), skipped)
+		require.NoError(t, err)
+		assert.Equal(t, []forge.Check{{Name: "test", State: forge.Skipped}}, standingOf(t, d.Forge(), pull).Checks)
 	})
 }
 

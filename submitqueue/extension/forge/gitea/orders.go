@@ -98,7 +98,7 @@ func (f *Forge) readOrders(ctx context.Context, pull *sdk.Issue, since time.Time
 		var isOrder bool
 		switch {
 		case e.Type == "comment":
-			order.Cancel, isOrder = forge.ReadCommand(e.Body)
+			isOrder = order.ReadComment(e.Body)
 			order.Edited = e.Updated.After(e.Created)
 		case e.Type == "label" && e.Label != nil && strings.EqualFold(e.Label.Name, f.label):
 			// The queue takes the label off a request that has ended, which cancels nothing.
@@ -174,8 +174,7 @@ func (f *Forge) Notice(header http.Header, body []byte) (bool, error) {
 		// An order counts only for a head that was seen before it.
 		return true, nil
 	case "issue_comment created":
-		_, isOrder := forge.ReadCommand(delivery.Comment.Body)
-		return isOrder, nil
+		return forge.IsOrder(delivery.Comment.Body), nil
 	default:
 		return false, nil
 	}

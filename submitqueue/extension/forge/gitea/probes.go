@@ -9,6 +9,7 @@ import (
 
 	sdk "code.gitea.io/sdk/gitea"
 
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge/landingprobe"
@@ -64,7 +65,7 @@ func (g *prober) credentials(ctx context.Context, _ probe.Trunk) probe.Finding {
 		return probe.Fail(err.Error(), "check gitea.url, and that the token has not been deleted")
 	}
 	switch g.repo, err = g.repository(ctx); {
-	case statusOf(err) == http.StatusForbidden:
+	case upstream.IsForbidden(err):
 		return probe.Fail(err.Error(), giveScopes)
 	case err != nil:
 		return probe.Fail(err.Error(), "check the repository's name, and add "+g.login+" to it as a collaborator")

@@ -45,9 +45,12 @@ func (f *Forge) readPull(ctx context.Context, number int64) (_ forge.Pull, taken
 		return forge.Pull{}, false, errs.Outage(err)
 	}
 	found, response, err := api.GetPullRequest(f.owner, f.name, number)
-	if err != nil {
-		return forge.Pull{}, false, f.missing(ctx, err, fmt.Sprintf("pull request #%d", number))
-	} else if !isWhole(found) {
+	switch {
+	case statusOf(err) == http.StatusNotFound:
+		return forge.Pull{}, false, entity.Errorf(entity.ErrNotFound, "%s has no pull request #%d", f.fullName(), number)
+	case err != nil:
+		return forge.Pull{}, false, errs.Outage(err)
+	case !isWhole(found):
 		return forge.Pull{}, false, errs.Outage(fmt.Errorf("the server could not load pull request #%d of %s", number, f.fullName()))
 	}
 	pull := toPull(found)
@@ -55,8 +58,8 @@ func (f *Forge) readPull(ctx context.Context, number int64) (_ forge.Pull, taken
 	if len(refs) > 0 && refs[0].Ref == name && refs[0].Object != nil {
 		recorded = entity.SHA(refs[0].Object.SHA)
 	}
-	if pull.MergedAs != "" && recorded != "" {
-		pull.Head = recorded
+	if pull.MergedAs != "" && recorded != "" && recorded != pull.Head {
+		pull.Head, pull.LaterHead = recorded, pull.Head
 	}
 	if takenIn = !pull.Open || recorded == pull.Head; !takenIn {
 		// With the old time, an order from before the push would count for the new head.
@@ -65,23 +68,8 @@ func (f *Forge) readPull(ctx context.Context, number int64) (_ forge.Pull, taken
 	return pull, takenIn, nil
 }
 
-// missing explains a failed call. The server answers 404 both for a thing that does not exist
-// and for a repository that the token cannot see. The second is an outage.
-func (f *Forge) missing(ctx context.Context, err error, thing string) error {
-	if statusOf(err) != http.StatusNotFound {
-		return errs.Outage(err)
-	}
-	if _, err := f.repository(ctx); err != nil {
-		return err
-	}
-	return entity.Errorf(entity.ErrNotFound, "%s has no %s", f.fullName(), thing)
-}
-
 func (f *Forge) repository(ctx context.Context) (*sdk.Repository, error) {
 	repository, _, err := f.account.api(ctx).GetRepo(f.owner, f.name)
-	if statusOf(err) == http.StatusNotFound {
-		err = fmt.Errorf("the token cannot see %s: %w", f.fullName(), err)
-	}
 	return repository, errs.Outage(err)
 }
 

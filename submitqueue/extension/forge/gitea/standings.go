@@ -1,6 +1,7 @@
 package gitea
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -101,7 +102,7 @@ func (f *Forge) addDependencies(ctx context.Context, pull forge.Pull, s *forge.S
 // checkStates leaves every other state pending. The server stores any word that it is given.
 var checkStates = map[sdk.StatusState]forge.CheckState{
 	sdk.StatusSuccess: forge.Passed, "skipped": forge.Skipped,
-	sdk.StatusFailure: forge.Failed, sdk.StatusError: forge.Failed, sdk.StatusWarning: forge.Failed,
+	"cancelled": forge.Failed, sdk.StatusFailure: forge.Failed, sdk.StatusError: forge.Failed, sdk.StatusWarning: forge.Failed,
 }
 
 func (f *Forge) addChecks(ctx context.Context, s *forge.Standing) error {
@@ -112,7 +113,11 @@ func (f *Forge) addChecks(ctx context.Context, s *forge.Standing) error {
 	return err
 }
 
-// Statuses returns the last status of each name on a commit.
+// endings has the descriptions by which the server's own Actions tell how a job really ended. They
+// report one that was skipped as a success, and one that was cancelled as a failure.
+var endings = map[string]sdk.StatusState{"Has been skipped": "skipped", "Has been cancelled": "cancelled"}
+
+// Statuses returns the last status of each name on a commit. Its state may also be "skipped" or "cancelled".
 //
 // It reads their whole history, oldest first, which only grows at its end. In the combined
 // status, one that changes between two pages moves to the first, and is missed.
@@ -137,6 +142,7 @@ func (f *Forge) Statuses(ctx context.Context, commit entity.SHA) (latest []*sdk.
 		if link, err := f.account.site.Parse(status.TargetURL); err == nil && status.TargetURL != "" {
 			status.TargetURL = link.String()
 		}
+		status.State = cmp.Or(endings[status.Description], status.State)
 		latest = append(latest, status)
 	}
 	return latest, nil

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
@@ -84,22 +83,10 @@ func (f *Forge) Change(number int64, head entity.SHA) entity.Change {
 // Pull implements [forge.Forge].
 func (f *Forge) Pull(ctx context.Context, number int64) (forge.Pull, error) {
 	pull, _, err := f.api.PullRequests.Get(ctx, f.api.Owner, f.api.Repo, int(number))
-	if err != nil {
-		return forge.Pull{}, f.missing(ctx, err, fmt.Sprintf("pull request #%d", number))
+	if github.Status(err) == http.StatusNotFound {
+		return forge.Pull{}, entity.Errorf(entity.ErrNotFound, "%s has no pull request #%d", f.fullName(), number)
 	}
-	return toPull(pull), nil
-}
-
-// missing explains a failed call. GitHub answers 404 both for a thing that does not exist
-// and for a repository that the credential cannot see. The second is an outage.
-func (f *Forge) missing(ctx context.Context, err error, thing string) error {
-	if github.Status(err) != http.StatusNotFound {
-		return errs.Outage(err)
-	}
-	if _, _, err := f.api.Repositories.Get(ctx, f.api.Owner, f.api.Repo); err != nil {
-		return errs.Outage(fmt.Errorf("the credential cannot see %s: %w", f.fullName(), err))
-	}
-	return entity.Errorf(entity.ErrNotFound, "%s has no %s", f.fullName(), thing)
+	return toPull(pull), errs.Outage(err)
 }
 
 // Pulls implements [forge.Forge].
@@ -145,10 +132,8 @@ func (f *Forge) Access(ctx context.Context, user string) (forge.Access, error) {
 		return forge.Foreign, nil
 	}
 	level, _, err := f.api.Repositories.GetPermissionLevel(ctx, f.api.Owner, f.api.Repo, url.PathEscape(login))
-	if err != nil {
-		if err = f.missing(ctx, err, "user "+login); errs.IsOutage(err) {
-			return forge.ReadOnly, err
-		}
+	if err != nil && github.Status(err) != http.StatusNotFound {
+		return forge.ReadOnly, errs.Outage(err)
 	}
 	if p := level.GetPermission(); p == "write" || p == "admin" {
 		return forge.Write, nil

@@ -15,11 +15,11 @@ import (
 // variables are those of a GraphQL query.
 type variables map[string]any
 
-// query runs a GraphQL query, and decodes its data.
+// query runs a GraphQL query, and decodes its data. The subject says what it reads, for people.
 //
 // GitHub answers 200 to a query that failed in part, and leaves those fields null. That is an
 // error here, unless the field is one of the optional ones and the credential may not read it.
-func (f *Forge) query(ctx context.Context, text string, v variables, data any, optional ...string) error {
+func (f *Forge) query(ctx context.Context, subject, text string, v variables, data any, optional ...string) error {
 	address := strings.TrimSuffix(f.api.BaseURL(), "v3/") + "graphql"
 	req, err := f.api.NewRequest(ctx, http.MethodPost, address, map[string]any{"query": text, "variables": v})
 	if err != nil {
@@ -44,18 +44,24 @@ func (f *Forge) query(ctx context.Context, text string, v variables, data any, o
 				field = name
 			}
 		}
-		if e.Type != "FORBIDDEN" || !slices.Contains(optional, field) {
-			return errs.Outage(fmt.Errorf("GitHub did not answer for %s: %.300s", strings.TrimSpace(f.fullName()+" "+field), e.Message))
+		if e.Type == "FORBIDDEN" && slices.Contains(optional, field) {
+			continue
 		}
+		err := fmt.Errorf("GitHub did not answer for %s: %.300s", strings.TrimSpace(f.fullName()+" "+field), e.Message)
+		if e.Type == "FORBIDDEN" || e.Type == "INSUFFICIENT_SCOPES" {
+			f.api.NoteWithheld(subject, err)
+		}
+		return errs.Outage(err)
 	}
+	f.api.NoteWithheld(subject, nil)
 	return errs.Outage(json.Unmarshal(answer.Data, data))
 }
 
 // queryRepository runs a query that takes $owner and $name, and decodes its field "repository".
-func (f *Forge) queryRepository(ctx context.Context, text string, more variables, repository any, optional ...string) error {
+func (f *Forge) queryRepository(ctx context.Context, subject, text string, more variables, repository any, optional ...string) error {
 	all := variables{"owner": f.api.Owner, "name": f.api.Repo}
 	maps.Copy(all, more)
-	return f.query(ctx, text, all, &struct{ Repository any }{repository}, optional...)
+	return f.query(ctx, subject, text, all, &struct{ Repository any }{repository}, optional...)
 }
 
 // A connection is one page of a list.

@@ -40,13 +40,12 @@ func (f *Forge) commentOrders(ctx context.Context, since time.Time) (orders []fo
 		if err != nil || c.GetCreatedAt().Before(since) {
 			return orders, err
 		}
-		cancel, isOrder := forge.ReadCommand(c.GetBody())
 		number, _ := strconv.ParseInt(path.Base(c.GetIssueURL()), 10, 64)
 		onPull := path.Base(path.Dir(c.GetHTMLURL())) == "pull"
-		if !isOrder || !onPull {
+		order := forge.Order{ID: fmt.Sprint("comment ", c.GetID()), Pull: number, By: userPrefix + c.GetUser().GetLogin(), At: c.GetCreatedAt().Time}
+		if !order.ReadComment(c.GetBody()) || !onPull {
 			continue
 		}
-		order := forge.Order{ID: fmt.Sprint("comment ", c.GetID()), Pull: number, By: userPrefix + c.GetUser().GetLogin(), At: c.GetCreatedAt().Time, Cancel: cancel}
 		if order.Edited, err = f.wasEdited(ctx, c); err != nil {
 			return nil, err
 		}
@@ -67,7 +66,7 @@ func (f *Forge) wasEdited(ctx context.Context, c *gh.IssueComment) (bool, error)
 	var found struct {
 		Node struct{ LastEditedAt *time.Time }
 	}
-	err := f.query(ctx, editedQuery, variables{"id": c.GetNodeID()}, &found)
+	err := f.query(ctx, "the comments", editedQuery, variables{"id": c.GetNodeID()}, &found)
 	return found.Node.LastEditedAt != nil, err
 }
 
@@ -126,8 +125,7 @@ func (f *Forge) Notice(header http.Header, body []byte) (bool, error) {
 		// An order counts only for a head that was seen before it.
 		return true, nil
 	case "issue_comment created":
-		_, isOrder := forge.ReadCommand(event.Comment.Body)
-		return isOrder, nil
+		return forge.IsOrder(event.Comment.Body), nil
 	default:
 		return false, nil
 	}

@@ -2,12 +2,14 @@ package github_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
 	gh "github.com/google/go-github/v93/github"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/submitqueue/submitqueue/internal/models/forgetest"
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	githubforge "github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
@@ -32,7 +34,9 @@ func TestTheWayOfLandingMustFitTheRules(t *testing.T) {
 		restricted     = func(actors ...gh.BypassActor) githubtest.Ruleset {
 			return githubtest.Ruleset{Name: "only the queue", Rule: "update", Bypass: "exempt", Actors: actors}
 		}
-		reviews = func(bypass string) githubtest.Ruleset {
+		editable = func(r githubtest.Ruleset) githubtest.Ruleset { r.Editable = true; return r }
+		unsaid   = githubtest.Ruleset{Rule: "update", Actors: []gh.BypassActor{admins}}
+		reviews  = func(bypass string) githubtest.Ruleset {
 			return githubtest.Ruleset{Name: "reviews", Rule: "pull_request", Bypass: bypass, Parameters: &gh.PullRequestRuleParameters{RequiredApprovingReviewCount: 2}}
 		}
 		signatures = githubtest.Ruleset{Rule: "required_signatures", Bypass: "never"}
@@ -68,7 +72,9 @@ func TestTheWayOfLandingMustFitTheRules(t *testing.T) {
 		{byForge, rules{reviews("never")}, "fail: .*no rule keeps others from moving main.*Restrict updates"},
 		{byForge, rules{reviews("never"), restricted(theApp)}, "ok: landing: forge fits"},
 		{byForge, rules{restricted(theApp, admins)}, "fail: .*others may bypass.*or set landing: push"},
-		{byForge, rules{restricted()}, "warn: .*does not show who else"},
+		{byForge, rules{restricted(theApp, admins), editable(restricted(theApp))}, "ok: landing: forge fits"},
+		{byForge, rules{editable(restricted(admins))}, "fail: .*does not show that .* alone"},
+		{byForge, rules{unsaid}, "fail: .*does not show that .* alone"},
 		{byForge, rules{restricted(theApp), upToDate, signatures}, "fail: .*up to date.*does not sign a rebase"},
 	} {
 		repo.Configure(githubtest.Settings{Rulesets: c.rules})
@@ -80,4 +86,17 @@ func TestTheWayOfLandingMustFitTheRules(t *testing.T) {
 			assert.Regexp(t, "^"+want, fmt.Sprintf("%s: %s; %s", found.Status, found.Detail, found.Mend), p.Name)
 		}
 	}
+
+	probes := site.Probes(byForge.Queue)
+	examine := func(s githubtest.Settings) string {
+		repo.Configure(s)
+		probes[0].Run(t.Context(), probe.Trunk{})
+		found := probes[len(probes)-1].Run(t.Context(), probe.Trunk{Branch: gittest.Trunk, Pusher: usual})
+		return fmt.Sprintf("%s: %s", found.Status, found.Detail)
+	}
+	classic := &gh.Protection{Restrictions: &gh.BranchRestrictions{Apps: []*gh.App{{Slug: new("queue-app")}}}}
+	assert.Regexp(t, "^fail: .*lets administrators move it", examine(githubtest.Settings{Protection: classic}))
+	assert.Regexp(t, "^fail: .*nothing will land.*Administration: read", examine(githubtest.Settings{Protection: classic, NoAdministration: true}))
+	githubtest.Driver{Repo: repo}.Tap().Fail(forgetest.Fault{Match: func(c forgetest.Call) bool { return c.Topic == "" && c.Path == "/api/graphql" }, Status: http.StatusForbidden})
+	assert.Regexp(t, "^fail: .*not known who may bypass it", examine(githubtest.Settings{Rulesets: rules{restricted(theApp)}}))
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -24,7 +22,7 @@ type survey struct {
 	trunk probe.Trunk
 	landingprobe.Rights
 	// restrictions has a finding for each rule that keeps some people from moving trunk.
-	// It is ok if the rule lets only the queue through.
+	// It is ok if the rule is known to let only the queue through, and otherwise a failure.
 	restrictions []probe.Finding
 }
 
@@ -45,17 +43,18 @@ func (g *prober) rights(ctx context.Context, trunk probe.Trunk, rules forge.Rule
 	return s.Rights, nil
 }
 
-// judgeRestrictions goes by the strictest, since whoever moves trunk must pass them all.
+// judgeRestrictions is content with one rule that lets only the queue through, since whoever
+// moves trunk must pass them all.
 func (s *survey) judgeRestrictions() {
 	if len(s.restrictions) == 0 {
-		s.restrictions = []probe.Finding{probe.Fail("no rule keeps others from moving "+s.trunk.Branch+", so a merge could land on a base that was not built",
-			`add a ruleset that has only "Restrict updates", with only `+s.login+" on its bypass list")}
+		s.Others = append(s.Others, probe.Fail("no rule keeps others from moving "+s.trunk.Branch+", so a merge could land on a base that was not built", s.howToRestrict()))
+	} else if !slices.ContainsFunc(s.restrictions, func(f probe.Finding) bool { return f.Status == probe.StatusOK }) {
+		s.Others = append(s.Others, s.restrictions...)
 	}
-	order := []probe.Status{probe.StatusOK, probe.StatusWarn, probe.StatusFail}
-	strictest := slices.MinFunc(s.restrictions, func(a, b probe.Finding) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
-	if strictest.Status != probe.StatusOK {
-		s.Others = append(s.Others, strictest)
-	}
+}
+
+func (s *survey) howToRestrict() string {
+	return `add a ruleset that has only "Restrict updates", with only ` + s.login + " on its bypass list"
 }
 
 // inBoth records what stands in either way of landing.
@@ -82,22 +81,12 @@ func (s *survey) readProtection(ctx context.Context) error {
 	case errors.Is(err, gh.ErrBranchNotProtected):
 		return nil
 	case github.IsHidden(err):
-		var summary struct{ Protection struct{ Enabled bool } }
-		if err = s.Call(ctx, http.MethodGet, "branches/"+url.PathEscape(branch), nil, &summary); summary.Protection.Enabled {
-			s.inBoth(probe.Warn(branch+" has a protection rule that cannot be read without the permission Administration: read",
-				"grant that, or see that the rule lets "+s.login+" through"))
-		}
-		return err
+		return nil // It has none, or else the rules could not have been read.
 	case err != nil:
 		return err
 	}
-	if r := p.Restrictions; r != nil {
-		if len(r.Users)+len(r.Apps) > 1 || len(r.Teams) > 0 {
-			s.restrictions = append(s.restrictions, probe.Fail("the protection of "+branch+" lets others push and merge", "leave only "+s.login+" among those who may push"))
-		} else {
-			s.restrictions = append(s.restrictions, probe.Warn("administrators can still move "+branch,
-				`use a ruleset with "Restrict updates", and only `+s.login+" on its bypass list"))
-		}
+	if p.Restrictions != nil {
+		s.restrictions = append(s.restrictions, probe.Fail("the protection of "+branch+" lets administrators move it", s.howToRestrict()))
 	}
 	if !s.isAdmin() || p.GetEnforceAdmins().GetEnabled() {
 		s.judgeProtection(p)

@@ -10,7 +10,6 @@ import (
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/submitqueue/submitqueue/platform/upstream"
-	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/github"
 )
@@ -49,29 +48,16 @@ func (f *Forge) findComment(ctx context.Context, number int64) (int64, error) {
 
 // SetStatus implements [forge.Forge].
 func (f *Forge) SetStatus(ctx context.Context, number, comment int64, status forge.PullStatus) error {
-	state, description := "pending", "In the queue"
-	switch status.Status {
-	case entity.Landed:
-		state, description = "success", "Landed as "+status.Commit.Short()
-	case entity.Rejected:
-		state, description = "failure", "Rejected"
-	case entity.Cancelled:
-		state, description = "error", "Cancelled"
-	case entity.Errored:
-		state, description = "error", "The queue could not land it"
-	default:
-	}
+	state, description := status.CommitStatus()
 	link := f.api.WebURL("pull", fmt.Sprint(number))
 	if comment != 0 {
 		link += fmt.Sprint("#issuecomment-", comment)
 	}
-	if status.Cleared {
-		state, description = "success", "Being merged"
-	} else {
+	if !status.Cleared {
 		ctx = upstream.Deferrable(ctx)
 	}
 	_, _, err := f.api.Repositories.CreateStatus(ctx, f.api.Owner, f.api.Repo, string(status.Head), gh.RepoStatus{
-		Context: new(github.StatusContext), State: &state, Description: &description, TargetURL: &link,
+		Context: new(github.StatusContext), State: new(string(state)), Description: &description, TargetURL: &link,
 	})
 	return err
 }

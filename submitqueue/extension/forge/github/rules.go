@@ -3,6 +3,7 @@ package github
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -22,13 +23,17 @@ const (
 	lastPush   = "an approval from someone other than the last to push"
 )
 
+var errHiddenRule = errors.New("GitHub hides the protection rule")
+
 // Rules implements [forge.Forge]. A branch is bound by its classic protection and by every
 // ruleset, all at once.
 func (f *Forge) Rules(ctx context.Context, branch string) (forge.Rules, error) {
 	var rules forge.Rules
-	// This comes first, because it fails if the credential cannot see the repository. A 404
-	// from the rulesets then means that the server has none.
-	if err := f.addProtection(ctx, branch, &rules); err != nil {
+	err := f.addProtection(ctx, branch, &rules)
+	if err == nil || errors.Is(err, errHiddenRule) {
+		f.api.NoteWithheld("the protection of branch "+branch, err)
+	}
+	if err != nil {
 		return forge.Rules{}, errs.Outage(err)
 	}
 	if err := f.addRulesets(ctx, branch, &rules); err != nil {
@@ -52,14 +57,12 @@ const protectionQuery = `query($owner: String!, $name: String!, $ref: String!) {
 				requiresConversationResolution requiresLinearHistory requiresSignatures: requiresCommitSignatures
 				requiresDeployments restrictsPushes lockBranch
 			}
-			refUpdateRule {
-				requiredApprovingReviewCount requiresCodeOwnerReviews requiresConversationResolution requiresLinearHistory requiresSignatures
-			}
+			refUpdateRule { pattern }
 		}
 	}
 }`
 
-// A protectionRule is a classic rule, or the part of it that GitHub shows to anyone.
+// A protectionRule is a classic rule.
 type protectionRule struct {
 	RequiredApprovingReviewCount int
 	DismissesStaleReviews        bool
@@ -68,8 +71,8 @@ type protectionRule struct {
 	RequiresLinearHistory, RequiresSignatures, RequiresDeployments, RestrictsPushes, LockBranch                 bool
 }
 
-// addProtection adds the branch's classic protection. Anyone may read whether it has any,
-// and its checks. All of the rest needs the permission Administration.
+// addProtection adds the branch's classic protection. Anyone may read whether it has any, and
+// its checks. A lock, required deployments and much else need the permission Administration.
 func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.Rules) error {
 	var summary struct {
 		// Protected is also set by a ruleset.
@@ -98,20 +101,19 @@ func (f *Forge) addProtection(ctx context.Context, branch string, rules *forge.R
 		}
 	}
 	var found struct {
-		Ref struct{ BranchProtectionRule, RefUpdateRule *protectionRule }
+		Ref struct {
+			BranchProtectionRule *protectionRule
+			RefUpdateRule        *struct{}
+		}
 	}
-	if err := f.queryRepository(ctx, protectionQuery, variables{"ref": "refs/heads/" + branch}, &found, "branchProtectionRule"); err != nil {
+	if err := f.queryRepository(ctx, "the branches", protectionQuery, variables{"ref": "refs/heads/" + branch}, &found, "branchProtectionRule"); err != nil {
 		return err
 	}
 	p := found.Ref.BranchProtectionRule
-	if p == nil {
-		if p = found.Ref.RefUpdateRule; p == nil && !summary.Protection.Enabled {
-			return nil
-		} else if p == nil {
-			return fmt.Errorf("%s has a protection rule that GitHub does not show; grant the permission Administration: read", branch)
-		}
-		// This part does not say whether these two hold.
-		p.RequiresApprovingReviews, p.DismissesStaleReviews, rules.DismissalAssumed = true, true, true
+	if p == nil && (summary.Protection.Enabled || found.Ref.RefUpdateRule != nil) {
+		return fmt.Errorf("%w of %q from the queue; %s", errHiddenRule, branch, f.api.Account.HowToReadProtection())
+	} else if p == nil {
+		return nil
 	}
 	rules.Protected, rules.Locked = p.RequiresApprovingReviews || p.RestrictsPushes, p.LockBranch
 	rules.ResolvedThreads, rules.Signatures = p.RequiresConversationResolution, p.RequiresSignatures

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/submitqueue/submitqueue/internal/models/githubtest"
+	"github.com/submitqueue/submitqueue/platform/upstream"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge/github"
@@ -54,12 +55,8 @@ func TestRulesetsAndClassicProtectionAddUp(t *testing.T) {
 		Others:      []string{"the approvals of the required teams", "the rule a_rule_of_next_year"},
 	}, rules)
 
-	rules, err = read(githubtest.Settings{Protection: classic, NoAdministration: true})
-	require.NoError(t, err)
-	assert.Equal(t, forge.Rules{
-		Protected: true, Approvals: 2, DismissesStale: true, DismissalAssumed: true,
-		Checks: []forge.RequiredCheck{{Name: "lint"}}, ReviewRules: []string{"a code owner's approval"},
-	}, rules)
+	_, err = read(githubtest.Settings{Protection: classic, NoAdministration: true})
+	require.ErrorContains(t, err, "make the token's user an administrator")
 
 	for _, c := range []struct {
 		fault    githubtest.Fault
@@ -75,6 +72,51 @@ func TestRulesetsAndClassicProtectionAddUp(t *testing.T) {
 		_, err := read(githubtest.Settings{Protection: classic})
 		assert.Equal(t, c.readable, err == nil, "%+v: %v", c.fault, err)
 		mend()
+	}
+}
+
+// GitHub answers 200 to these, so its status alone would leave health at ok while nothing lands.
+func TestWhatGitHubWithholdsIsReportedUntilItIsShown(t *testing.T) {
+	hub := githubtest.New(t)
+	repo := hub.NewRepo("acme", "app")
+	pulls := []forge.Pull{{Number: int64(repo.OpenPull(githubtest.PullState{Branch: "a", Head: repo.Write("a", nil).Head}).Number)}}
+	site, registry := github.New(github.Config{Client: repo.Client()}), &upstream.Registry{}
+	ctx := registry.Context(t.Context())
+	troubles := func() (all []upstream.Trouble) {
+		rules, err := site.Rules(ctx, "main")
+		if err == nil {
+			_, err = site.Standings(ctx, rules, pulls)
+		}
+		for _, report := range registry.Reports() {
+			all = append(all, report.Troubles...)
+		}
+		assert.Equal(t, err != nil, len(all) > 0, "%v, and the troubles %v", err, all)
+		return all
+	}
+	hideRule := func(mended githubtest.Settings) func() func() {
+		return func() func() {
+			repo.Configure(githubtest.Settings{Protection: &gh.Protection{}, NoAdministration: true})
+			return func() { repo.Configure(mended) }
+		}
+	}
+	for _, c := range []struct {
+		withhold       func() (show func())
+		reading, cause string
+	}{
+		{hideRule(githubtest.Settings{Protection: &gh.Protection{}}), "the protection of branch main", "an administrator"},
+		{hideRule(githubtest.Settings{}), "the protection of branch main", "an administrator"},
+		{func() func() { return hub.DenyField("status") }, "the reviews and checks", "Resource not accessible"},
+	} {
+		show := c.withhold()
+		troubles()
+		found := troubles()
+		require.Len(t, found, 1)
+		assert.Equal(t, upstream.Forbidden, found[0].Kind)
+		assert.Equal(t, "reading "+c.reading+" of acme/app", found[0].Call)
+		assert.Contains(t, found[0].Error, c.cause)
+		assert.Positive(t, found[0].For, "the calls that go through between two refusals must not restart the count")
+		show()
+		assert.Empty(t, troubles())
 	}
 }
 

@@ -40,6 +40,9 @@ func (s *survey) readRulesets(ctx context.Context) error {
 			}
 			sets[r.Ruleset] = set
 		}
+		if r.Type == "update" {
+			s.restrictions = append(s.restrictions, s.judgeActors(ctx, r.Ruleset, set))
+		}
 		s.judgeRule(r, set)
 	}
 	return nil
@@ -72,7 +75,6 @@ func (s *survey) judgeRule(r rule, set ruleset) {
 	switch merging := []string{"exempt", "always", "pull_requests_only"}; {
 	case r.Type == "update":
 		need(&s.Merge, has, s.howToBypass(), merging...)
-		s.restrictions = append(s.restrictions, s.judgeActors(set))
 	case r.Type == "merge_queue":
 		need(&s.Merge, has, `turn off "Require merge queue"`, merging...)
 	case parameters.UpToDate:
@@ -80,17 +82,36 @@ func (s *survey) judgeRule(r rule, set ruleset) {
 	}
 }
 
-// judgeActors says whether the queue is the only one that may bypass a ruleset.
-func (s *survey) judgeActors(set ruleset) probe.Finding {
+const bypassCountQuery = `query($owner: String!, $name: String!, $id: Int!) {
+	repository(owner: $owner, name: $name) { ruleset(databaseId: $id) { bypassActors(first: 1) { totalCount } } }
+}`
+
+// judgeActors fails unless the queue is known to be the only one that may bypass a ruleset.
+func (s *survey) judgeActors(ctx context.Context, id int64, set ruleset) probe.Finding {
 	onlyUs := "leave only " + s.login + " on its bypass list"
-	isGroup := len(set.Actors) == 1 && set.Actors[0].Type != "Integration" && set.Actors[0].Type != "User"
+	count := len(set.Actors)
+	// An App has no team and no role, so the one entry that lets it through names it.
+	named := s.Account.IsApp() && set.Bypass != "" && set.Bypass != "never"
+	if set.Actors != nil {
+		named = count == 1 && (set.Actors[0].Type == "Integration" || set.Actors[0].Type == "User")
+	} else {
+		// GraphQL shows the length of the list to those who may not see what is on it.
+		var found struct {
+			Ruleset struct{ BypassActors struct{ TotalCount int } }
+		}
+		if err := s.forge.queryRepository(ctx, "the rulesets", bypassCountQuery, variables{"id": id}, &found); err != nil {
+			return probe.Fail(fmt.Sprintf("ruleset %q restricts updates, but it is not known who may bypass it: %v", set.Name, err), "grant the permission Administration: read")
+		}
+		count = found.Ruleset.BypassActors.TotalCount
+	}
 	switch {
-	case set.Actors == nil:
-		return probe.Warn(fmt.Sprintf("ruleset %q restricts updates, but GitHub does not show who else may bypass it", set.Name), onlyUs)
-	case len(set.Actors) > 1, isGroup && s.Account.IsApp():
+	case count > 1:
 		return probe.Fail(fmt.Sprintf("others may bypass ruleset %q, and so move %s", set.Name, s.trunk.Branch), onlyUs)
-	case isGroup:
-		return probe.Warn(fmt.Sprintf("a team or a role may bypass ruleset %q", set.Name), "see that it has no member but "+s.login)
+	case !named && s.Account.IsApp():
+		return probe.Fail(fmt.Sprintf("GitHub does not show that %s alone may bypass ruleset %q", s.login, set.Name), onlyUs)
+	case !named:
+		return probe.Fail(fmt.Sprintf("GitHub does not show that %s alone, and no team or role, may bypass ruleset %q", s.login, set.Name),
+			"use an App, which sq setup github makes, and leave only that on the bypass list")
 	}
 	return probe.OK("only the queue may bypass it")
 }

@@ -118,7 +118,7 @@ func (f *Forge) standingPages(ctx context.Context, v variables, pulls ...forge.P
 	for _, pull := range pulls {
 		fmt.Fprintf(&fields, "pull%d: pullRequest(number: %[1]d) { ...standing } ", pull.Number)
 	}
-	err := f.queryRepository(ctx, fmt.Sprintf(standingsQuery, &fields), v, &pages, "workflowRun")
+	err := f.queryRepository(ctx, "the reviews and checks", fmt.Sprintf(standingsQuery, &fields), v, &pages, "workflowRun")
 	return pages, err
 }
 

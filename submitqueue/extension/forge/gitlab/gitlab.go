@@ -6,8 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -82,24 +80,8 @@ func (f *Forge) Remote() gitrepo.Config {
 
 func (f *Forge) project(ctx context.Context) (*gl.Project, error) {
 	project, _, err := f.api.Projects.GetProject(f.api.Project, nil, gl.WithContext(ctx))
-	if gitlab.Status(err) == http.StatusNotFound {
-		err = f.errUnseen()
-	} else if err == nil {
+	if err == nil {
 		f.defaultBranch.Store(&project.DefaultBranch)
 	}
 	return project, errs.Outage(err)
-}
-
-func (f *Forge) errUnseen() error { return fmt.Errorf("the token cannot see %s", f.api.Project) }
-
-// missing explains a failed call. GitLab answers 404 both for a thing that does not exist and
-// for a project that the token cannot see. The second is an outage.
-func (f *Forge) missing(ctx context.Context, err error, thing string) error {
-	if gitlab.Status(err) != http.StatusNotFound {
-		return errs.Outage(err)
-	}
-	if _, err := f.project(ctx); err != nil {
-		return err
-	}
-	return entity.Errorf(entity.ErrNotFound, "%s has no %s", f.api.Project, thing)
 }

@@ -219,7 +219,8 @@ func TestTheSettingsBecomeRules(t *testing.T) {
 		_, rulesErr := p.forge.Rules(t.Context(), gittest.Trunk)
 		_, pullErr := p.forge.Pull(t.Context(), 1)
 		_, standingsErr := p.forge.Standings(t.Context(), forge.Rules{}, []forge.Pull{{Number: 1}})
-		for _, err := range []error{rulesErr, pullErr, standingsErr} {
+		retargetErr := forge.MergingOf(p.forge).Retarget(t.Context(), 1, "other")
+		for _, err := range []error{rulesErr, pullErr, standingsErr, retargetErr} {
 			assert.ErrorContains(t, err, "cannot see")
 			assert.True(t, errs.IsOutage(err))
 		}

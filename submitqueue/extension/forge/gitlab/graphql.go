@@ -39,7 +39,7 @@ func queryMergeRequests[T any](ctx context.Context, f *Forge, query string, v va
 	case len(answer.Errors) > 0:
 		err = fmt.Errorf("GitLab did not answer for %s: %.300s", f.api.Project, answer.Errors[0].Message)
 	case answer.Data.Project == nil || answer.Data.Project.MergeRequests == nil:
-		err = f.errUnseen()
+		err = fmt.Errorf("the credential cannot see %s", f.api.Project)
 	}
 	if err != nil {
 		return page, now, errs.Outage(err)

@@ -95,11 +95,12 @@ func (f *Forge) commentOrders(ctx context.Context, since time.Time) (map[int64][
 			return orders, err
 		}
 		note, at := e.Note, timeOf(e.Note.CreatedAt)
-		if cancel, isOrder := forge.ReadCommand(note.Body); isOrder && note.NoteableType == "MergeRequest" {
-			orders[note.NoteableIID] = slices.Insert(orders[note.NoteableIID], 0, forge.Order{
-				ID: fmt.Sprint("note ", note.ID), Pull: note.NoteableIID, By: userPrefix + note.Author.Username, At: at,
-				Cancel: cancel, Edited: !timeOf(note.UpdatedAt).Equal(at),
-			})
+		order := forge.Order{
+			ID: fmt.Sprint("note ", note.ID), Pull: note.NoteableIID, By: userPrefix + note.Author.Username, At: at,
+			Edited: !timeOf(note.UpdatedAt).Equal(at),
+		}
+		if order.ReadComment(note.Body) && note.NoteableType == "MergeRequest" {
+			orders[order.Pull] = slices.Insert(orders[order.Pull], 0, order)
 		}
 	}
 	return orders, nil
@@ -149,8 +150,7 @@ func (f *Forge) Notice(header http.Header, body []byte) (bool, error) {
 	case !strings.EqualFold(delivery.Project.Path, f.api.Project):
 		return false, nil
 	case delivery.Kind == "note":
-		_, isOrder := forge.ReadCommand(object.Note)
-		return isOrder, nil
+		return forge.IsOrder(object.Note), nil
 	case delivery.Kind == "merge_request":
 		// An order counts only for a head that was seen before it.
 		newHead := object.Action == "open" || object.Action == "reopen" || object.OldRev != ""

@@ -3,8 +3,8 @@ package gitlab
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
+	"net/http"
 	"slices"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/forge"
+	"github.com/submitqueue/submitqueue/submitqueue/gitlab"
 )
 
 // Pull implements [forge.Forge].
@@ -30,10 +31,10 @@ func (f *Forge) Pull(ctx context.Context, number int64) (forge.Pull, error) {
 
 func (f *Forge) mergeRequest(ctx context.Context, number int64) (*gl.MergeRequest, error) {
 	mr, _, err := f.api.MergeRequests.GetMergeRequest(f.api.Project, number, nil, gl.WithContext(ctx))
-	if err != nil {
-		return nil, f.missing(ctx, err, fmt.Sprintf("merge request !%d", number))
+	if gitlab.Status(err) == http.StatusNotFound {
+		return nil, entity.Errorf(entity.ErrNotFound, "%s has no merge request !%d", f.api.Project, number)
 	}
-	return mr, nil
+	return mr, errs.Outage(err)
 }
 
 func toPull(mr *gl.MergeRequest) forge.Pull {

@@ -2,15 +2,16 @@ package git
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/merger"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo"
+	"github.com/submitqueue/submitqueue/submitqueue/internal/tickets"
 )
 
 // Observe implements [merger.Lander].
@@ -95,5 +96,16 @@ func (m *Merger) newTicket(ctx context.Context, id entity.SHA) (entity.SHA, erro
 	if err != nil {
 		return "", err
 	}
-	return m.repo.Tag(id, "ticket", strings.TrimSpace(strings.ReplaceAll(commit.Message, "\x00", ""))+"\n\nTicket: "+rand.Text()+"\n")
+	return tickets.Issue(ctx, func(ending string) (entity.SHA, error) {
+		return m.repo.Tag(id, "ticket", strings.TrimSpace(strings.ReplaceAll(commit.Message, "\x00", ""))+ending)
+	})
+}
+
+// ReadTicket implements [merger.TicketReader].
+func (m *Merger) ReadTicket(ctx context.Context, id entity.SHA) (merger.Ticket, error) {
+	if message, isTag, err := m.repo.ReadTag(ctx, id); err != nil || isTag {
+		return merger.Ticket{Highest: tickets.Highest(message)}, err
+	}
+	commit, err := m.repo.Read(ctx, id)
+	return merger.Ticket{Date: time.Unix(commit.Date, 0)}, err
 }

@@ -79,9 +79,10 @@ func (s orchestratorStore) SaveBuild(ctx context.Context, b entity.Build) error 
 		s.db.AfterCommit(ctx, func() { s.ends.notify(b.ID) })
 	}
 	endedAt, flaky := buildEnding(b)
-	return s.exec(ctx, `INSERT INTO orchestrator_builds (queue, number, passed_tree, ended_at, flaky, doc) VALUES (?, ?, ?, ?, ?, ?) `+
-		s.db.Upsert([]string{"queue", "number"}, "passed_tree = ?, ended_at = ?, flaky = ?, doc = ?"),
-		b.ID.Queue, b.ID.Number, passedTree, endedAt, flaky, asDoc(&b), passedTree, endedAt, flaky, asDoc(&b))
+	took := sql.Null[int64]{V: b.Took().Microseconds(), Valid: b.Ran()}
+	return s.exec(ctx, `INSERT INTO orchestrator_builds (queue, number, passed_tree, ended_at, flaky, took, doc) VALUES (?, ?, ?, ?, ?, ?, ?) `+
+		s.db.Upsert([]string{"queue", "number"}, "passed_tree = ?, ended_at = ?, flaky = ?, took = ?, doc = ?"),
+		b.ID.Queue, b.ID.Number, passedTree, endedAt, flaky, took, asDoc(&b), passedTree, endedAt, flaky, took, asDoc(&b))
 }
 
 func (s orchestratorStore) PassedBuild(ctx context.Context, queue string, tree entity.SHA) (entity.Build, error) {

@@ -34,9 +34,9 @@ func (s gatewayStore) Lock(ctx context.Context, queue string) (log storage.Log, 
 }
 
 func (s gatewayStore) Accept(ctx context.Context, r entity.Request) error {
-	submitter, changeNames := searchKeys(r.Submission)
-	err := s.exec(ctx, `INSERT INTO gateway_requests (queue, number, active, status, submitter, change_names, doc) VALUES (?, ?, TRUE, ?, ?, ?, ?)`,
-		r.ID.Queue, r.ID.Number, string(r.Status), submitter, changeNames, asDoc(&r))
+	people, changeNames := searchKeys(r)
+	err := s.exec(ctx, `INSERT INTO gateway_requests (queue, number, active, status, submitter, change_names, is_try, doc) VALUES (?, ?, TRUE, ?, ?, ?, ?, ?)`,
+		r.ID.Queue, r.ID.Number, string(r.Status), people, changeNames, r.Try, asDoc(&r))
 	if err != nil {
 		return err
 	}
@@ -61,9 +61,12 @@ func (s gatewayStore) Record(ctx context.Context, id entity.RequestID, p entity.
 		return false, err
 	}
 	r.Progress = p
+	people, _ := searchKeys(r)
 	endedAt, waited := requestEnding(r)
-	err = s.exec(ctx, `UPDATE gateway_requests SET active = ?, status = ?, ended_at = ?, waited = ?, doc = ? WHERE queue = ? AND number = ?`,
-		!p.Status.Terminal(), string(p.Status), endedAt, waited, asDoc(&r), id.Queue, id.Number)
+	reviewed := sql.Null[int64]{V: r.ReviewWait.Microseconds(), Valid: r.ReviewWait > 0}
+	err = s.exec(ctx, `UPDATE gateway_requests SET active = ?, status = ?, submitter = ?, ended_at = ?, waited = ?, reviewed = ?, doc = ?
+		WHERE queue = ? AND number = ?`,
+		!p.Status.Terminal(), string(p.Status), people, endedAt, waited, reviewed, asDoc(&r), id.Queue, id.Number)
 	if err != nil {
 		return false, err
 	}
@@ -79,6 +82,15 @@ func (s gatewayStore) Record(ctx context.Context, id entity.RequestID, p entity.
 	return true, s.addEvent(ctx, r, -1)
 }
 
+func (s gatewayStore) Reprioritize(ctx context.Context, id entity.RequestID, priority int32, hotfix bool) error {
+	r, err := s.Request(ctx, id)
+	if err != nil {
+		return err
+	}
+	r.Priority, r.Hotfix = priority, hotfix
+	return s.exec(ctx, `UPDATE gateway_requests SET doc = ? WHERE queue = ? AND number = ?`, asDoc(&r), id.Queue, id.Number)
+}
+
 // addEvent numbers the event under the queue's lock, so that events commit in
 // the order of their numbers and a reader's cursor can miss none.
 func (s gatewayStore) addEvent(ctx context.Context, r entity.Request, moreActive int) error {
@@ -86,6 +98,7 @@ func (s gatewayStore) addEvent(ctx context.Context, r entity.Request, moreActive
 	if err != nil {
 		return err
 	}
+	r.Commits = nil // They are stored once, with the request.
 	s.db.AfterCommit(ctx, func() { s.events.notify(r.ID, entity.RequestID{Queue: r.ID.Queue}) })
 	return s.exec(ctx, `INSERT INTO gateway_events (queue, number, request, doc)
 		SELECT queue, last_event, ?, ? FROM gateway_queues WHERE queue = ?`, r.ID.Number, asDoc(&r.Progress), r.ID.Queue)
@@ -133,6 +146,7 @@ func (s gatewayStore) Events(ctx context.Context, of entity.RequestID, page stor
 	scan := func(rows *sql.Rows) (e entity.Event, err error) {
 		var then entity.Progress
 		err = rows.Scan(&e.Sequence, asDoc(&e.Request), asDoc(&then))
+		then.Commits = e.Request.Commits
 		e.Request.Progress = then
 		return e, err
 	}

@@ -57,7 +57,7 @@ func (s orchestratorStore) LatestEnded(ctx context.Context, queue string, limit 
 func (s orchestratorStore) AddRequest(ctx context.Context, r storage.Request) error {
 	err := s.exec(ctx, `INSERT INTO orchestrator_requests (queue, number, active, doc) VALUES (?, ?, ?, ?)`,
 		r.ID.Queue, r.ID.Number, !r.Status.Terminal(), asDoc(&r))
-	if err != nil {
+	if err != nil || r.Try {
 		return err
 	}
 	return s.addSHAs(ctx, "orchestrator_heads", r.ID, r.Heads())

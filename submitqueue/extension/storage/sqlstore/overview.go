@@ -7,25 +7,26 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/submitqueue/submitqueue/platform/database"
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/storage"
 )
 
-// searchKeys returns the columns submitter and change_names. Text that is too long
-// for an index is NULL, which every search lets through to [storage.Query.Matches].
-func searchKeys(s entity.Submission) (submitter, changeNames sql.Null[string]) {
+// searchKeys returns the columns submitter, which has the authors too, and change_names. Text that
+// is too long for an index is NULL, which every search lets through to [storage.Query.Matches].
+func searchKeys(r entity.Request) (people, changeNames sql.Null[string]) {
 	key := func(text string) sql.Null[string] {
 		text = strings.ToLower(text)
 		return sql.Null[string]{V: text, Valid: len(text) <= database.MaxKeyLen}
 	}
-	names := make([]string, len(s.Changes))
-	for i, c := range s.Changes {
-		names[i] = c.Name
+	var names []string
+	for _, c := range r.Changes {
+		if names = append(names, c.Name); c.Branch != "" {
+			names = append(names, c.Branch)
+		}
 	}
-	return key(s.Submitter), key(strings.Join(names, " "))
+	return key(strings.Join(r.People(), "\n")), key(strings.Join(names, " "))
 }
 
 // requestEnding returns the columns ended_at and waited, which only a landing has.
@@ -33,15 +34,15 @@ func requestEnding(r entity.Request) (endedAt int64, waited sql.Null[int64]) {
 	if !r.Status.Terminal() {
 		return 0, waited
 	}
-	return r.UpdatedAt.UnixMicro(), sql.Null[int64]{V: r.UpdatedAt.Sub(r.AcceptedAt).Microseconds(), Valid: r.Status == entity.Landed}
+	return r.UpdatedAt.UnixMicro(), sql.Null[int64]{V: r.Waited(r.UpdatedAt).Microseconds(), Valid: r.Status == entity.Landed}
 }
 
-// buildEnding returns the columns ended_at and flaky, which only a build that ran has.
+// buildEnding returns the columns ended_at and flaky, which only a build that ran, and is not of a try, has.
 func buildEnding(b entity.Build) (endedAt int64, flaky sql.Null[bool]) {
 	if b.EndedAt.IsZero() {
 		return 0, flaky
 	}
-	return b.EndedAt.UnixMicro(), sql.Null[bool]{V: b.Flaky, Valid: b.Commit != "" && !b.Reused() && b.Status != entity.BuildImpossible}
+	return b.EndedAt.UnixMicro(), sql.Null[bool]{V: b.Flaked(), Valid: b.Ran() && !b.Try}
 }
 
 const rowsPerSearch = 64
@@ -56,7 +57,11 @@ func (s gatewayStore) Search(ctx context.Context, queue string, q storage.Query)
 			if q.Matches(r) {
 				found = append(found, r)
 			}
-			q.Before = r.ID.Number
+			if q.OldestFirst {
+				q.After = r.ID.Number
+			} else {
+				q.Before = r.ID.Number
+			}
 		}
 		if len(requests) < rowsPerSearch {
 			break
@@ -67,7 +72,7 @@ func (s gatewayStore) Search(ctx context.Context, queue string, q storage.Query)
 
 // possibleMatches returns the next requests that the index cannot rule out.
 func (s gatewayStore) possibleMatches(ctx context.Context, queue string, q storage.Query) ([]entity.Request, error) {
-	filter, args := "", []any{queue, cmp.Or(q.Before, math.MaxInt64)}
+	filter, args := "", []any{queue, q.After, cmp.Or(q.Before, math.MaxInt64)}
 	if len(q.Statuses) > 0 {
 		filter += " AND (status IS NULL OR status IN (" + database.Placeholders(len(q.Statuses)) + "))"
 		for _, status := range q.Statuses {
@@ -81,12 +86,26 @@ func (s gatewayStore) possibleMatches(ctx context.Context, queue string, q stora
 		}
 	}
 	contains("submitter", q.Submitter)
+	contains("submitter", q.Person)
+	if name := strings.ToLower(q.Whose); name != "" {
+		// The name of one person is often part of another's, so a plain INSTR would rule out too little.
+		filter += " AND (submitter IS NULL OR submitter = ? OR INSTR(submitter, ?) = 1 OR INSTR(submitter, ?) > 0 OR INSTR(submitter, ?) > 0)"
+		args = append(args, name, name+"\n", "\n"+name+" <", "<"+name+">")
+	}
 	contains("change_names", q.Change)
+	if name := strings.ToLower(q.Named); name != "" {
+		filter += " AND (change_names IS NULL OR change_names = ? OR INSTR(change_names, ?) > 0 OR INSTR(change_names, ?) > 0)"
+		args = append(args, name, name+" ", " "+name)
+	}
+	order := " DESC"
+	if q.OldestFirst {
+		order = ""
+	}
 	// The inner query reads only the index, which is far smaller than the documents.
 	return selectDocs[entity.Request](ctx, s.tables, `SELECT r.doc FROM (
 			SELECT queue, number FROM gateway_requests`+s.db.UseIndex("gateway_requests_search")+`
-			WHERE queue = ? AND number < ?`+filter+` ORDER BY number DESC LIMIT ?
-		) p`+s.db.JoinInOrder()+`gateway_requests r ON r.queue = p.queue AND r.number = p.number ORDER BY p.number DESC`, append(args, rowsPerSearch)...)
+			WHERE queue = ? AND number > ? AND number < ?`+filter+` ORDER BY number`+order+` LIMIT ?
+		) p`+s.db.JoinInOrder()+`gateway_requests r ON r.queue = p.queue AND r.number = p.number ORDER BY p.number`+order, append(args, rowsPerSearch)...)
 }
 
 func (s gatewayStore) JustEnded(ctx context.Context, queue string, limit int) ([]entity.Request, error) {
@@ -96,7 +115,7 @@ func (s gatewayStore) JustEnded(ctx context.Context, queue string, limit int) ([
 
 func (s gatewayStore) Landings(ctx context.Context, queue string, periods storage.Periods) ([]storage.Landings, error) {
 	return sumEach(ctx, s.tables, "gateway_requests", "waited", queue, periods, func(count int, sum int64) storage.Landings {
-		return storage.Landings{Count: count, Wait: time.Duration(sum) * time.Microsecond}
+		return storage.Landings{Count: count, Wait: micros(sum)}
 	})
 }
 

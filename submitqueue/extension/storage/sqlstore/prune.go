@@ -50,6 +50,11 @@ func (t tables) prune(ctx context.Context, queue string, through int64, table, c
 		if err != nil {
 			return err
 		}
+		if table == "gateway_requests" || table == "orchestrator_builds" { // stats are worked out from these
+			if err := t.noteLastEnding(ctx, table, queue, through); err != nil {
+				return err
+			}
+		}
 		for _, other := range others {
 			if err := t.exec(ctx, `DELETE FROM `+other+` WHERE queue = ? AND `+column+` <= ?`, queue, through); err != nil {
 				return err

@@ -34,6 +34,16 @@ func ignoresStaleProgress(t *testing.T, s storage.Storage) {
 	assert.Equal(t, entity.Landed, must(store.Request(t.Context(), r.ID)).Status)
 }
 
+func reprioritizes(t *testing.T, s storage.Storage) {
+	store, r := s.Gateway(), request(1, "a")
+	later := entity.Progress{Version: 2, Status: entity.Building}
+	locked(t, s, func(ctx context.Context) error {
+		return errors.Join(store.Accept(ctx, r), store.Reprioritize(ctx, r.ID, 7, true), record(ctx, store, r.ID, later))
+	})
+	r.Priority, r.Hotfix, r.Progress = 7, true, later
+	assert.Equal(t, r, must(store.Request(t.Context(), r.ID)))
+}
+
 func tracksActive(t *testing.T, s storage.Storage) {
 	ctx, store := t.Context(), s.Gateway()
 	first, second, third := request(1, "a"), request(2, "a", "b"), request(3, "c")

@@ -35,7 +35,7 @@ func searches(t *testing.T, s storage.Storage) {
 	locked(t, s, func(ctx context.Context) error {
 		err := errors.Join(
 			accept(ctx, 1, "Ébauche", "Fix-Login"), accept(ctx, 2, "", "100%_done", "fix-logout"), accept(ctx, 3, "bot", long+"1", long+"2", "top"),
-			record(ctx, store, request(2).ID, entity.Progress{Version: 2, Status: entity.Rejected}),
+			record(ctx, store, request(2).ID, entity.Progress{Version: 2, Status: entity.Rejected, Commits: &entity.CommitList{Authors: []string{"Ada <ada@example.com>"}}}),
 		)
 		for number := range int64(70) {
 			err = errors.Join(err, accept(ctx, 4+number, "crowd", long+"1", long+"2"))
@@ -50,6 +50,16 @@ func searches(t *testing.T, s storage.Storage) {
 		{storage.Query{Before: 3}, []int64{2, 1}},
 		{storage.Query{Submitter: "éB"}, []int64{1}},
 		{storage.Query{Change: "FIX-log"}, []int64{2, 1}},
+		{storage.Query{Person: "éB"}, []int64{1}},
+		{storage.Query{Person: "ADA@"}, []int64{2}},
+		{storage.Query{Submitter: "ada"}, nil},
+		{storage.Query{Person: "o", After: 2, OldestFirst: true}, []int64{3, 4, 5}},
+		{storage.Query{Named: "Fix-Login"}, []int64{1}},
+		{storage.Query{Named: "fix-logout"}, []int64{2}},
+		{storage.Query{Named: "fix-login"}, nil},
+		{storage.Query{Named: "fix"}, nil},
+		{storage.Query{Whose: "ébauche"}, []int64{1}},
+		{storage.Query{Whose: "bo"}, nil},
 		{storage.Query{Change: "top"}, []int64{3}},
 		{storage.Query{Change: "%"}, []int64{2}},
 		{storage.Query{Change: "done fix"}, nil},

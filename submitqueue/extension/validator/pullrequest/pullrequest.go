@@ -103,7 +103,7 @@ func mustStepAside(check validator.Check, err error) bool {
 
 // A reading is what one check has read from the forge for all of its requests.
 type reading struct {
-	// pulls lacks those that no longer exist, and those that the forge keeps refusing to show.
+	// pulls lacks those that no longer exist, and those that the forge refuses to show.
 	pulls   map[int64]forge.Pull
 	refused map[int64]error
 	orders  func() ([]forge.Order, error)
@@ -204,7 +204,8 @@ func (v *Validator) readPulls(ctx context.Context, seen *reading, check validato
 		switch pull, err := v.target.Pull(ctx, number); {
 		case err == nil:
 			seen.pulls[number] = pull
-		case mustStepAside(check, err):
+		case upstream.IsForbidden(err):
+			// The other calls are still made. If they go through, the refusal shows itself to be lasting.
 			seen.refused[number] = err
 		case !errors.Is(err, entity.ErrNotFound):
 			return err
@@ -225,6 +226,9 @@ func objectToAll(r entity.Submission, reason string, waits bool) (objections []v
 // judge returns the objections to each change of a request.
 func (v *Validator) judge(ctx context.Context, check validator.Check, seen *reading, r entity.Submission) (objections []validator.Objection, _ error) {
 	s := Subject{Target: v.target, Request: r, Orders: seen.orders, Glance: check.Glance}
+	if r.Try {
+		return v.judgeTry(ctx, seen, s)
+	}
 	for _, s.Change = range r.Changes {
 		o, number := validator.Objection{Request: r.ID, Change: s.Change}, v.target.NumberOf(s.Change)
 		if number != 0 {

@@ -93,7 +93,7 @@ func NotCancelled(ctx context.Context, s Subject) (string, error) {
 func sinceAsked(s Subject, orders []forge.Order) []forge.Order {
 	top := s.Target.NumberOf(s.Request.Changes[len(s.Request.Changes)-1])
 	for i, order := range slices.Backward(orders) {
-		if !order.Cancel && !order.Edited && order.Pull == top && order.By == s.Request.Submitter {
+		if !order.Cancel && !order.Try && !order.Edited && order.Pull == top && order.By == s.Request.Submitter {
 			return orders[i+1:]
 		}
 	}

@@ -7,9 +7,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/submitqueue/submitqueue/platform/errs"
+	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner"
 	"github.com/submitqueue/submitqueue/submitqueue/extension/buildrunner/internal/remote"
 )
@@ -18,6 +20,13 @@ const defaultGrace, defaultPoll = 10 * time.Minute, 15 * time.Second
 
 // AMachine is what a build waits for while its checks are queued.
 const AMachine = "the CI to start its checks"
+
+// Capabilities are those of a runner that waits for the required checks. Its kind is its key in
+// the config, and cancel may be nil.
+func Capabilities(kind string, required []string, cancel func(context.Context, buildrunner.Spec) error) buildrunner.Capabilities {
+	settings := append([]string{kind}, slices.Sorted(slices.Values(required))...)
+	return buildrunner.Capabilities{Fingerprint: entity.DigestOf(settings...), NeedsStandIn: true, Cancel: cancel}
+}
 
 // A Wait follows the checks of one build.
 type Wait struct {

@@ -68,6 +68,9 @@ func Targets(spec buildrunner.Spec) string {
 const (
 	// DefaultPoll is how often a CI is asked about its builds.
 	DefaultPoll = 10 * time.Second
+	// forbiddenPause follows a 403, so that one which lasts is soon found out. The transport
+	// does not send a forbidden call that often for long.
+	forbiddenPause = 2 * time.Second
 	// cancelTimeout is short because a process that is stopping waits this long.
 	cancelTimeout = 10 * time.Second
 )
@@ -90,6 +93,10 @@ type Watch struct {
 func (w *Watch) Until(ctx context.Context, look func(context.Context) (Build, error), cancel func(context.Context) error) (Build, error) {
 	for ctx.Err() == nil {
 		build, err := look(ctx)
+		pause := cmp.Or(w.Poll, DefaultPoll)
+		if upstream.IsForbidden(err) {
+			pause = min(pause, forbiddenPause)
+		}
 		switch {
 		case err == nil:
 			if w.record(build); build.State != Running {
@@ -109,7 +116,7 @@ func (w *Watch) Until(ctx context.Context, look func(context.Context) (Build, er
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(cmp.Or(w.Poll, DefaultPoll)):
+		case <-time.After(pause):
 		}
 	}
 	return w.last, w.stop(ctx, cancel)

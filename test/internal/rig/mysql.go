@@ -17,58 +17,63 @@ import (
 	"github.com/submitqueue/submitqueue/platform/database"
 )
 
-// A MariaDB is a server of the caller's own on loopback, which it may kill. Set
-// Dir, then call Start. Its commits survive kill -9, though not a power cut.
-type MariaDB struct {
+// A MySQL is a MySQL or MariaDB server of the caller's own on loopback, which it may kill.
+// Set Dir, then call Start. Its commits survive kill -9, though not a power cut.
+type MySQL struct {
 	process
+	// Mysqld is the path of MySQL's server. If it is empty, MariaDB's is run.
+	Mysqld string
 	// Dir holds its data and its log. Keep it short, since it also holds a socket.
 	Dir  string
-	port int
+	addr *net.TCPAddr
 }
 
 // Addr is the host and port, which stay the same from one Start to the next.
-func (m *MariaDB) Addr() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(m.port)) }
+func (m *MySQL) Addr() string { return m.addr.String() }
 
 // URL names the server, for [CreateDatabase].
-func (m *MariaDB) URL() string { return "mysql://root@" + m.Addr() + "/" }
+func (m *MySQL) URL() string { return "mysql://root@" + m.Addr() + "/" }
 
 // Start returns once the server answers. The first call also installs it.
-func (m *MariaDB) Start(ctx context.Context) error {
+func (m *MySQL) Start(ctx context.Context) error {
 	me, err := user.Current()
 	if err != nil {
 		return err
 	}
 	options := []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + filepath.Join(m.Dir, "data")}
-	if m.port == 0 {
+	if m.addr == nil {
 		if err := m.install(ctx, options); err != nil {
 			return err
 		}
 	}
-	server, err := exec.LookPath("mariadbd")
-	if err != nil {
+	server := m.Mysqld
+	if server != "" {
+		// Without its X plugin, it says only once that it is ready.
+		options = append(options, "--mysqlx=OFF", "--secure-file-priv=NULL", "--sync-binlog=0", "--innodb-flush-method=nosync")
+	} else if server, err = exec.LookPath("mariadbd"); err != nil {
 		server = "/usr/sbin/mariadbd" // which few users have on their PATH
 	}
-	cmd := exec.Command(server, append(options, "--bind-address=127.0.0.1", "--port="+strconv.Itoa(m.port),
+	cmd := exec.Command(server, append(options, "--bind-address=127.0.0.1", "--port="+strconv.Itoa(m.addr.Port),
 		"--socket="+filepath.Join(m.Dir, "socket"), "--max-connections=1000", "--innodb-flush-log-at-trx-commit=2")...)
 	return m.launch(ctx, cmd, filepath.Join(m.Dir, "log"), func(output []byte) bool {
 		return strings.Contains(string(output), "ready for connections")
 	})
 }
 
-func (m *MariaDB) install(ctx context.Context, options []string) error {
+func (m *MySQL) install(ctx context.Context, options []string) error {
 	if err := os.MkdirAll(m.Dir, 0o755); err != nil {
 		return err
 	}
 	install := exec.CommandContext(ctx, "mariadb-install-db", append(options, "--auth-root-authentication-method=normal", "--skip-test-db")...)
+	if m.Mysqld != "" {
+		install = exec.CommandContext(ctx, m.Mysqld, append(options, "--initialize-insecure", "--innodb-flush-method=nosync")...)
+	}
 	if output, err := install.CombinedOutput(); err != nil {
-		return fmt.Errorf("mariadb-install-db, which comes with the MariaDB server: %w\n%s", err, output)
+		return fmt.Errorf("%s, which comes with the database server: %w\n%s", install.Args[0], err, output)
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	m.port = free.Addr().(*net.TCPAddr).Port
-	return free.Close()
+	var err error
+	m.addr, err = lastingAddr()
+	return err
 }
 
 // CreateDatabase makes an empty database on the server at a mysql:// URL, and
