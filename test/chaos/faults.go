@@ -36,10 +36,16 @@ func (f *fleet) faults(done *tally) []action {
 	add := func(kind string, harm fault) {
 		done.count(kind, 0)
 		deck = append(deck, func(ctx context.Context, r *rand.Rand) error {
-			return harm(ctx, r, func(victim string) {
+			var began time.Time
+			err := harm(ctx, r, func(victim string) {
+				began = time.Now()
 				done.count(kind, 1)
 				f.journal.Printf("fault: %s: %s", kind, victim)
 			})
+			if !began.IsZero() {
+				f.longestFault.note(kind, began)
+			}
+			return err
 		})
 	}
 	add("kill -9 of a process", anyOf(mortal(f.nodes), kill))

@@ -53,7 +53,8 @@ type fleet struct {
 	settings buildSettings
 
 	// calm is closed when the traffic has ended, and nothing is left to lie in wait for.
-	calm chan struct{}
+	calm         chan struct{}
+	longestFault longest
 
 	nodes    []*node
 	gateways []*client.Client

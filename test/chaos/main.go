@@ -93,6 +93,7 @@ func run(ctx context.Context, binary, dir string, duration time.Duration, seed u
 	all.Go(func() { restartErr = users.reconfigureEarly(ctx, dice(seed, 3), duration) })
 	all.Wait()
 	fmt.Printf("faults: %s\nreverts, resubmissions and restarts: %s\n", &done, &users.chores)
+	fmt.Printf("longest fault: %s\nlongest wait for a request: %s, of %s allowed\n", &f.longestFault, &users.longestWait, patience)
 
 	return errors.Join(trafficErr, faultErr, restartErr, checkDose(&done, duration), users.chores.checkNoneMissing(),
 		f.settle(ctx), users.noteRepeatedReverts(ctx), f.judge(ctx), checkGrowth(ctx, before, time.Minute), f.checkLogs())

@@ -110,3 +110,27 @@ func (t *tally) String() string {
 	}
 	return fmt.Sprint(total, lines.String())
 }
+
+// A longest keeps the longest of some spans of time. It shows how near a run came to losing
+// patience, and whether a slow machine was the cause.
+type longest struct {
+	mu   sync.Mutex
+	what string
+	took time.Duration
+}
+
+// note records a span that began at start and ends now.
+func (l *longest) note(what string, start time.Time) {
+	took := time.Since(start)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if took > l.took {
+		l.what, l.took = what, took
+	}
+}
+
+func (l *longest) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return fmt.Sprintf("%s (%s)", l.took.Round(time.Second), l.what)
+}

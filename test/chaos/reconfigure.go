@@ -39,6 +39,7 @@ func (t *traffic) reconfigureEarly(ctx context.Context, r *rand.Rand, duration t
 // leaves passes from the old settings waiting to land, and no push on its way, so there
 // is no doubt about which settings each landing needs.
 func (t *traffic) reconfigure(ctx context.Context, r *rand.Rand) error {
+	defer t.longestFault.note(fleetRestart, time.Now())
 	err := t.pauseOrResume(ctx, r, func(ctx context.Context, gateway pb.GatewayClient) (*pb.PauseResponse, error) {
 		return gateway.Pause(ctx, &pb.PauseRequest{Reason: "the build settings are changing"})
 	})

@@ -36,6 +36,8 @@ type traffic struct {
 	hangs   atomic.Int64
 	chores  tally
 
+	longestWait longest
+
 	mu sync.Mutex
 	// reverts has what each "sq revert" asked for, by the URI of the change that it made.
 	reverts map[string]promises.Submission
@@ -134,6 +136,7 @@ func (t *traffic) call(ctx context.Context, r *rand.Rand, rpc func(context.Conte
 
 // await returns a request once its status is as wanted.
 func (t *traffic) await(ctx context.Context, r *rand.Rand, id string, wanted func(entity.Status) bool) (request *pb.Request, _ error) {
+	defer t.longestWait.note(id, time.Now())
 	err := persist(ctx, func(ctx context.Context) error {
 		err := t.call(ctx, r, func(ctx context.Context, gateway pb.GatewayClient) (err error) {
 			request, err = gateway.Get(ctx, &pb.GetRequest{Id: id})
