@@ -175,13 +175,19 @@ func (f *fleet) destroy(c *testcontainers.DockerContainer) {
 // sq runs a command as "docker compose exec gateway sq" does.
 func (f *fleet) sq(wantCode int, args ...string) string {
 	f.t.Helper()
+	return f.run("gateway", wantCode, append([]string{"sq"}, args...))
+}
+
+// run runs a command in a service's first container, and returns its output.
+func (f *fleet) run(service string, wantCode int, command []string, options ...tcexec.ProcessOption) string {
+	f.t.Helper()
 	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
 	defer cancel()
-	code, reader, err := f.replicas("gateway")[0].Exec(ctx, append([]string{"sq"}, args...), tcexec.Multiplexed())
+	code, reader, err := f.replicas(service)[0].Exec(ctx, command, append(options, tcexec.Multiplexed())...)
 	require.NoError(f.t, err)
 	output, err := io.ReadAll(reader)
 	require.NoError(f.t, err)
-	require.Equal(f.t, wantCode, code, "sq %v: %s", args, output)
+	require.Equal(f.t, wantCode, code, "%v: %s", command, output)
 	return string(output)
 }
 

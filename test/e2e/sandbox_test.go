@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	tcexec "github.com/testcontainers/testcontainers-go/exec"
 
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
 	"github.com/submitqueue/submitqueue/test/internal/forbidden"
@@ -27,10 +28,9 @@ func TestSubmittedCodeIsConfinedUnderDockersDefaultProfile(t *testing.T) {
 			forbidden.Serve(t, filepath.Join(f.shared, "socket"))
 			f.up()
 			for _, service := range []string{"orchestrator", "stovepipe"} {
-				code, _, err := f.replicas(service)[0].Exec(t.Context(), []string{"sh", "-ec", `cd /data; mkdir -p builds/other
-					touch outside key .netrc builds/other/file; chown -R --reference=. outside key .netrc builds`})
-				require.NoError(t, err)
-				require.Zero(t, code)
+				// The services run as the owner of the shared directory, which is this user.
+				f.run(service, 0, []string{"sh", "-ec", "cd /data; mkdir -p builds/other; touch outside key .netrc builds/other/file"},
+					tcexec.WithUser(fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid())))
 			}
 			forbidden.Aim(t, out, map[string]string{
 				"outside": "/data/outside", "config": "/shared/sq.yaml", "key": "/data/key", "credentials": "/data/.netrc",
