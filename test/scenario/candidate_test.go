@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -56,7 +55,7 @@ func TestALocalBuildsCommitIsMadeAgainIfItIsLost(t *testing.T) {
 	// The next process has neither the commit nor the committer that made it.
 	w.crash()
 	first.awaitEnd()
-	require.NoError(t, os.RemoveAll(filepath.Join(w.processes[0].dataDir, "git")))
+	w.removeCache(filepath.Join(w.processes[0].dataDir, "git"))
 	w.editConfig("name: First", fmt.Sprintf("name: Second, signing_key: %q", key.Path))
 	w.restart()
 	again := w.nextBuild()

@@ -2,12 +2,10 @@ package scenario
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/submitqueue/submitqueue/submitqueue/entity"
 	"github.com/submitqueue/submitqueue/submitqueue/gitrepo/gittest"
@@ -28,7 +26,7 @@ func TestSignedCommitsLandOnceAcrossACrashAndAnotherCache(t *testing.T) {
 	w.crash()
 	push.proceed()
 	pushes.letAllThrough()
-	require.NoError(t, os.RemoveAll(filepath.Join(w.processes[0].dataDir, "git")))
+	w.removeCache(filepath.Join(w.processes[0].dataDir, "git"))
 	w.restart()
 	assert.Equal(t, built, w.ends(id, entity.Landed).Commit)
 	w.onceEach("Change a")

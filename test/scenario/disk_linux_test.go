@@ -126,7 +126,7 @@ func fullUnderGit(t *testing.T) {
 			// Making the cache anew then fails half way.
 			caches, _ := filepath.Glob(filepath.Join(d.dir, "git", "*.git"))
 			require.Len(t, caches, 1)
-			require.NoError(t, os.RemoveAll(caches[0]))
+			w.removeCache(caches[0])
 		}
 		d.fill()
 		w.openGate(group)

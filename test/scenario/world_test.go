@@ -188,6 +188,12 @@ func (w *world) restart() {
 	}
 }
 
+// removeCache removes a directory in which git may still be writing, even after a crash.
+func (w *world) removeCache(dir string) {
+	w.t.Helper()
+	w.eventually(dir+" is removed", func() bool { return os.RemoveAll(dir) == nil })
+}
+
 // sq runs a client command, and returns all that it printed and its exit code.
 func (w *world) sq(args ...string) (string, int) {
 	cmd := sqCommand([]string{"SQ_SERVER=" + w.addr}, args...)
