@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -138,7 +137,7 @@ func (c *Config) checkAccess() (err error) {
 // checkQueueNames refuses a name that no queue has. Who is the thing that gave the names.
 func (c *Config) checkQueueNames(who string, names []string) error {
 	for _, name := range names {
-		if !slices.ContainsFunc(c.Queues, func(q Queue) bool { return q.Name == name }) {
+		if c.queue(name) == nil {
 			return fmt.Errorf("%s names the queue %.255q, and there is none", who, name)
 		}
 	}

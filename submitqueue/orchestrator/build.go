@@ -132,7 +132,7 @@ func (s *step) finishBuild(ctx context.Context, b entity.Build) error {
 	result := planner.Result{Build: planner.BuildID(b.ID.Number), Outcome: planner.Failed}
 	switch {
 	case b.Status == entity.BuildPassed:
-		result.Outcome, result.Reused = planner.Passed, b.SameAs != 0 || len(b.Checks) > 0
+		result.Outcome, result.Reused = planner.Passed, b.Reused()
 	case b.Status == entity.BuildStopped:
 		result.Outcome = planner.Aborted
 	case b.CutShort && cutShort(b.Summary).hitsEveryBuild():

@@ -65,7 +65,7 @@ func (v View) commits(r *pb.Request) {
 		v.Print("    " + v.Paint(screen.Faint, english.Plural(earlier, "earlier commit", "")+", and then:"))
 	}
 	for _, c := range r.GetCommits() {
-		name, _, _ := strings.Cut(c.GetAuthor(), " <")
+		name := entity.AuthorName(c.GetAuthor())
 		line := fmt.Sprintf("    %s  %s  %s", v.Paint(screen.Faint, Short(c.GetId())), safetext.Line(c.GetSubject()), v.Paint(screen.Faint, safetext.Line(name)))
 		v.Print(strings.TrimRight(line, " "))
 	}
